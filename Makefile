@@ -1,0 +1,28 @@
+# `make demo` needs only Python. `make test` sets up whatever else is missing.
+
+PYTHON ?= python3
+VENV := .venv
+SDKS := python js go
+
+CARGO = PATH="$$(scripts/tool rust):$$PATH" cargo
+CARGO_HOME ?= $(HOME)/.cargo
+# Without paths in it, the component is the same wherever it is built.
+REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
+
+.PHONY: component generate
+
+$(VENV)/ready: requirements-dev.txt sdk/python/pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --native-tls --python $(VENV)/bin/python -r requirements-dev.txt
+	touch $@
+
+component:
+	$(CARGO) rustc --locked --package holdback --lib --crate-type cdylib --profile component \
+		--target wasm32-unknown-unknown $(REPRODUCIBLE)
+	mkdir -p out
+	cp target/wasm32-unknown-unknown/component/holdback.wasm out/holdback.wasm
+
+# Refreshes the copies of the component and the SQL that each SDK ships.
+generate: component
+	for sdk in $(SDKS); do $(MAKE) -C sdk/$$sdk generate || exit; done

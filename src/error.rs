@@ -1,0 +1,67 @@
+//! Every way in which a call can be refused. An error changes nothing.
+
+use crate::wit::types::Failure;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Error {
+    /// The token cannot cover the task's lifecycle. `detail` is a JSON object.
+    #[error("{message}")]
+    CapabilityScopeDivergence { message: String, detail: String },
+    #[error("{0}")]
+    CompensationUnconfirmed(String),
+    #[error("the evidence was refused: {0}")]
+    EvidenceRefused(String),
+    /// The state forbids the event.
+    #[error("{0}")]
+    NotAllowed(String),
+    #[error("{0}")]
+    Fenced(String),
+    #[error("{0}")]
+    InvalidInput(String),
+    #[error("the stored state cannot be used: {0}")]
+    CorruptState(String),
+    #[error("{what} is over the limit of {limit} {unit}")]
+    TooLarge {
+        what: &'static str,
+        limit: usize,
+        unit: &'static str,
+    },
+}
+
+impl Error {
+    pub fn code(&self) -> &'static str {
+        self.into()
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::InvalidInput(message.into())
+    }
+
+    pub(crate) fn not_allowed(message: impl Into<String>) -> Self {
+        Self::NotAllowed(message.into())
+    }
+
+    pub(crate) fn refused(message: impl Into<String>) -> Self {
+        Self::EvidenceRefused(message.into())
+    }
+
+    pub(crate) fn corrupt(message: impl Into<String>) -> Self {
+        Self::CorruptState(message.into())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self {
+            code: error.code().to_owned(),
+            message: error.to_string(),
+            detail: match error {
+                Error::CapabilityScopeDivergence { detail, .. } => detail,
+                _ => "{}".to_owned(),
+            },
+        }
+    }
+}
