@@ -31,3 +31,6 @@ WITH due AS MATERIALIZED (
 UPDATE holdback_ledgers l SET wake_at = @until FROM due
 WHERE l.delegator = due.delegator AND l.id = due.id
 RETURNING l.delegator, l.id;
+
+-- name: find_schema
+SELECT 1 AS found WHERE to_regclass('holdback_meta') IS NOT NULL;

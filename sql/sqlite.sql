@@ -19,3 +19,7 @@ UPDATE holdback_ledgers SET wake_at = @until
 WHERE (delegator, id) IN (
     SELECT delegator, id FROM holdback_ledgers WHERE wake_at <= @now ORDER BY wake_at LIMIT @limit)
 RETURNING delegator, id;
+
+-- name: find_schema
+-- A row if the schema exists, so that opening a store need not wait for its writers.
+SELECT name FROM sqlite_master WHERE name = 'holdback_meta';

@@ -1,0 +1,72 @@
+"""Time, which a test can replace."""
+
+import asyncio
+import contextlib
+import time
+from datetime import timedelta
+from typing import Protocol, TypeAlias
+
+Duration: TypeAlias = float | timedelta
+"""Seconds, or a timedelta."""
+
+
+class Clock(Protocol):
+    """Tells the time in Unix milliseconds. Backoffs, leases and timeouts all follow it."""
+
+    def now(self) -> int: ...
+
+    async def sleep_until(self, at: int) -> None: ...
+
+
+class SystemClock:
+    def now(self) -> int:
+        return time.time_ns() // 1_000_000
+
+    async def sleep_until(self, at: int) -> None:
+        await asyncio.sleep(at / 1000 - time.time())
+
+
+class FakeClock:
+    """A clock that stands still until it is advanced. It starts at the real time by default."""
+
+    def __init__(self, start: int | None = None) -> None:
+        self._now = SystemClock().now() if start is None else start
+        self._moved = asyncio.Event()
+
+    def now(self) -> int:
+        return self._now
+
+    async def sleep_until(self, at: int) -> None:
+        while self._now < at:
+            await self._moved.wait()
+
+    def advance(self, by: Duration) -> None:
+        """Moves the time on, and wakes whatever was sleeping until then."""
+        self._now += milliseconds(by)
+        self._moved.set()
+        self._moved = asyncio.Event()
+
+
+def milliseconds(duration: Duration) -> int:
+    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
+    return round(seconds * 1000)
+
+
+async def wait(clock: Clock, event: asyncio.Event, until: int | None, at_most: float) -> None:
+    """Returns when `event` is set, `clock` reads `until`, or `at_most` real seconds have passed.
+
+    The last is real time because it is for noticing what other processes wrote.
+    """
+    alarm = None if until is None else asyncio.create_task(_ring(clock, until, event))
+    try:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(at_most):
+                await event.wait()
+    finally:
+        if alarm:
+            alarm.cancel()
+
+
+async def _ring(clock: Clock, at: int, event: asyncio.Event) -> None:
+    await clock.sleep_until(at)
+    event.set()

@@ -1,0 +1,94 @@
+"""One exception for each of the component's error codes, and one for the store's budgets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+class HoldbackError(Exception):
+    """A refusal. It changed nothing, and its message holds no token."""
+
+    code: str = "internal"
+
+    def __init__(self, message: str, detail: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.detail: Mapping[str, Any] = detail or {}
+
+
+class CapabilityScopeDivergence(HoldbackError):
+    """The token cannot cover the task's whole life. Nothing was held or sent."""
+
+    code = "capability_scope_divergence"
+
+    @property
+    def missing(self) -> list[str]:
+        """The fewest scopes that would do."""
+        return list(self.detail.get("missing", ()))
+
+
+class CompensationUnconfirmedError(HoldbackError):
+    """Nothing shows yet that the work is undone, so the hold stays."""
+
+    code = "compensation_unconfirmed"
+
+
+class EvidenceRefused(CompensationUnconfirmedError):
+    """A receipt or ruling does not count."""
+
+    code = "evidence_refused"
+
+
+class NotAllowed(HoldbackError):
+    """The state forbids the event."""
+
+    code = "not_allowed"
+
+
+class Fenced(HoldbackError):
+    """The delegator took the work back, so no effect may begin."""
+
+    code = "fenced"
+
+
+class InvalidInput(HoldbackError, ValueError):
+    """An argument cannot be understood."""
+
+    code = "invalid_input"
+
+
+class CorruptState(HoldbackError):
+    """What is stored is damaged, or was written by a newer version."""
+
+    code = "corrupt_state"
+
+
+class TooLarge(HoldbackError, ValueError):
+    """An input is past its limit."""
+
+    code = "too_large"
+
+
+class BudgetExceeded(HoldbackError):
+    """The budget would go past its limit."""
+
+    code = "budget_exceeded"
+
+
+_BY_CODE = {
+    kind.code: kind
+    for kind in (
+        CapabilityScopeDivergence,
+        CompensationUnconfirmedError,
+        EvidenceRefused,
+        NotAllowed,
+        Fenced,
+        InvalidInput,
+        CorruptState,
+        TooLarge,
+    )
+}
+
+
+def from_failure(code: str, message: str, detail: Mapping[str, Any]) -> HoldbackError:
+    error = _BY_CODE.get(code, HoldbackError)(message, detail)
+    error.code = code
+    return error

@@ -1,0 +1,77 @@
+"""An exact amount of one currency."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Self, TypeAlias
+
+from holdback._errors import InvalidInput
+from holdback.core import money
+
+# Written out in full, Decimal("1e999999999") would take a gigabyte.
+_MOST_PLACES = 100
+
+
+@dataclass(frozen=True, slots=True, init=False, repr=False)
+class Money:
+    """`Money("1250.00 USD")`, or `Money(Decimal("1250.00"), "USD")`."""
+
+    minor_units: int
+    currency: str
+
+    def __init__(self, amount: "MoneyLike | Decimal", currency: str | None = None) -> None:
+        self._set(money.parse(_spell(amount, currency)))
+
+    @classmethod
+    def from_minor_units(cls, minor_units: int, currency: str) -> Self:
+        """As amounts stand in a view: `from_minor_units(125000, "USD")` is 1250.00 USD."""
+        if type(minor_units) is not int:
+            raise InvalidInput(f"minor units are an int, not a {type(minor_units).__name__}")
+        made = cls.__new__(cls)
+        made._set(money.Amount(minor_units, currency))
+        return made
+
+    @property
+    def amount(self) -> Decimal:
+        return Decimal(str(self).split()[0])
+
+    def __str__(self) -> str:
+        return money.format(money.Amount(self.minor_units, self.currency))
+
+    def __repr__(self) -> str:
+        return f"Money({str(self)!r})"
+
+    def _set(self, amount: money.Amount) -> None:
+        object.__setattr__(self, "minor_units", amount.minor_units)
+        object.__setattr__(self, "currency", amount.currency)
+
+
+MoneyLike: TypeAlias = Money | str | tuple[Decimal, str]
+
+
+def minor_units(amount: MoneyLike, currency: str) -> int:
+    """Reads an amount that has to be in `currency`."""
+    read = Money(amount)
+    if read.currency != currency:
+        raise InvalidInput(f"{read} is not in {currency}, the currency of the hold")
+    return read.minor_units
+
+
+def _spell(amount: object, currency: str | None) -> str:
+    match amount, currency:
+        case str() | Money(), None:
+            return str(amount)
+        case (number, str(code)), None:
+            return _spell(number, code)
+        case str(text), str():
+            return f"{text} {currency}"
+        case Decimal() as number, str():
+            if abs(number.adjusted()) > _MOST_PLACES:
+                raise InvalidInput(f"{number:.3e} is out of range for an amount")
+            return f"{number:f} {currency}"
+        case Decimal(), None:
+            raise InvalidInput('a Decimal needs its currency, as in Money(amount, "USD")')
+        case float(), _:
+            raise InvalidInput('a float cannot hold money exactly: write "1250.00 USD"')
+        case int(), _:
+            raise InvalidInput('an int could be whole or minor units: write "1250.00 USD"')
+    raise InvalidInput('write money as "1250.00 USD", or as a Decimal with its currency')
