@@ -14,6 +14,7 @@ from holdback._errors import (
     TooLarge,
 )
 from holdback._keys import Signer, SigningKey
+from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Work
 from holdback._money import Money
 
 __all__ = [
@@ -22,13 +23,20 @@ __all__ = [
     "Clock",
     "CompensationUnconfirmedError",
     "CorruptState",
+    "Effect",
     "EvidenceRefused",
+    "Fee",
     "Fenced",
     "HoldbackError",
     "InvalidInput",
+    "Irreversible",
+    "Ledger",
     "Money",
     "NotAllowed",
+    "NotApplied",
+    "NotYet",
     "Signer",
     "SigningKey",
     "TooLarge",
+    "Work",
 ]
