@@ -1,5 +1,7 @@
 //! Admission on the shared cases, and on cards and tokens that other people wrote.
 
+#![cfg(test)]
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +14,6 @@ use serde_json::{Value, json};
 
 const NOW: u64 = 1_798_192_600_000;
 
-#[cfg(test)]
 fn read(path: impl AsRef<Path>) -> Value {
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
 }
@@ -22,7 +23,6 @@ fn shared() -> Option<PathBuf> {
 }
 
 /// Does what `holdback check` does with a case's arguments.
-#[cfg(test)]
 fn run(case: &Value) -> Result<Decision> {
     let mut grant = Grant::Token(match (&case["jwt"], &case["token"]) {
         (Value::Null, Value::String(text)) => text.clone(),

@@ -279,3 +279,24 @@ fn write_scopes(scopes: Json, out: &mut Writer) -> Result<bool, Fault> {
     }
     Ok(any)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_declared_only_with_an_issuer() {
+        let declared = |params| {
+            let extension = format!(r#"{{"uri": "{EXTENSION}", "params": {params}}}"#);
+            declared_keys(&format!(
+                r#"{{"capabilities": {{"extensions": [{extension}]}}}}"#
+            ))
+        };
+        assert_eq!(
+            declared(r#"{"issuer": "urn:acme", "keys": {"keys": []}}"#),
+            Ok(Some(("urn:acme".into(), r#"{"keys": []}"#.into())))
+        );
+        assert_eq!(declared(r#"{"keys": {"keys": []}}"#), Ok(None));
+        assert!(declared_keys("<html>").is_err());
+    }
+}
