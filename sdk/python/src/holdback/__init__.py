@@ -13,20 +13,30 @@ from holdback._errors import (
     NotAllowed,
     TooLarge,
 )
+from holdback._gate.book import Budget
+from holdback._gate.credentials import Credentials, Peer
+from holdback._gate.delegation import Delegation
+from holdback._gate.gate import Gate
+from holdback._gate.supplier import Supplier
+from holdback._gate.webhook import Webhook
 from holdback._keys import Signer, SigningKey
 from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Work
 from holdback._money import Money
 
 __all__ = [
+    "Budget",
     "BudgetExceeded",
     "CapabilityScopeDivergence",
     "Clock",
     "CompensationUnconfirmedError",
     "CorruptState",
+    "Credentials",
+    "Delegation",
     "Effect",
     "EvidenceRefused",
     "Fee",
     "Fenced",
+    "Gate",
     "HoldbackError",
     "InvalidInput",
     "Irreversible",
@@ -35,8 +45,11 @@ __all__ = [
     "NotAllowed",
     "NotApplied",
     "NotYet",
+    "Peer",
     "Signer",
     "SigningKey",
+    "Supplier",
     "TooLarge",
+    "Webhook",
     "Work",
 ]

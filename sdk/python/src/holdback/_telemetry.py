@@ -62,4 +62,4 @@ async def publish(records: Iterable[AuditRecord], on_record: OnRecord | None) ->
 @functools.cache
 def _counter(name: str) -> "Counter | None":
     found = meter()
-    return found and found.create_counter(name)
+    return found.create_counter(name) if found else None

@@ -45,6 +45,7 @@ class Worker:
         self._load: Counter[str] = Counter()
         self._started: dict[Hashable, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._finishing: set[asyncio.Task[Any]] = set()
         self._roused = asyncio.Event()
         self._sleeping_until: float = float("inf")
         self._users = 0
@@ -79,16 +80,22 @@ class Worker:
         self._load[group] += 1
         if group not in self._turns:
             self._turns[group] = asyncio.Semaphore(self._share)
-        task = self._started[key] = self.spawn(self._take_turn(group, work))
+        task = self._started[key] = self.spawn(self._take_turn(group, work), finish=True)
         task.add_done_callback(lambda _: self._finish(key, group))
         return True
 
-    def spawn(self, work: Coroutine[Any, Any, _T]) -> asyncio.Task[_T]:
-        """Runs `work` outside the limits, until it ends or the worker stops."""
+    def spawn(self, work: Coroutine[Any, Any, _T], *, finish: bool = False) -> asyncio.Task[_T]:
+        """Runs `work` outside the limits. Stopping cancels it: after a moment, if `finish`."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        if finish:
+            self._finishing.add(task)
+        task.add_done_callback(self._forget)
         return task
+
+    def release(self, task: asyncio.Task[Any]) -> None:
+        """Says that what is left of a spawned task need not finish."""
+        self._finishing.discard(task)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -109,8 +116,10 @@ class Worker:
         if loop:
             loop.cancel()
         try:
-            if self._started:
-                await asyncio.wait(self._started.values(), timeout=_GRACE_SECONDS)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    while finishing := self._finishing - {asyncio.current_task()}:
+                        await asyncio.wait(finishing, timeout=0.05)
         finally:
             tasks = set() if self.is_running else self._tasks - {asyncio.current_task()}
             for task in tasks:
@@ -143,6 +152,10 @@ class Worker:
                 await work()
             except Exception:
                 log.exception("an action for %r failed, and stays due", group)
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._tasks.discard(task)
+        self._finishing.discard(task)
 
     def _finish(self, key: Hashable, group: str) -> None:
         del self._started[key]

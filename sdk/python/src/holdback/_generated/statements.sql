@@ -90,6 +90,12 @@ SELECT revoked_at FROM holdback_revoked_suppliers WHERE supplier = @supplier;
 -- name: open_delegations_of_supplier
 SELECT id FROM holdback_delegations WHERE supplier = @supplier AND reason IS NULL ORDER BY opened_at;
 
+-- name: open_delegations
+-- @supplier may be null, for all of them.
+SELECT id, revision, state, budget FROM holdback_delegations
+WHERE delegator = @delegator AND reason IS NULL AND supplier = COALESCE(CAST(@supplier AS TEXT), supplier)
+ORDER BY opened_at, id;
+
 -- name: exposure
 SELECT currency, obligation, COUNT(*) AS delegations, CAST(SUM(held) AS BIGINT) AS held,
     MIN(opened_at) AS oldest_opened_at

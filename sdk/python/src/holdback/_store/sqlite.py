@@ -17,7 +17,14 @@ _T = TypeVar("_T")
 _BUSY_SECONDS = 30.0
 # One row by its key. That takes less time than handing it to a thread would.
 _LOOKUPS = frozenset(
-    {"is_fenced", "load_delegation", "load_delegation_by_key", "load_effect", "load_ledger"}
+    {
+        "is_fenced",
+        "load_delegation",
+        "load_delegation_by_key",
+        "load_effect",
+        "load_ledger",
+        "load_payload",
+    }
 )
 
 

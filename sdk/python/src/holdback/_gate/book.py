@@ -1,0 +1,193 @@
+"""Delegations and budgets in the store: load, call, and save if nobody else did."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from holdback._clock import Clock
+from holdback._errors import BudgetExceeded, CorruptState, InvalidInput, NotAllowed
+from holdback._money import Money
+from holdback._store import Database, Write
+from holdback._worker import log
+from holdback.core import gate
+from holdback.store import NoRow, Row
+
+Event: TypeAlias = Callable[[str, int], gate.Step]
+"""A call of the component on a state, at a time. It is repeated after a lost race."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    name: str
+    limit: Money
+    held: Money
+    spent: Money
+    written_off: Money
+
+    @property
+    def available(self) -> Money:
+        used = self.held.minor_units + self.spent.minor_units + self.written_off.minor_units
+        return Money.from_minor_units(self.limit.minor_units - used, self.limit.currency)
+
+
+class Book:
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self.db = db
+        self.clock = clock
+
+    async def load(self, id: str) -> Row:
+        row = await self.db.read_one("load_delegation", id=id)
+        if row is None:
+            raise InvalidInput(f"the store has no delegation {id!r}")
+        return row
+
+    async def apply(self, id: str, event: Event, loaded: Row | None = None) -> gate.Step:
+        """Saves the event's step. Performing its actions is left to the caller."""
+        while True:
+            row = loaded or await self.load(id)
+            step = event(row["state"], self.clock.now())
+            if step.view.id != id:
+                raise CorruptState(f"the row of delegation {id!r} holds the state of another")
+            try:
+                await self.db.write(
+                    ("update_delegation", _columns(step, revision=row["revision"])),
+                    *_beside_the_state(step, row["budget"]),
+                )
+            except NoRow as guard:
+                if guard.name != "update_delegation":
+                    raise CorruptState(f"the budget {row['budget']!r} is gone or altered") from None
+                loaded = None
+            else:
+                return step
+
+    async def open(self, terms: gate.Terms, request: str) -> gate.Step | Row:
+        """Holds the amount and saves the send. For the same call again, gives the key's holder."""
+        options = terms.options or {}
+        budget = options.get("budget")
+        key = {"delegator": terms.delegator, "business_key": options.get("key")}
+        while True:
+            holder = None
+            if key["business_key"] is not None:
+                holder = await self.db.read_one("load_delegation_by_key", **key)
+                if not gate.claim(holder["state"] if holder else None, terms) and holder:
+                    return holder
+            now = self.clock.now()
+            opened = gate.open(terms, now)
+            step = chain(opened, gate.submit(opened.state, now))
+            id = step.view.id
+            writes: list[Write] = [("lock_supplier_shared", {"supplier": terms.supplier})]
+            if key["business_key"] is not None:
+                writes.append(("claim_key", {**key, "id": id, "holder": holder and holder["id"]}))
+            try:
+                await self.db.write(
+                    *writes,
+                    ("insert_delegation", _columns(step, budget=budget, **key)),
+                    ("insert_request", {"id": id, "request": request}),
+                    *_beside_the_state(step, budget, opening=True),
+                )
+            except NoRow as guard:
+                if guard.name == "apply_budget_delta":
+                    raise await self._why_over_budget(str(budget), terms) from None
+                if guard.name == "insert_delegation":
+                    raise await self._why_not_inserted(id, terms.supplier) from None
+            else:
+                return step
+
+    async def bar_supplier(self, supplier: str) -> list[str]:
+        """Lets no new delegation go to the supplier, and gives the ids of its open ones."""
+        named = {"supplier": supplier, "now": self.clock.now()}
+        rows = await self.db.write(
+            ("lock_supplier", named),
+            ("revoke_supplier", named),
+            ("open_delegations_of_supplier", named),
+        )
+        return [row["id"] for row in rows]
+
+    async def revoke_identity(
+        self, supplier: str, reason: str | None, apply: Callable[[str, Event], Any] | None = None
+    ) -> list[str]:
+        """Bars the supplier, and tells each of its open delegations. It is safe to repeat."""
+        revoked = []
+        for id in await self.bar_supplier(supplier):
+            try:
+                await (apply or self.apply)(
+                    id, lambda state, now: gate.revoke_identity(state, {"reason": reason}, now)
+                )
+            except NotAllowed:
+                continue  # It closed in the meantime.
+            except CorruptState as error:
+                log.error("delegation %r is damaged: %s", id, error)
+            else:
+                revoked.append(id)
+        return revoked
+
+    async def set_budget(self, name: str, limit: Money) -> None:
+        row = {"name": name, "currency": limit.currency, "amount": limit.minor_units}
+        try:
+            await self.db.write(("set_budget", row))
+        except NoRow:
+            budget = await self.budget(name)
+            if budget.limit.currency != limit.currency:
+                raise InvalidInput(
+                    f"the budget {name!r} is in {budget.limit.currency}, not {limit.currency}"
+                ) from None
+            raise BudgetExceeded(
+                f"the budget {name!r} already uses more than {limit}: {budget.held} is held, "
+                f"{budget.spent} spent and {budget.written_off} written off"
+            ) from None
+
+    async def budget(self, name: str) -> Budget:
+        row = await self.db.read_one("read_budget", name=name)
+        if row is None:
+            raise InvalidInput(f"there is no budget {name!r}: set it first")
+        columns = ("amount", "held", "spent", "written_off")
+        return Budget(name, *(Money.from_minor_units(row[c], row["currency"]) for c in columns))
+
+    async def _why_over_budget(self, name: str, terms: gate.Terms) -> Exception:
+        budget = await self.budget(name)
+        hold = Money.from_minor_units(terms.amount, terms.currency)
+        if budget.limit.currency != hold.currency:
+            return InvalidInput(f"the budget {name!r} is in {budget.limit.currency}: {hold} is not")
+        return BudgetExceeded(
+            f"the budget {name!r} has {budget.available} left of {budget.limit}, which does not "
+            f"cover {hold}. Nothing was held or sent."
+        )
+
+    async def _why_not_inserted(self, id: str, supplier: str) -> Exception:
+        if await self.db.read_one("is_supplier_revoked", supplier=supplier):
+            return NotAllowed(f"the identity of {supplier!r} is revoked. Nothing was held or sent.")
+        return InvalidInput(f"the id {id!r} is taken, and an id is never reused")
+
+
+def chain(first: gate.Step, second: gate.Step) -> gate.Step:
+    """Two steps in a row, as one to save."""
+    return second._replace(
+        actions=first.actions + second.actions,
+        records=first.records + second.records,
+        budget_delta=gate.BudgetDelta(
+            *map(sum, zip(first.budget_delta, second.budget_delta, strict=True))
+        ),
+        result=first.result if second.result is None else second.result,
+    )
+
+
+def _columns(step: gate.Step, **more: Any) -> dict[str, Any]:
+    columns = step.view._asdict()
+    del columns["detail"]
+    columns.update(more, state=step.state, wake_at=step.wake_at, disputed=int(step.view.disputed))
+    return columns
+
+
+def _beside_the_state(step: gate.Step, budget: str | None, *, opening: bool = False) -> list[Write]:
+    id = step.view.id
+    writes: list[Write] = [
+        ("insert_record", {"id": id, "seq": record.seq, "line": record.line})
+        for record in step.records
+    ]
+    if step.result is not None:
+        writes.append(("save_result", {"id": id, "result": step.result}))
+    # Last, so that the one contended row is locked briefly.
+    if budget is not None and (opening or any(step.budget_delta)):
+        account = {"name": budget, "currency": step.view.currency}
+        writes.append(("apply_budget_delta", step.budget_delta._asdict() | account))
+    return writes

@@ -1,0 +1,208 @@
+"""One piece of delegated work, and the hold that goes with it."""
+
+import asyncio
+import contextlib
+import json
+from typing import TYPE_CHECKING, Any, Literal, Unpack
+
+from holdback._clock import Duration, milliseconds
+from holdback._errors import HoldbackError, NotAllowed
+from holdback._gate import http
+from holdback._gate.book import Event
+from holdback._gate.drivers import driver_for
+from holdback._gate.runtime import ENDED, Runtime
+from holdback._keys import KeySource, Signer, load_jwks, sign_jws
+from holdback._money import Money, MoneyLike, minor_units
+from holdback.core import AuditRecord, gate
+from holdback.core.gate import Outcome, View
+
+if TYPE_CHECKING:
+    from holdback._gate.supplier import Supplier, Terms
+
+
+class Delegation:
+    """A handle. The delegation itself is in the store, and goes on without it."""
+
+    def __init__(self, runtime: Runtime, view: View, supplier: "Supplier | None" = None) -> None:
+        self._runtime = runtime
+        self._view = view
+        self._supplier = supplier
+
+    @property
+    def id(self) -> str:
+        return self._view.id
+
+    @property
+    def view(self) -> View:
+        """As this handle's latest call saw it. `refresh` reads it again."""
+        return self._view
+
+    @property
+    def held(self) -> Money:
+        """The view's `held`, as money."""
+        return Money.from_minor_units(self._view.held, self._view.currency)
+
+    async def refresh(self) -> View:
+        self._view = gate.inspect(await self._state(), self._now())
+        return self._view
+
+    async def result(self, timeout: Duration | None = None) -> Any:
+        """Waits until the task ends or asks for input, and gives it with its artifacts.
+
+        For A2A that is a `Task`, or the `Message` that came instead of one. A canceled task is a
+        result like any other. It is None if the supplier never showed a task. A timeout raises
+        `TimeoutError`, and the work goes on.
+        """
+        view = self._view = await self._runtime.wait_for(self.id, _has_result, self._in(timeout))
+        if not _has_result(view):
+            raise TimeoutError(f"the task of delegation {self.id} is still {view.task}")
+        driver = driver_for(view.protocol)
+        result = await self._stored_result()
+        if not driver.is_current(view, result):
+            result = await self._fetch()
+        return None if result is None else driver.decode(view, result)
+
+    async def stored_result(self) -> Any:
+        """The latest whole task or answer that was saved, as the peer's own JSON, or None."""
+        return json.loads(await self._stored_result() or "null")
+
+    async def settled(self, timeout: Duration | None = None) -> View:
+        """Waits until the obligation closes.
+
+        A timeout raises `CompensationUnconfirmedError`, and releases nothing.
+        """
+        self._view = await self._runtime.wait_for(self.id, _is_closed, self._in(timeout))
+        if not _is_closed(self._view):
+            self._view = gate.release(await self._state(), self._now())
+        return self._view
+
+    async def answer(self, message: Any) -> View:
+        """Replies to a task that asked for input.
+
+        An answer is sent once and is not stored. If the supplier was not heard to take it, this
+        raises `ConnectionError`: read `result` again, and answer again if it still asks.
+        """
+        request = driver_for(self._view.protocol).encode(message).text
+        answering = self._runtime.worker.spawn(self._answer(request), finish=True)
+        outcome = await asyncio.shield(answering)
+        if outcome is None or outcome.status is None or outcome.status >= 300:
+            raise ConnectionError(f"the answer may not have arrived: {self._view.last_error}")
+        return self._view
+
+    async def follow_up(
+        self, message: Any, *, hold: MoneyLike, **terms: "Unpack[Terms]"
+    ) -> "Delegation":
+        """A new delegation, with a hold of its own, to the same supplier in the same context."""
+        view = await self.refresh()
+        supplier = self._supplier or self._runtime.suppliers.get(
+            (view.supplier, view.detail["endpoint"])
+        )
+        if supplier is None:
+            raise NotAllowed(f"connect to {view.supplier!r} first: a follow-up needs its card")
+        terms.setdefault("context", view.detail.get("context"))
+        return await supplier._delegate(message, hold, terms, view)
+
+    async def revoke(self, reason: str | None = None) -> View:
+        """Takes the work back. The hold stays until evidence shows that it is undone."""
+        return await self._record(lambda state, now: gate.revoke(state, {"reason": reason}, now))
+
+    async def accept(self, amount: MoneyLike | None = None) -> View:
+        """Pays for a completed or gone task: all of the hold, or `amount` of it."""
+        units = self._minor_units(amount)
+        return await self._record(lambda state, now: gate.accept(state, units, now))
+
+    async def present(self, jws: str) -> View:
+        """Takes a receipt or a ruling that came by another way."""
+        return await self._record(lambda state, now: gate.present(state, jws, now))
+
+    async def rule(
+        self,
+        verdict: Literal["write_off", "undone", "keep"],
+        *,
+        by: str,
+        reason: str,
+        signer: Signer,
+        amount: MoneyLike | None = None,
+    ) -> View:
+        """Signs a ruling with an oversight key, and presents it."""
+        ruling = gate.Ruling(by, verdict, reason, self._minor_units(amount))
+        draft = gate.draft_ruling(await self._state(), ruling, signer.public_jwk, self._now())
+        return await self.present(await sign_jws(signer, draft))
+
+    async def retry(self) -> View:
+        """Forgets the backoff, so that whatever is owed is due at once."""
+        return await self._record(gate.retry)
+
+    async def rekey(
+        self, *, keys: KeySource | Signer | None = None, oversight: KeySource | Signer | None = None
+    ) -> View:
+        """Replaces the supplier's pinned keys, the oversight keys, or both."""
+        options = {
+            "supplier_keys": None if keys is None else load_jwks(keys),
+            "oversight_keys": None if oversight is None else load_jwks(oversight),
+        }
+        return await self._record(lambda state, now: gate.rekey(state, options, now))
+
+    async def explain(self) -> list[str]:
+        """What would close the obligation, a sentence for each way."""
+        return gate.explain(await self._state(), self._now())
+
+    async def records(self) -> list[AuditRecord]:
+        """The audit trail, oldest first."""
+        rows = await self._runtime.book.db.read("load_records", id=self.id)
+        lines = ((json.loads(row["line"]), row["line"]) for row in rows)
+        return [AuditRecord(fields["seq"], fields["event"], line) for fields, line in lines]
+
+    def __repr__(self) -> str:
+        return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
+
+    async def _record(self, event: Event) -> View:
+        self._view = (await self._runtime.record(self.id, event)).view
+        return self._view
+
+    async def _answer(self, request: str) -> Outcome | None:
+        step = await self._runtime.apply(self.id, gate.answer)
+        replied = await asyncio.shield(self._runtime.send(step, request))
+        self._view, outcome = replied or (step.view, None)
+        return outcome
+
+    async def _fetch(self) -> str:
+        """A notification tells the task's state, and leaves out its artifacts."""
+        try:
+            async with asyncio.timeout(http.EXCHANGE_SECONDS):
+                sender = self._supplier._credentials if self._supplier else None
+                line = await self._runtime.line(self._view, sender)
+                result = await driver_for(self._view.protocol).fetch(line)
+        except Exception as error:
+            why = http.describe(error)
+            raise ConnectionError(f"the {self._view.task} task cannot be read: {why}") from None
+        with contextlib.suppress(HoldbackError):
+            await self._record(lambda state, now: gate.observe(state, result, now))
+        return result
+
+    async def _stored_result(self) -> str | None:
+        payload = await self._runtime.book.db.read_one("load_payload", id=self.id)
+        return payload["result"] if payload else None
+
+    async def _state(self) -> str:
+        return str((await self._runtime.book.load(self.id))["state"])
+
+    def _minor_units(self, amount: MoneyLike | None) -> int | None:
+        return None if amount is None else minor_units(amount, self._view.currency)
+
+    def _now(self) -> int:
+        return self._runtime.clock.now()
+
+    def _in(self, timeout: Duration | None) -> int | None:
+        return None if timeout is None else self._now() + milliseconds(timeout)
+
+
+def _is_closed(view: View) -> bool:
+    return view.obligation == "closed"
+
+
+def _has_result(view: View) -> bool:
+    revoked = "undo" in view.detail
+    if view.task == "interrupted":
+        return not revoked or _is_closed(view)
+    return view.task in ENDED or _is_closed(view) or (revoked and view.task_id is None)

@@ -1,0 +1,147 @@
+"""A supplier that work can be delegated to, and the terms of a delegation."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import datetime
+from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+
+from holdback import _telemetry
+from holdback._clock import Duration, milliseconds
+from holdback._errors import InvalidInput
+from holdback._gate.credentials import Credentials
+from holdback._gate.delegation import Delegation
+from holdback._gate.drivers import driver_for
+from holdback._gate.runtime import Runtime
+from holdback._money import Money, MoneyLike, minor_units
+from holdback.core import gate
+
+Updates: TypeAlias = Literal["stream", "push", "poll"]
+Admit: TypeAlias = Callable[[dict[str, Any]], Awaitable[Credentials]]
+"""Takes admission's options. It raises, or gives the very credentials that it judged."""
+
+_DURATIONS = ("confirm_within", "stale_after", "poll_after", "poll_every")
+# With a stream or a webhook, polling is only the safety net.
+_SAFETY_NET_MS = 5000
+
+
+class Terms(TypedDict, total=False):
+    skill: str | None
+    any_skill: bool
+    key: str | None
+    budget: str | None
+    supersedes: Delegation | str | None
+    accept_duplicate: bool
+    id: str | None
+    class_: str
+    exemption: Literal["read_only", "shared_coordinator"] | None
+    settle: Literal["on_completion", "manual"]
+    fee_cap: MoneyLike | None
+    deadline: datetime | None
+    confirm_within: Duration | None
+    stale_after: Duration | None
+    poll_after: Duration | None
+    poll_every: Duration | None
+    context: str | None
+    policy_version: str | None
+
+
+class Supplier:
+    """Made by `Gate.connect`."""
+
+    def __init__(
+        self,
+        runtime: Runtime,
+        terms: Mapping[str, Any],
+        credentials: Credentials,
+        admit: Admit | None = None,
+        updates: Updates = "poll",
+    ) -> None:
+        """`terms` has the `protocol`, `endpoint` and `supplier`, and the options that follow."""
+        self._runtime = runtime
+        self._options = dict(terms)
+        self._protocol: str = self._options.pop("protocol")
+        self._credentials = credentials
+        self._admit = admit
+        self.name: str = self._options.pop("supplier")
+        self.endpoint: str = self._options.pop("endpoint")
+        self.cooperative: bool = terms.get("cooperative", False)
+        self.updates = updates
+        runtime.protocols.add(self._protocol)
+        runtime.keyring.connect(self.name, self.endpoint, credentials)
+        runtime.suppliers[self.name, self.endpoint] = self
+
+    async def delegate(
+        self, message: Any, *, hold: MoneyLike, **terms: Unpack[Terms]
+    ) -> Delegation:
+        """Checks the token, holds the amount, and sends the work.
+
+        It returns once the send has had an outcome, whatever that was: `view.task` is `in_doubt`
+        if there was no answer. If it raises a `HoldbackError`, nothing was held or sent.
+        Cancelling it does not abandon a delegation that was saved.
+        """
+        return await self._delegate(message, hold, terms, None)
+
+    async def _delegate(
+        self, message: Any, hold: MoneyLike, given: Terms, follows: gate.View | None
+    ) -> Delegation:
+        if unknown := given.keys() - Terms.__optional_keys__:
+            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        with _telemetry.span("delegate", supplier=self.name) as span:
+            request = driver_for(self._protocol).encode(message, follows)
+            options: dict[str, Any] = {"context": request.context}
+            options.update((name, value) for name, value in given.items() if value is not None)
+            asked = {name: options.pop(name, None) for name in ("skill", "any_skill")}
+            terms = self._terms(Money(hold), options, request.text)
+            admitted = self._credentials
+            if self._admit:
+                admitted = await self._admit(asked | {"horizon": options.get("deadline")})
+            opening = self._open(terms, request.text, admitted)
+            view = await asyncio.shield(self._runtime.worker.spawn(opening, finish=True))
+            if span:
+                span.set_attribute("holdback.id", view.id)
+            return Delegation(self._runtime, view, self)
+
+    async def _open(self, terms: gate.Terms, request: str, admitted: Credentials) -> gate.View:
+        runtime = self._runtime
+        step = await runtime.book.open(terms, request)
+        if not isinstance(step, gate.Step):
+            return gate.inspect(step["state"], runtime.clock.now())
+        runtime.keyring.remember(step.view.id, self._credentials)
+        await runtime.saved(step)
+        if not any(action.kind == "send" for action in step.actions):
+            return step.view
+        replied = await asyncio.shield(runtime.send(step, request, admitted))
+        return replied[0] if replied else step.view
+
+    def _terms(self, hold: Money, options: dict[str, Any], request: str) -> gate.Terms:
+        """Puts `options`, in place, into the component's units."""
+        for name in options.keys() & _DURATIONS:
+            options[name] = milliseconds(options[name])
+        if self.updates != "poll":
+            options.setdefault("poll_after", _SAFETY_NET_MS)
+        if "fee_cap" in options:
+            options["fee_cap"] = minor_units(options["fee_cap"], hold.currency)
+        if deadline := options.get("deadline"):
+            if not isinstance(deadline, datetime) or deadline.tzinfo is None:
+                raise InvalidInput("a deadline is a datetime with a time zone")
+            options["deadline"] = milliseconds(deadline.timestamp())
+        if isinstance(options.get("supersedes"), Delegation):
+            options["supersedes"] = options["supersedes"].id
+        if "key" in options:
+            options["payload_digest"] = hashlib.sha256(request.encode()).hexdigest()
+        id, class_ = options.pop("id", None), options.pop("class_", "procurement")
+        return gate.Terms(
+            self._protocol,
+            self.endpoint,
+            self._runtime.delegator,
+            self.name,
+            class_,
+            hold.minor_units,
+            hold.currency,
+            self._options | options,
+            id,
+        )
+
+    def __repr__(self) -> str:
+        return f"<Supplier {self.name!r}>"
