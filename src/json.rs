@@ -95,6 +95,12 @@ impl<'a> Json<'a> {
     }
 }
 
+impl<'a> From<&'a RawValue> for Json<'a> {
+    fn from(value: &'a RawValue) -> Self {
+        Self(value)
+    }
+}
+
 #[derive(Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
@@ -180,11 +186,21 @@ impl Object {
     }
 
     /// `name` must need no escaping, and `json` must be well formed.
-    pub fn with_json(mut self, name: &str, json: &str) -> Self {
-        if json != "null" {
-            let before = if self.0.is_empty() { "{\"" } else { ",\"" };
-            self.0.extend([before, name, "\":", json]);
+    pub fn with_json(self, name: &str, json: &str) -> Self {
+        match json {
+            "null" => self,
+            _ => self.push(name, json),
         }
+    }
+
+    /// Keeps the member even if it is null.
+    pub fn with_nullable(self, name: &str, value: impl Serialize) -> Self {
+        self.push(name, &write(&value))
+    }
+
+    fn push(mut self, name: &str, json: &str) -> Self {
+        let before = if self.0.is_empty() { "{\"" } else { ",\"" };
+        self.0.extend([before, name, "\":", json]);
         self
     }
 

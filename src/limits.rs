@@ -16,7 +16,7 @@ pub const STATE: usize = 2 * MIB;
 pub const INPUT: usize = 24 * MIB;
 /// An id, a name or a label.
 pub const NAME: usize = 512;
-/// A URL or a reason.
+/// A URL.
 pub const TEXT: usize = 2 * KIB;
 pub const JSON_DEPTH: usize = 128;
 pub const KEYS: usize = 16;
@@ -67,4 +67,13 @@ pub(crate) fn excerpt(text: &str) -> String {
         .take(EXCERPT_CHARS)
         .map(|c| if c.is_control() { ' ' } else { c })
         .collect()
+}
+
+/// A person's own words, which may run over several lines.
+pub(crate) fn reason(text: &str) -> Result<()> {
+    bytes("the reason", text, TOKEN)?;
+    if text.trim().is_empty() {
+        return Err(Error::invalid("a reason is required"));
+    }
+    Ok(())
 }

@@ -9,11 +9,11 @@ use super::options::check_operation;
 use super::prepared::{Card, Writer, tag};
 use super::sorted;
 use crate::error::{Error, Result};
+use crate::extension;
 use crate::json::{Json, Object};
 use crate::limits;
 use crate::wit::admission::Agent;
 
-const EXTENSION: &str = "urn:holdback:compensation:v1";
 const REQUIREMENT_KEYS: [&str; 3] = ["security", "securityRequirements", "security_requirements"];
 const OTHER_CARD_KEYS: [&str; 6] = [
     "name",
@@ -91,7 +91,7 @@ fn extensions(capabilities: Option<Json<'_>>) -> Vec<Json<'_>> {
     if let Some(all) = capabilities.and_then(|capabilities| capabilities.get("extensions")) {
         all.each_item(&mut |extension| {
             let [uri, params] = extension.members(["uri", "params"]);
-            if text(uri).as_deref() == Some(EXTENSION) {
+            if text(uri).as_deref() == Some(extension::URI) {
                 found.extend(params);
             }
         });
@@ -287,7 +287,7 @@ mod tests {
     #[test]
     fn keys_are_declared_only_with_an_issuer() {
         let declared = |params| {
-            let extension = format!(r#"{{"uri": "{EXTENSION}", "params": {params}}}"#);
+            let extension = format!(r#"{{"uri": "{extension::URI}", "params": {params}}}"#);
             declared_keys(&format!(
                 r#"{{"capabilities": {{"extensions": [{extension}]}}}}"#
             ))

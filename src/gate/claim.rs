@@ -1,0 +1,63 @@
+//! A business key names one delegation, so that one requisition becomes one order.
+
+use super::settlement::Reason;
+use super::state::Gate;
+use super::terms::{self, BusinessKey, Terms};
+use crate::error::{Error, Result};
+use crate::wit;
+
+pub fn claim(holder: Option<&str>, terms: &wit::gate::Terms) -> Result<bool> {
+    let new = terms::read(terms, 0)?.terms;
+    let Some(key) = &new.business_key else {
+        return Ok(true);
+    };
+    let Some(holder) = holder.map(Gate::decode).transpose()? else {
+        return match &key.supersedes {
+            None => Ok(true),
+            Some(old) => Err(Error::invalid(format!(
+                "the key {:?} names no delegation, so {old:?} cannot be superseded under it",
+                key.name
+            ))),
+        };
+    };
+    if key.supersedes.as_ref() == Some(&holder.terms.id) {
+        return holder.check_may_be_superseded(key).map(|()| true);
+    }
+    if !holder.terms.is_same_call_as(&new) {
+        return Err(Error::invalid(format!(
+            "the key {:?} already names the delegation {:?}, which asked for something else; \
+             to replace that one, name it in supersedes",
+            key.name, holder.terms.id
+        )));
+    }
+    Ok(false)
+}
+
+impl Terms {
+    fn is_same_call_as(&self, new: &Self) -> bool {
+        let (Some(held), Some(key)) = (&self.business_key, &new.business_key) else {
+            return false;
+        };
+        (&self.supplier, self.amount, &self.currency) == (&new.supplier, new.amount, &new.currency)
+            && held.payload == key.payload
+            && (key.supersedes.is_none() || key.supersedes == held.supersedes)
+    }
+}
+
+impl Gate {
+    fn check_may_be_superseded(&self, key: &BusinessKey) -> Result<()> {
+        let settlement = self.settlement.ok_or_else(|| self.still_held())?;
+        let id = &self.terms.id;
+        if settlement.paid {
+            return Err(Error::not_allowed(format!(
+                "the work of {id:?} was done and paid for, so another attempt would duplicate it"
+            )));
+        }
+        if (settlement.reason == Reason::WrittenOff || self.disputed) && !key.accept_duplicate {
+            return Err(Error::not_allowed(format!(
+                "the effects of {id:?} may still stand; pass accept_duplicate to order again anyway"
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,115 @@
+//! How things stand until the gate closes. Time can raise an alarm here, and can do nothing else.
+
+use serde::{Deserialize, Serialize};
+
+use super::state::Gate;
+use super::task::Phase;
+use super::turn::Turn;
+use crate::clock::Millis;
+use crate::evidence::receipt::Outcome;
+use crate::json::Object;
+use crate::wit::gate::Obligation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Alarm {
+    Escalated(Escalation),
+    Unconfirmed,
+}
+
+/// Why a person has to look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Escalation {
+    IdentityRevoked,
+    PartialReceipt,
+    UnknownReceipt,
+    FeeOverCap,
+    InsufficientScope,
+    TaskGone,
+    SendInDoubt,
+    Stale,
+    CancelUnconfirmed,
+}
+
+impl Gate {
+    pub(crate) fn obligation(&self) -> Obligation {
+        match self.alarm() {
+            _ if self.settlement.is_some() => Obligation::Closed,
+            Some(Alarm::Escalated(_)) => Obligation::Escalated,
+            Some(Alarm::Unconfirmed) => Obligation::CompensationUnconfirmed,
+            None if self.is_gated() && self.undo.is_some() => {
+                Obligation::RevocationPendingCompensation
+            }
+            None => Obligation::Open,
+        }
+    }
+
+    pub(super) fn escalation(&self) -> Option<Escalation> {
+        match self.alarm()? {
+            Alarm::Escalated(cause) => Some(cause),
+            Alarm::Unconfirmed => None,
+        }
+    }
+
+    fn alarm(&self) -> Option<Alarm> {
+        if self.settlement.is_some() {
+            return None;
+        }
+        if let Some(cause) = self.escalation_by_facts() {
+            return Some(Alarm::Escalated(cause));
+        }
+        let (at, alarm) = self.timed_alarm();
+        let unanswered = self.is_gated() && self.undo.is_some_and(|undo| undo.went_unanswered);
+        (at <= self.now || unanswered).then_some(alarm)
+    }
+
+    fn escalation_by_facts(&self) -> Option<Escalation> {
+        let receipt = self.receipt.as_ref();
+        Some(match receipt.map(|receipt| receipt.outcome) {
+            _ if self.trust.identity_revoked => Escalation::IdentityRevoked,
+            Some(Outcome::Partial) => Escalation::PartialReceipt,
+            Some(Outcome::Unknown) => Escalation::UnknownReceipt,
+            _ if receipt.is_some_and(|it| it.fee > self.terms.fee_cap) => Escalation::FeeOverCap,
+            _ if self.scope_refused => Escalation::InsufficientScope,
+            _ if self.undo.is_none() && self.task.phase == Phase::Gone => Escalation::TaskGone,
+            _ => return None,
+        })
+    }
+
+    /// The alarm that goes off if nothing else happens, and when.
+    pub(super) fn timed_alarm(&self) -> (Millis, Alarm) {
+        let (confirm, stale) = (self.terms.confirm_within, self.terms.stale_after);
+        let (since, wait, alarm) = match self.undo {
+            Some(undo) if self.is_gated() => (undo.since, confirm, Alarm::Unconfirmed),
+            Some(undo) => (
+                undo.since,
+                confirm,
+                Alarm::Escalated(Escalation::CancelUnconfirmed),
+            ),
+            None if self.task.phase == Phase::InDoubt => (
+                self.task.since,
+                confirm.min(stale),
+                Alarm::Escalated(Escalation::SendInDoubt),
+            ),
+            None => (self.task.since, stale, Alarm::Escalated(Escalation::Stale)),
+        };
+        (since.saturating_add(wait), alarm)
+    }
+}
+
+impl Turn {
+    pub(super) fn announce(&mut self) {
+        let alarm = self.gate.alarm();
+        if alarm == std::mem::replace(&mut self.gate.announced, alarm) {
+            return;
+        }
+        match alarm {
+            Some(Alarm::Escalated(cause)) => {
+                self.record("escalated", Object::new().with("cause", cause))
+            }
+            Some(Alarm::Unconfirmed) => self.record("compensation_unconfirmed", Object::new()),
+            None if self.gate.settlement.is_none() => self.record("recovered", Object::new()),
+            None => {}
+        }
+    }
+}

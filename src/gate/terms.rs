@@ -1,0 +1,236 @@
+//! What was agreed, and the checks that a delegation passes before anything is held.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::schedule::Schedule;
+use super::state::{Gate, Trust};
+use super::task::Task;
+use crate::audit::Trail;
+use crate::clock::{self, HOUR, MINUTE, Millis, SECOND};
+use crate::error::{Error, Result};
+use crate::evidence::KeySet;
+use crate::protocol::{Binding, Peer, Protocol, http};
+use crate::retry::LONGEST_WAIT;
+use crate::{blob, id, json, limits, money, wit};
+
+const CLASSES_WITH_EFFECTS: [&str; 4] = ["procurement", "payment", "provisioning", "shipment"];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Terms {
+    pub id: String,
+    pub delegator: String,
+    pub supplier: String,
+    pub class: String,
+    pub amount: u64,
+    pub currency: String,
+    pub exemption: Option<Exemption>,
+    /// The id of the supplier's store. Present exactly when the supplier is cooperative.
+    pub ledger: Option<String>,
+    pub settle: Settle,
+    pub fee_cap: u64,
+    pub confirm_within: Millis,
+    pub stale_after: Millis,
+    pub deadline: Option<Millis>,
+    pub poll_after: Millis,
+    pub poll_every: Millis,
+    pub policy_version: Option<String>,
+    pub budget: Option<String>,
+    pub business_key: Option<BusinessKey>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Exemption {
+    ReadOnly,
+    /// The user vouches that a common transaction coordinator rolls the work back.
+    SharedCoordinator,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Settle {
+    #[default]
+    OnCompletion,
+    Manual,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct BusinessKey {
+    pub name: String,
+    pub payload: [u8; 16],
+    pub supersedes: Option<String>,
+    pub accept_duplicate: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    binding: Option<Binding>,
+    tenant: Option<String>,
+    context: Option<String>,
+    poll_after: Option<Millis>,
+    poll_every: Option<Millis>,
+    cooperative: Option<bool>,
+    ledger: Option<String>,
+    exemption: Option<Exemption>,
+    settle: Option<Settle>,
+    fee_cap: Option<u64>,
+    confirm_within: Option<Millis>,
+    stale_after: Option<Millis>,
+    deadline: Option<Millis>,
+    policy_version: Option<String>,
+    supplier_keys: Option<Box<RawValue>>,
+    oversight_keys: Option<Box<RawValue>>,
+    card_url: Option<String>,
+    budget: Option<String>,
+    key: Option<String>,
+    payload_digest: Option<String>,
+    supersedes: Option<String>,
+    accept_duplicate: Option<bool>,
+}
+
+pub(super) fn read(given: &wit::gate::Terms, now: Millis) -> Result<Gate> {
+    let options: Options = json::options(&given.options)?;
+    let now = clock::checked("now", now)?;
+    let gate = Gate {
+        terms: Terms::read(given, &options)?,
+        peer: Peer {
+            protocol: Protocol::parse(&given.protocol)?,
+            endpoint: given.endpoint.clone(),
+            binding: options.binding.unwrap_or_default(),
+            tenant: optional_name("the tenant", &options.tenant)?,
+            context: optional_name("the context", &options.context)?,
+        },
+        trust: Trust {
+            supplier: keys("the supplier's keys", &options.supplier_keys)?.unwrap_or_default(),
+            oversight: keys("the oversight keys", &options.oversight_keys)?.unwrap_or_default(),
+            card_url: options.card_url,
+            keys_are_stale: false,
+            identity_revoked: false,
+        },
+        opened_at: now,
+        now,
+        sends: None,
+        task: Task::unsent(now),
+        undo: None,
+        receipt: None,
+        settlement: None,
+        disputed: false,
+        scope_refused: false,
+        last_error: None,
+        schedule: Schedule::default(),
+        announced: None,
+        trail: Trail::default(),
+    };
+    if let Some(url) = &gate.trust.card_url {
+        http::check_url("card_url", url)?;
+    }
+    gate.peer.protocol.plane().check(&gate.subject())?;
+    gate.check_an_undo_could_end()?;
+    Ok(gate)
+}
+
+impl Terms {
+    fn read(given: &wit::gate::Terms, options: &Options) -> Result<Self> {
+        let duration =
+            |what, given: Option<Millis>, default| clock::checked(what, given.unwrap_or(default));
+        money::check_currency(&given.currency)?;
+        let terms = Self {
+            id: optional_name("the id", &given.id)?.map_or_else(id::mint, Ok)?,
+            delegator: name("the delegator", &given.delegator)?,
+            supplier: name("the supplier", &given.supplier)?,
+            class: name("the class", &given.class)?,
+            amount: limits::integer("the amount", given.amount)?,
+            currency: given.currency.clone(),
+            exemption: options.exemption,
+            ledger: options.ledger()?,
+            settle: options.settle.unwrap_or_default(),
+            fee_cap: options.fee_cap.unwrap_or(0),
+            confirm_within: duration("confirm_within", options.confirm_within, 5 * MINUTE)?,
+            stale_after: duration("stale_after", options.stale_after, 24 * HOUR)?,
+            deadline: options
+                .deadline
+                .map(|at| clock::checked("the deadline", at))
+                .transpose()?,
+            poll_after: options.poll_after.unwrap_or(0).min(LONGEST_WAIT),
+            poll_every: options
+                .poll_every
+                .unwrap_or(10 * SECOND)
+                .clamp(1, LONGEST_WAIT),
+            policy_version: optional_name("the policy version", &options.policy_version)?,
+            budget: optional_name("the budget", &options.budget)?,
+            business_key: options.business_key()?,
+        };
+        if terms.fee_cap > terms.amount {
+            return Err(Error::invalid("fee_cap is more than the amount"));
+        }
+        let has_effects = |class: &&str| class.eq_ignore_ascii_case(terms.class.trim());
+        if terms.exemption == Some(Exemption::ReadOnly)
+            && CLASSES_WITH_EFFECTS.iter().any(has_effects)
+        {
+            return Err(Error::invalid(format!(
+                "work of the class {:?} has effects, so it cannot be read_only",
+                terms.class
+            )));
+        }
+        Ok(terms)
+    }
+}
+
+impl Options {
+    fn ledger(&self) -> Result<Option<String>> {
+        match (self.cooperative, &self.ledger) {
+            (Some(true), Some(ledger)) => name("the ledger id", ledger).map(Some),
+            (Some(true), None) => Err(Error::invalid(
+                "a cooperative supplier needs its ledger id, which its card gives",
+            )),
+            _ => Ok(None),
+        }
+    }
+
+    fn business_key(&self) -> Result<Option<BusinessKey>> {
+        let supersedes = optional_name("supersedes", &self.supersedes)?;
+        match optional_name("the business key", &self.key)? {
+            Some(name) => Ok(Some(BusinessKey {
+                name,
+                payload: blob::digest(self.payload_digest.as_deref().unwrap_or_default()),
+                supersedes,
+                accept_duplicate: self.accept_duplicate == Some(true),
+            })),
+            None if supersedes.is_some() => Err(Error::invalid(
+                "supersedes needs the business key of the delegation that it replaces",
+            )),
+            None => Ok(None),
+        }
+    }
+}
+
+impl Gate {
+    pub(super) fn check_an_undo_could_end(&self) -> Result<()> {
+        match &self.terms.ledger {
+            _ if !self.is_gated() => Ok(()),
+            None if self.trust.oversight.is_empty() => Err(Error::invalid(
+                "this supplier signs no receipts, so only a ruling could end an undo: give an oversight key",
+            )),
+            Some(_) if self.trust.supplier.is_empty() => Err(Error::invalid(
+                "a cooperative supplier needs a key to check its receipts with",
+            )),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn keys(what: &'static str, jwks: &Option<Box<RawValue>>) -> Result<Option<KeySet>> {
+    jwks.as_ref()
+        .map(|jwks| KeySet::parse(what, jwks.get()))
+        .transpose()
+}
+
+fn name(what: &'static str, text: &str) -> Result<String> {
+    limits::label(what, text, limits::NAME).map(|()| text.to_owned())
+}
+
+fn optional_name(what: &'static str, text: &Option<String>) -> Result<Option<String>> {
+    text.as_deref().map(|text| name(what, text)).transpose()
+}

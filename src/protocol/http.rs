@@ -1,0 +1,101 @@
+//! What the protocols that run over HTTP share.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::error::{Error, Result};
+use crate::json::{Json, Object};
+use crate::limits;
+use crate::wit::types::HttpRequest;
+
+/// Everything but RFC 3986's unreserved characters.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'.')
+    .remove(b'_')
+    .remove(b'~');
+
+/// Which credential the host adds to a request.
+#[derive(Clone, Copy, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Credential {
+    Control,
+    None,
+}
+
+pub(crate) fn check_url(what: &'static str, url: &str) -> Result<()> {
+    limits::label(what, url, limits::TEXT)?;
+    let authority = url
+        .split_once("://")
+        .filter(|(scheme, _)| ["http", "https"].contains(&scheme.to_ascii_lowercase().as_str()))
+        .and_then(|(_, rest)| rest.split(['/', '?', '#']).next());
+    match authority {
+        None | Some("") => Err(Error::invalid(format!(
+            "{what} is not an http or https URL"
+        ))),
+        Some(authority) if authority.contains('@') => Err(Error::invalid(format!(
+            "{what} holds a user name or password, and a state keeps no credential"
+        ))),
+        Some(_) => Ok(()),
+    }
+}
+
+/// Makes text safe as one path segment or query value.
+pub(crate) fn escape(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Adds a path, and any query of its own, to an endpoint that may have a query too.
+pub(crate) fn join(endpoint: &str, path: &str) -> String {
+    let (base, query) = endpoint.split_once('?').unwrap_or((endpoint, ""));
+    let separator = match query {
+        "" => "",
+        _ if path.contains('?') => "&",
+        _ => "?",
+    };
+    [base.trim_end_matches('/'), path, separator, query].concat()
+}
+
+/// A GET or, with a body, a POST of JSON.
+pub(crate) fn request(
+    url: String,
+    headers: &[(&str, &str)],
+    body: Option<Object>,
+    credential: Credential,
+) -> HttpRequest {
+    let content_type = body.as_ref().map(|_| ("Content-Type", "application/json"));
+    HttpRequest {
+        method: if body.is_some() { "POST" } else { "GET" }.to_owned(),
+        url,
+        headers: headers
+            .iter()
+            .chain(&content_type)
+            .map(|&(name, value)| (name.to_owned(), value.to_owned()))
+            .collect(),
+        body: body.map(Object::finish),
+        credential: credential.to_string(),
+    }
+}
+
+pub(crate) fn json_rpc(id: u32, method: &str, params: Object) -> Object {
+    Object::new()
+        .with("jsonrpc", "2.0")
+        .with("id", id)
+        .with("method", method)
+        .nest("params", params)
+}
+
+/// If a refusal is for insufficient scope, the scopes that it asks for, which may be none.
+pub(crate) fn insufficient_scope(challenge: Option<&str>, body: Option<Json>) -> Option<String> {
+    const CODE: &str = "insufficient_scope";
+    let from_challenge = http_auth::ChallengeParser::new(challenge.unwrap_or_default())
+        .map_while(|challenge| challenge.ok())
+        .find_map(|challenge| {
+            let param = |name: &str| {
+                let mut params = challenge.params.iter();
+                let found = params.find(|(key, _)| key.eq_ignore_ascii_case(name));
+                found.map(|(_, value)| value.to_unescaped())
+            };
+            (param("error")? == CODE).then(|| param("scope").unwrap_or_default())
+        });
+    from_challenge.or_else(|| (body?.get("error")?.str()? == CODE).then(String::new))
+}
