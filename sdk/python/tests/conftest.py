@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import inspect
 import itertools
 import subprocess
@@ -7,6 +8,8 @@ from pathlib import Path
 
 import asyncpg
 import pytest
+
+import holdback
 
 ROOT = Path(__file__).resolve().parents[3]
 
@@ -73,3 +76,32 @@ def until():
                 await asyncio.sleep(0.02)
 
     return wait
+
+
+@pytest.fixture
+async def stock_agent():
+    """`await stock_agent(...)` starts a `stock_agent.Agent`, which runs until the test ends."""
+    from stock_agent import Agent
+
+    async with contextlib.AsyncExitStack() as stack:
+        yield lambda *args, **kwargs: stack.enter_async_context(Agent(*args, **kwargs).running())
+
+
+@pytest.fixture
+def oversight_key():
+    return holdback.SigningKey.generate()
+
+
+@pytest.fixture
+async def new_gate(tmp_path, oversight_key):
+    """Makes gates, by default on one SQLite file, and closes them when the test ends."""
+    gates = []
+
+    def make(store=tmp_path / "holds.db", **options):
+        defaults = {"delegator": "https://buyer.example", "oversight": oversight_key}
+        gates.append(holdback.Gate(store, **defaults | options))
+        return gates[-1]
+
+    yield make
+    for gate in gates:
+        await gate.close()

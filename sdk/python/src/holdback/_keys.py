@@ -66,7 +66,7 @@ class SigningKey:
         try:
             loaded = cls(_private_key(public["crv"], secrets[0]), public["kid"])
         except ValueError:
-            raise InvalidInput(f'the JWK\'s "d" is not a {public["crv"]} private key') from None
+            raise InvalidInput(f'the JWK\'s "d" is no {public["crv"]} private key') from None
         if any(loaded._public.get(member) != public.get(member) for member in ("x", "y")):
             raise InvalidInput("the JWK's private and public halves do not belong together")
         return loaded

@@ -67,7 +67,9 @@ def _spell(amount: object, currency: str | None) -> str:
         case Decimal() as number, str():
             if abs(number.adjusted()) > _MOST_PLACES:
                 raise InvalidInput(f"{number:.3e} is out of range for an amount")
-            return f"{number:f} {currency}"
+            # A Decimal(19, 4) column pads with zeros, which say nothing of the amount.
+            whole, _, fraction = f"{number:f}".partition(".")
+            return f"{whole}.{fraction.rstrip('0')}".rstrip(".") + f" {currency}"
         case Decimal(), None:
             raise InvalidInput('a Decimal needs its currency, as in Money(amount, "USD")')
         case float(), _:

@@ -14,7 +14,7 @@ from holdback._gate.runtime import ENDED, Runtime
 from holdback._keys import KeySource, Signer, load_jwks, sign_jws
 from holdback._money import Money, MoneyLike, minor_units
 from holdback.core import AuditRecord, gate
-from holdback.core.gate import Outcome, View
+from holdback.core.gate import View
 
 if TYPE_CHECKING:
     from holdback._gate.supplier import Supplier, Terms
@@ -27,6 +27,7 @@ class Delegation:
         self._runtime = runtime
         self._view = view
         self._supplier = supplier
+        self._answered: object = None
 
     @property
     def id(self) -> str:
@@ -53,8 +54,9 @@ class Delegation:
         result like any other. It is None if the supplier never showed a task. A timeout raises
         `TimeoutError`, and the work goes on.
         """
-        view = self._view = await self._runtime.wait_for(self.id, _has_result, self._in(timeout))
-        if not _has_result(view):
+        done, view = await self._runtime.wait_for(self.id, self._has_result, self._in(timeout))
+        self._view = view
+        if not done:
             raise TimeoutError(f"the task of delegation {self.id} is still {view.task}")
         driver = driver_for(view.protocol)
         result = await self._stored_result()
@@ -71,8 +73,8 @@ class Delegation:
 
         A timeout raises `CompensationUnconfirmedError`, and releases nothing.
         """
-        self._view = await self._runtime.wait_for(self.id, _is_closed, self._in(timeout))
-        if not _is_closed(self._view):
+        done, self._view = await self._runtime.wait_for(self.id, _is_closed, self._in(timeout))
+        if not done:
             self._view = gate.release(await self._state(), self._now())
         return self._view
 
@@ -83,11 +85,14 @@ class Delegation:
         raises `ConnectionError`: read `result` again, and answer again if it still asks.
         """
         request = driver_for(self._view.protocol).encode(message).text
-        answering = self._runtime.worker.spawn(self._answer(request), finish=True)
-        outcome = await asyncio.shield(answering)
-        if outcome is None or outcome.status is None or outcome.status >= 300:
-            raise ConnectionError(f"the answer may not have arrived: {self._view.last_error}")
-        return self._view
+        question = await self._question()
+        view = await asyncio.shield(self._runtime.worker.spawn(self._answer(request), finish=True))
+        self._view = view or self._view
+        if view is None or (view.last_error or "").startswith("answer"):
+            why = view.last_error if view else "its outcome was not saved"
+            raise ConnectionError(f"the supplier was not heard to take the answer ({why})")
+        self._answered = question
+        return view
 
     async def follow_up(
         self, message: Any, *, hold: MoneyLike, **terms: "Unpack[Terms]"
@@ -160,11 +165,22 @@ class Delegation:
         self._view = (await self._runtime.record(self.id, event)).view
         return self._view
 
-    async def _answer(self, request: str) -> Outcome | None:
+    async def _answer(self, request: str) -> View | None:
         step = await self._runtime.apply(self.id, gate.answer)
-        replied = await asyncio.shield(self._runtime.send(step, request))
-        self._view, outcome = replied or (step.view, None)
-        return outcome
+        return await asyncio.shield(self._runtime.send(step, request))
+
+    async def _question(self) -> object:
+        return driver_for(self._view.protocol).question(self._view, await self._stored_result())
+
+    async def _has_result(self, view: View) -> bool:
+        if view.task in ENDED or view.obligation == "closed":
+            return True
+        if "undo" in view.detail:
+            return view.task_id is None
+        if view.task != "interrupted":
+            return False
+        # For a while after an answer, a task may still show the question.
+        return self._answered is None or self._answered != await self._question()
 
     async def _fetch(self) -> str:
         """A notification tells the task's state, and leaves out its artifacts."""
@@ -197,12 +213,5 @@ class Delegation:
         return None if timeout is None else self._now() + milliseconds(timeout)
 
 
-def _is_closed(view: View) -> bool:
+async def _is_closed(view: View) -> bool:
     return view.obligation == "closed"
-
-
-def _has_result(view: View) -> bool:
-    revoked = "undo" in view.detail
-    if view.task == "interrupted":
-        return not revoked or _is_closed(view)
-    return view.task in ENDED or _is_closed(view) or (revoked and view.task_id is None)

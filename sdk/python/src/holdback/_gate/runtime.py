@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from holdback import _telemetry
@@ -102,13 +102,13 @@ class Runtime:
 
     def send(
         self, step: Step, request: str, credentials: Credentials | None = None
-    ) -> asyncio.Future[tuple[View, Outcome] | None]:
+    ) -> asyncio.Future[View | None]:
         """Starts the step's `send` or `answer`. The future ends once its outcome is saved.
 
         It gives None if that did not happen here, which leaves the task in doubt for the worker.
         """
         id = step.view.id
-        replied: asyncio.Future[tuple[View, Outcome] | None] = asyncio.Future()
+        replied: asyncio.Future[View | None] = asyncio.Future()
         sending = self._sending[id] = asyncio.Event()
 
         def over(_: object) -> None:
@@ -138,8 +138,10 @@ class Runtime:
             push = {"url": self.webhook.url, "token": token_for(self.webhook, view.id)}
         return Line(view, credentials, self.http, updates == "stream", push)
 
-    async def wait_for(self, id: str, is_done: Callable[[View], bool], until: int | None) -> View:
-        """The first view that `is_done`, or the one at `until`."""
+    async def wait_for(
+        self, id: str, is_done: Callable[[View], Awaitable[bool]], until: int | None
+    ) -> tuple[bool, View]:
+        """Waits for a view that `is_done`, or for `until`. Gives whether it is, and the view."""
         waiter = _Waiter()
         self._waiters.setdefault(id, set()).add(waiter)
         try:
@@ -147,8 +149,9 @@ class Runtime:
                 step, waiter.step = waiter.step, None
                 waiter.changed = asyncio.Event()
                 view, wake_at = (step.view, step.wake_at) if step else await self._look(id)
-                if is_done(view) or (until is not None and self.clock.now() >= until):
-                    return view
+                done = await is_done(view)
+                if done or (until is not None and self.clock.now() >= until):
+                    return done, view
                 if self.worker.is_running or not self._serves(view):
                     wake_at = None
                 alarm = min((at for at in (wake_at, until) if at is not None), default=None)
@@ -228,7 +231,7 @@ class Runtime:
         step: Step,
         request: str,
         credentials: Credentials | None,
-        replied: asyncio.Future[tuple[View, Outcome] | None],
+        replied: asyncio.Future[View | None],
     ) -> None:
         view = step.view
         action = next(action for action in step.actions if action.kind in ("send", "answer"))
@@ -243,7 +246,7 @@ class Runtime:
                     outcome = Outcome(action.ticket, None, http.describe(error))
                 assert isinstance(outcome, Outcome)
                 view = (await self._reply(view.id, outcome)).view
-            replied.set_result((view, outcome))
+            replied.set_result(view)
             await self._follow(view, news)
         except Exception as error:
             log.error("the reply for delegation %r was not saved: %s", view.id, error)

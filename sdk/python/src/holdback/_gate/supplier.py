@@ -111,8 +111,7 @@ class Supplier:
         await runtime.saved(step)
         if not any(action.kind == "send" for action in step.actions):
             return step.view
-        replied = await asyncio.shield(runtime.send(step, request, admitted))
-        return replied[0] if replied else step.view
+        return await asyncio.shield(runtime.send(step, request, admitted)) or step.view
 
     def _terms(self, hold: Money, options: dict[str, Any], request: str) -> gate.Terms:
         """Puts `options`, in place, into the component's units."""

@@ -58,6 +58,9 @@ class Driver(Protocol):
     def is_current(self, view: View, stored: str | None) -> bool:
         """Whether the stored result shows the task as the view has it."""
 
+    def question(self, view: View, stored: str | None) -> object:
+        """What tells one request for input from the next, or None if nothing does."""
+
     async def fetch(self, line: Line) -> str:
         """Reads the whole task from the peer, as a result is stored."""
 

@@ -94,6 +94,12 @@ class A2A:
             return result.status.state in _INTERRUPTED
         return TaskState.Name(result.status.state) == f"TASK_STATE_{view.task.upper()}"
 
+    def question(self, view: View, stored: str | None) -> object:
+        result = stored and a2a_spelling.read_result(stored, view)
+        if not isinstance(result, Task) or result.status.state not in _INTERRUPTED:
+            return None
+        return result.status.message.message_id or result.status.timestamp.ToMilliseconds() or None
+
     async def fetch(self, line: Line) -> str:
         request = GetTaskRequest(tenant=line.view.detail.get("tenant"), id=line.view.task_id)
         headers = {"A2A-Version": "1.0"} if line.view.protocol == "a2a" else {}
