@@ -117,6 +117,8 @@ CREATE TABLE IF NOT EXISTS holdback_effects (
     PRIMARY KEY (delegator, id, effect_key)
 );
 
+CREATE INDEX IF NOT EXISTS holdback_effects_key ON holdback_effects (effect_key);
+
 CREATE TABLE IF NOT EXISTS holdback_ledger_records (
     delegator TEXT NOT NULL,
     id TEXT NOT NULL,

@@ -158,3 +158,14 @@ SELECT line FROM holdback_ledger_records WHERE delegator = @delegator AND id = @
 
 -- name: next_ledger_wake
 SELECT wake_at FROM holdback_ledgers WHERE wake_at > @now ORDER BY wake_at LIMIT 1;
+
+-- name: completed_children
+-- In the gate's store: onward delegations, whose business key is 'onward:' and an effect's key.
+SELECT id, business_key FROM holdback_delegations
+WHERE delegator = @delegator AND reason IS NULL AND task = 'completed' AND opened_at <= @before
+  AND business_key LIKE 'onward:%';
+
+-- name: standing_parent
+-- In the ledger's store: the work that has this effect, if it has stood completed since @before.
+SELECT l.id FROM holdback_effects e JOIN holdback_ledgers l ON l.delegator = e.delegator AND l.id = e.id
+WHERE e.effect_key = @effect_key AND l.phase = 'completed' AND l.updated_at <= @before;
