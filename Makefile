@@ -9,7 +9,7 @@ CARGO_HOME ?= $(HOME)/.cargo
 # Without paths in it, the component is the same wherever it is built.
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
 
-.PHONY: component generate
+.PHONY: demo component generate
 
 $(VENV)/ready: requirements-dev.txt sdk/python/pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -26,3 +26,12 @@ component:
 # Refreshes the copies of the component and the SQL that each SDK ships.
 generate: component
 	for sdk in $(SDKS); do $(MAKE) -C sdk/$$sdk generate || exit; done
+
+.venv-demo/ready: sdk/python/pyproject.toml
+	@echo "Installing Holdback and the A2A SDK into .venv-demo ..."
+	@$(PYTHON) -m venv .venv-demo
+	@.venv-demo/bin/pip install --quiet --disable-pip-version-check --editable 'sdk/python[a2a]' uvicorn
+	@touch $@
+
+demo: .venv-demo/ready
+	@.venv-demo/bin/python examples/demo/demo.py out/demo

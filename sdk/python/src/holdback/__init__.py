@@ -20,7 +20,7 @@ from holdback._gate.gate import Gate
 from holdback._gate.supplier import Supplier
 from holdback._gate.webhook import Webhook
 from holdback._keys import Signer, SigningKey
-from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Work
+from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Onward, Work
 from holdback._money import Money
 
 __all__ = [
@@ -45,6 +45,7 @@ __all__ = [
     "NotAllowed",
     "NotApplied",
     "NotYet",
+    "Onward",
     "Peer",
     "Signer",
     "SigningKey",

@@ -51,10 +51,15 @@ class LedgerPlugin(ServerPlugin):
     name = "holdback"
 
     def __init__(
-        self, ledger: "Ledger", tasks: TaskStore | VersionedTaskStore, clock: Clock
+        self,
+        ledger: "Ledger",
+        tasks: TaskStore | VersionedTaskStore,
+        skill_of: Callable[[Message], str | None] | None,
+        clock: Clock,
     ) -> None:
         self._ledger = ledger
         self._tasks = tasks
+        self._skill_of = skill_of
         self._clock = clock
 
     async def wrap_server_call(self, request: ServerRequest, call: _Call) -> Any:
@@ -101,8 +106,28 @@ class LedgerPlugin(ServerPlugin):
         compensate = envelope is not None and _asks_for_compensation(delegator, envelope)
         if compensate and message.task_id:
             raise InvalidInput("compensation names its task in referenceTaskIds, not in taskId")
-        may_interrupt = functools.partial(_may_interrupt, request, self._clock.now())
+        may_interrupt = functools.partial(self._may_interrupt, request, self._clock.now())
         return Send(delegator, None if message.task_id else envelope, may_interrupt), compensate
+
+    def _may_interrupt(self, request: ServerRequest, arrived_at: int) -> bool:
+        """Judges the bearer token as it was on arrival: the caller may have refreshed it since."""
+        card, state = request.agent_card, request.context.state
+        scheme, _, token = state.get("headers", {}).get("authorization", "").partition(" ")
+        if card is None or scheme.lower() != "bearer":
+            return True
+        only_skill = card.skills[0].id if len(card.skills) == 1 else None
+        skill = self._skill_of(request.payload.message) if self._skill_of else only_skill
+        prepared = admission.prepare(MessageToDict(card)).prepared
+
+        def judge(grant: admission.Grant) -> bool:
+            return admission.may_interrupt(prepared, grant, {"skill": skill}, arrived_at)
+
+        try:
+            return judge(admission.Token(token))
+        except InvalidInput:
+            # An opaque token, whose scopes the authentication middleware may know.
+            scopes = getattr(state.get("auth"), "scopes", None)
+            return not scopes or judge(admission.Scopes(" ".join(scopes)))
 
     async def _first_task(self, task_id: str, context_id: str, context: ServerCallContext) -> Task:
         for seconds in _WAITS_FOR_TASK:
@@ -155,21 +180,3 @@ class LedgerPlugin(ServerPlugin):
 
 def _asks_for_compensation(delegator: str, envelope: Any) -> bool:
     return core.locate(core.Message(delegator, compact(envelope))).compensate
-
-
-def _may_interrupt(request: ServerRequest, arrived_at: int) -> bool:
-    """Judges the bearer token as it was on arrival: the caller may have refreshed it since."""
-    state = request.context.state
-    scheme, _, token = state.get("headers", {}).get("authorization", "").partition(" ")
-    if request.agent_card is None or scheme.lower() != "bearer":
-        return True
-    prepared = admission.prepare(MessageToDict(request.agent_card)).prepared
-    try:
-        return admission.may_interrupt(prepared, admission.Token(token), None, arrived_at)
-    except InvalidInput:
-        # An opaque token: the authentication middleware may know its scopes.
-        scopes = getattr(state.get("auth"), "scopes", None)
-        if not scopes:
-            return True
-        grant = admission.Scopes(" ".join(scopes))
-        return admission.may_interrupt(prepared, grant, None, arrived_at)

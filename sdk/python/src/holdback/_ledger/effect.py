@@ -87,16 +87,7 @@ class Effect(Generic[_Result]):
         `value` and the result are JSON. `name` tells several effects of one kind apart. If the
         caller is cancelled, an attempt that has started runs on, and its commit is recorded.
         """
-        address = current_scope(self._upkeep).address
-        options = {"idempotent": self._idempotent, "verifiable": self._verify is not None}
-        intent = Intent(self._kind, canonical(value), self._lease_ms, name, options)
-        abandoned = asyncio.Event()
-        try:
-            result = await self._upkeep.book.finish(self._attempt(address, intent, abandoned))
-        finally:
-            abandoned.set()
-        recorded: _Result = json.loads(result)
-        return recorded
+        return await self._call(self._handler, value, name)
 
     def blocking(self, value: Any, /, *, name: str | None = None) -> _Result:
         """The same call, from a thread that `asyncio.to_thread` started."""
@@ -109,7 +100,27 @@ class Effect(Generic[_Result]):
             raise NotAllowed("blocking() would stall the event loop: await the effect instead")
         return asyncio.run_coroutine_threadsafe(self(value, name=name), loop).result()
 
-    async def _attempt(self, address: Address, intent: Intent, abandoned: asyncio.Event) -> str:
+    async def _call(self, handler: Callable[..., Any], value: Any, name: str | None) -> _Result:
+        address = current_scope(self._upkeep).address
+        options = {"idempotent": self._idempotent, "verifiable": self._verify is not None}
+        intent = Intent(self._kind, canonical(value), self._lease_ms, name, options)
+        abandoned = asyncio.Event()
+        try:
+            text = await self._upkeep.book.finish(
+                self._attempt(handler, address, intent, abandoned)
+            )
+        finally:
+            abandoned.set()
+        recorded: _Result = json.loads(text)
+        return recorded
+
+    async def _attempt(
+        self,
+        handler: Callable[..., Any],
+        address: Address,
+        intent: Intent,
+        abandoned: asyncio.Event,
+    ) -> str:
         def arguments(step: Step) -> list[Write]:
             row = {"kind": intent.kind, "arguments": intent.arguments}
             return [("insert_effect", _effect_row(address, step.actions[0]) | row)]
@@ -125,7 +136,7 @@ class Effect(Generic[_Result]):
             if abandoned.is_set() or clock.now() >= lease_ends_at:
                 raise NotApplied("the call was cancelled, or its lease ended, before it started")
             with span("effect", id=address.id, kind=self._kind, key=key):
-                result = await handlers.run(self._handler, json.loads(intent.arguments), key=key)
+                result = await handlers.run(handler, json.loads(intent.arguments), key=key)
         except NotApplied:
             await self._report(address, action, None)
             raise

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
 from holdback._clock import Clock, Duration, SystemClock, milliseconds
 from holdback._errors import InvalidInput, NotAllowed
+from holdback._gate.gate import Gate
 from holdback._json import compact
 from holdback._keys import KeySource, Signer, load_jwks
 from holdback._ledger.book import Address, Book
 from holdback._ledger.effect import Effect
+from holdback._ledger.onward import Onward
 from holdback._ledger.upkeep import Upkeep
 from holdback._ledger.work import Work
 from holdback._store import Database, StoreLike
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from a2a.server.cluster import VersionedTaskStore
     from a2a.server.tasks import TaskStore
     from a2a.types import AgentCard
+    from a2a.types import Message as A2AMessage
 
 _Result = TypeVar("_Result")
 
@@ -90,6 +93,14 @@ class Ledger:
 
         return declare
 
+    def onward(self, gate: Gate, *, accept_after: Duration = 3600) -> Onward:
+        """Declares the effect of delegating further through `gate`. Run both workers.
+
+        A child can be undone until its parent has stood completed for `accept_after`. It is then
+        paid for, and a later request to undo the parent gets a `partial` receipt.
+        """
+        return Onward(self._upkeep, gate, milliseconds(accept_after))
+
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Runs the worker, which retries undos and resumes whatever a crash left owed."""
@@ -113,13 +124,22 @@ class Ledger:
 
         return LedgerExecutor(self, executor)
 
-    def plugins(self, tasks: "TaskStore | VersionedTaskStore") -> "PluginManager":
-        """The request handler's `plugins`. `tasks` is the handler's own task store."""
+    def plugins(
+        self,
+        tasks: "TaskStore | VersionedTaskStore",
+        *,
+        skill_of: "Callable[[A2AMessage], str | None] | None" = None,
+    ) -> "PluginManager":
+        """The request handler's `plugins`. `tasks` is the handler's own task store.
+
+        A message names no skill. `skill_of` says whose scopes a caller needs in order to be asked
+        for more input: by default those of the card's only skill, if it has just one.
+        """
         from a2a.plugins import sequential
 
         from holdback._ledger.a2a_plugin import LedgerPlugin
 
-        return sequential(LedgerPlugin(self, tasks, self._book.clock))
+        return sequential(LedgerPlugin(self, tasks, skill_of, self._book.clock))
 
     async def advertise(
         self, card: "AgentCard", *, scopes: Mapping[str, Sequence[str]] | None = None
