@@ -165,6 +165,11 @@ pub(crate) fn write(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+pub(crate) fn array(items: impl Iterator<Item = Object>) -> String {
+    let items: Vec<_> = items.map(Object::finish).collect();
+    format!("[{}]", items.join(","))
+}
+
 /// Writes a JSON object in the order given, leaving out members that are null.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Object(String);
@@ -196,6 +201,10 @@ impl Object {
     /// Keeps the member even if it is null.
     pub fn with_nullable(self, name: &str, value: impl Serialize) -> Self {
         self.push(name, &write(&value))
+    }
+
+    pub fn with_json_nullable(self, name: &str, json: Option<String>) -> Self {
+        self.push(name, json.as_deref().unwrap_or("null"))
     }
 
     fn push(mut self, name: &str, json: &str) -> Self {

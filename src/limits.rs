@@ -20,6 +20,7 @@ pub const NAME: usize = 512;
 pub const TEXT: usize = 2 * KIB;
 pub const JSON_DEPTH: usize = 128;
 pub const KEYS: usize = 16;
+pub const SURFACES: usize = 16;
 pub const EFFECTS: usize = 1000;
 /// The largest integer that every host's JSON keeps exact. It bounds amounts and times.
 pub const INTEGER: u64 = (1 << 53) - 1;

@@ -9,7 +9,7 @@ use super::options::check_operation;
 use super::prepared::{Card, Writer, tag};
 use super::sorted;
 use crate::error::{Error, Result};
-use crate::extension;
+use crate::extension::URI;
 use crate::json::{Json, Object};
 use crate::limits;
 use crate::wit::admission::Agent;
@@ -91,7 +91,7 @@ fn extensions(capabilities: Option<Json<'_>>) -> Vec<Json<'_>> {
     if let Some(all) = capabilities.and_then(|capabilities| capabilities.get("extensions")) {
         all.each_item(&mut |extension| {
             let [uri, params] = extension.members(["uri", "params"]);
-            if text(uri).as_deref() == Some(extension::URI) {
+            if text(uri).as_deref() == Some(URI) {
                 found.extend(params);
             }
         });
@@ -287,7 +287,7 @@ mod tests {
     #[test]
     fn keys_are_declared_only_with_an_issuer() {
         let declared = |params| {
-            let extension = format!(r#"{{"uri": "{extension::URI}", "params": {params}}}"#);
+            let extension = format!(r#"{{"uri": "{URI}", "params": {params}}}"#);
             declared_keys(&format!(
                 r#"{{"capabilities": {{"extensions": [{extension}]}}}}"#
             ))

@@ -125,6 +125,8 @@ export_table! {
     timeline {
         row(state: String) -> String
             = timeline::row(&state);
+        metrics(rows: String, options: String) -> String
+            = timeline::metrics(&rows, &options);
     }
     money {
         parse(text: String) -> Amount

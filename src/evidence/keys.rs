@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::jws;
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
+use crate::json::{self, Json, Object};
 use crate::{blob, limits};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,8 +77,7 @@ impl KeySet {
     }
 
     pub fn to_json(&self) -> Object {
-        let keys: Vec<_> = self.0.iter().map(|key| key.to_json().finish()).collect();
-        Object::new().with_json("keys", &format!("[{}]", keys.join(",")))
+        Object::new().with_json("keys", &json::array(self.0.iter().map(Key::to_json)))
     }
 }
 

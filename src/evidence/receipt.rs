@@ -77,7 +77,6 @@ pub(crate) struct Claims {
     pub task: Option<String>,
     pub outcome: Outcome,
     pub fee: Option<u64>,
-    pub fenced_at: Option<Millis>,
     pub quiet_at: Option<Millis>,
     #[serde(default)]
     pub effects: Vec<Effect>,

@@ -6,10 +6,12 @@
 //!
 //! - `settlement` says when the money moves, which it does once;
 //! - `obligation` says how things stand until then;
-//! - `schedule` says what the host should do, and when.
+//! - `schedule` says what the host should do, and when;
+//! - `authority` says whether the work's token still opens anything.
 //!
 //! Every event passes through [`Turn::run`]. The functions here are those of `wit/gate.wit`.
 
+mod authority;
 mod claim;
 mod commands;
 mod explain;
@@ -48,6 +50,7 @@ pub fn answer(state: &str, now: u64) -> Result<Step> {
 pub fn advance(state: &str, now: u64) -> Result<Step> {
     Turn::run(state, now, |turn| {
         turn.hand_out_due();
+        turn.hand_out_authority();
         Ok(())
     })
 }
@@ -85,6 +88,7 @@ pub fn rekey(state: &str, options: &str, now: u64) -> Result<Step> {
 pub fn retry(state: &str, now: u64) -> Result<Step> {
     Turn::run(state, now, |turn| {
         turn.forget_backoff();
+        turn.forget_authority_backoff();
         Ok(())
     })
 }

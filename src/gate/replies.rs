@@ -1,5 +1,6 @@
 //! What the peer says: replies to actions, and stream or push messages.
 
+use super::authority;
 use super::settlement::Reason;
 use super::state::Cause;
 use super::task::Phase;
@@ -50,6 +51,9 @@ impl Turn {
         if outcome.ticket == "fetch_keys" {
             self.take_card(outcome);
             return Ok(());
+        }
+        if authority::is_ticket(&outcome.ticket) {
+            return self.take_authority_reply(outcome);
         }
         let call: Call = outcome.ticket.parse().map_err(|_| {
             let ticket = limits::excerpt(&outcome.ticket);

@@ -117,7 +117,10 @@ impl Gate {
             .into_iter()
             .flatten()
             .filter(|at| *at > self.now && self.settlement.is_none());
-        timers.chain(self.next_action_at()).min()
+        timers
+            .chain(self.next_action_at())
+            .chain(self.authority_wake_at())
+            .min()
     }
 
     /// A healthy task is polled steadily. Anything else backs off.

@@ -104,6 +104,14 @@ impl Gate {
         }
     }
 
+    /// Whether the work is known to have had no effects at all.
+    pub(crate) fn had_no_effects(&self) -> bool {
+        let never_started = self
+            .settlement
+            .is_some_and(|it| it.reason == Reason::NeverStarted);
+        never_started || self.terms.exemption == Some(Exemption::ReadOnly)
+    }
+
     pub(super) fn discharging_receipt(&self) -> Option<&HeldReceipt> {
         self.receipt.as_ref().filter(|receipt| {
             !self.trust.identity_revoked

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::authority::Authority;
 use super::obligation::Alarm;
 use super::schedule::Schedule;
 use super::settlement::Settlement;
@@ -35,6 +36,7 @@ pub(crate) struct Gate {
     pub scope_refused: bool,
     pub last_error: Option<LastError>,
     pub schedule: Schedule,
+    pub authority: Option<Authority>,
     /// What the audit trail last said of the obligation, so that each change is recorded once.
     pub announced: Option<Alarm>,
     pub trail: Trail,
@@ -65,6 +67,8 @@ pub(crate) struct Sends {
 pub(crate) struct Undo {
     pub cause: Cause,
     pub since: Millis,
+    /// The work had been sent, and its task had not been seen to end.
+    pub was_in_flight: bool,
     pub cancel_had_outcome: bool,
     pub cancel_acknowledged_at: Option<Millis>,
     /// The peer said "not cancelable", which proves nothing, and has not been polled since.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::authority::{Authority, AuthorityTerms};
 use super::schedule::Schedule;
 use super::state::{Gate, Trust};
 use super::task::Task;
@@ -83,6 +84,7 @@ struct Options {
     supplier_keys: Option<Box<RawValue>>,
     oversight_keys: Option<Box<RawValue>>,
     card_url: Option<String>,
+    authority: Option<AuthorityTerms>,
     budget: Option<String>,
     key: Option<String>,
     payload_digest: Option<String>,
@@ -120,6 +122,7 @@ pub(super) fn read(given: &wit::gate::Terms, now: Millis) -> Result<Gate> {
         scope_refused: false,
         last_error: None,
         schedule: Schedule::default(),
+        authority: options.authority.map(Authority::read).transpose()?,
         announced: None,
         trail: Trail::default(),
     };

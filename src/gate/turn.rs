@@ -74,6 +74,7 @@ impl Turn {
     fn finish(mut self) -> Result<Step> {
         self.settle();
         self.announce();
+        self.announce_denial();
         Ok(Step {
             state: self.gate.encode()?,
             view: self.gate.view(),
@@ -100,6 +101,7 @@ impl Turn {
             self.gate.undo = Some(Undo {
                 cause,
                 since,
+                was_in_flight: self.gate.sends.is_some() && !self.gate.task.phase.is_final(),
                 cancel_had_outcome: false,
                 cancel_acknowledged_at: None,
                 poll_first: false,

@@ -3,7 +3,7 @@
 use super::state::Gate;
 use super::task::Phase;
 use crate::json::Object;
-use crate::wit::gate::{Authority, TaskState, View};
+use crate::wit::gate::{TaskState, View};
 
 impl Gate {
     pub(crate) fn view(&self) -> View {
@@ -16,7 +16,7 @@ impl Gate {
             task: self.task.phase.into(),
             task_id: self.task.id.clone(),
             obligation: self.obligation(),
-            authority: Authority::Untracked,
+            authority: self.authority_standing(),
             reason: settlement.map(|it| it.reason.to_string()),
             disputed: self.disputed,
             currency: terms.currency.clone(),

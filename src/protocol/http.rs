@@ -18,7 +18,9 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
 #[derive(Clone, Copy, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Credential {
+    Work,
     Control,
+    Client,
     None,
 }
 

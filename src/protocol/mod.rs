@@ -3,6 +3,7 @@
 
 mod a2a;
 pub(crate) mod http;
+pub(crate) mod oauth;
 
 use serde::{Deserialize, Serialize};
 

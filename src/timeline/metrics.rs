@@ -1,0 +1,244 @@
+//! Intervals and rates over many rows. An unresolved case stays in the denominator: it is never
+//! dropped, and never counted as zero.
+
+use serde::Deserialize;
+
+use crate::clock::Millis;
+use crate::error::{Error, Result};
+use crate::json::{self, Json, Object};
+use crate::limits;
+
+/// A percentile is given only if this many cases lie beyond it.
+const CASES_BEYOND: usize = 3;
+const SURFACE_NAMES: usize = 256;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    one_clock: Option<bool>,
+}
+
+pub fn metrics(rows: &str, options: &str) -> Result<String> {
+    limits::bytes("the rows", rows, limits::MESSAGE)?;
+    let options: Options = json::options(options)?;
+    let mut tally = Tally::default();
+    for (index, line) in rows
+        .lines()
+        .enumerate()
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        Json::parse("it", line, limits::MESSAGE)
+            .and_then(|row| tally.add(row))
+            .map_err(|cause| Error::invalid(format!("row {}: {cause}", index + 1)))?;
+    }
+    Ok(tally.into_json(options.one_clock != Some(true)).finish())
+}
+
+#[derive(Default)]
+struct Tally {
+    rows: u64,
+    revoked: u64,
+    authority: Vec<(String, Interval)>,
+    inflight: Interval,
+    reconcile: Interval,
+    let_in: Rate,
+    still_committed: Rate,
+    stray_effects: Rate,
+    compensated: Rate,
+    restored: Rate,
+}
+
+impl Tally {
+    fn add(&mut self, row: Json) -> Result<()> {
+        if !row.is_object() {
+            return Err(Error::invalid("it is not an object"));
+        }
+        self.rows += 1;
+        let Some(revoked) = number(row, "revoke_requested_at")? else {
+            return Ok(());
+        };
+        self.revoked += 1;
+
+        let [surfaces, effects, in_flight] = row.members(["surfaces", "effects", "in_flight"]);
+        each(surfaces, |surface| self.add_surface(surface, revoked))?;
+
+        let denied = number(row, "deny_effective_at")?;
+        // Whether any effect committed after the revoke, unless that cannot be told.
+        let mut committed_after = effects.map(|_| false);
+        each(effects, |effect| {
+            committed_after = match self.add_effect(effect, denied)? {
+                Some(at) if at >= revoked => Some(true),
+                None => committed_after.filter(|known| *known),
+                Some(_) => committed_after,
+            };
+            Ok(())
+        })?;
+        if effects.is_none() {
+            // There may be any number of effects. They count as one case, still open.
+            self.reconcile.add(None, None);
+            for rate in [
+                &mut self.stray_effects,
+                &mut self.compensated,
+                &mut self.restored,
+            ] {
+                rate.add(None);
+            }
+        }
+
+        if in_flight.is_some_and(Json::is_true) {
+            self.inflight
+                .add(Some(revoked), number(row, "inflight_completed_at")?);
+            self.still_committed.add(committed_after);
+        }
+        Ok(())
+    }
+
+    fn add_surface(&mut self, surface: Json, revoked: Millis) -> Result<()> {
+        let name = surface.get("name").and_then(Json::str).unwrap_or_default();
+        if self.authority.iter().all(|(known, _)| *known != name) {
+            self.authority.push((name.to_string(), Interval::default()));
+            limits::count(
+                "the report",
+                self.authority.len(),
+                SURFACE_NAMES,
+                "surfaces",
+            )?;
+        }
+        let denied = number(surface, "deny_effective_at")?;
+        for (_, interval) in self
+            .authority
+            .iter_mut()
+            .filter(|(known, _)| *known == name)
+        {
+            interval.add(Some(revoked), denied);
+        }
+        let count = |name| number(surface, name).map(Option::unwrap_or_default);
+        self.let_in.of = self.let_in.of.saturating_add(count("calls")?);
+        self.let_in.count = self.let_in.count.saturating_add(count("calls_let_in")?);
+        Ok(())
+    }
+
+    /// Returns when the effect committed.
+    fn add_effect(&mut self, effect: Json, denied: Option<Millis>) -> Result<Option<Millis>> {
+        let [stands, duplicate] = effect
+            .members(["stands", "duplicate"])
+            .map(|it| it.is_some_and(Json::is_true));
+        let committed = number(effect, "committed_at")?;
+        let verified = number(effect, "verified_at")?.filter(|_| !stands);
+        self.reconcile.add(committed, verified);
+        self.compensated
+            .add(Some(!stands || number(effect, "compensated_at")?.is_some()));
+        // With no read-back, nobody has seen what the undo left.
+        self.restored
+            .add((stands || verified.is_some()).then_some(!stands));
+        self.stray_effects.add(match denied {
+            Some(denied) if !duplicate => committed.map(|at| at > denied),
+            _ => Some(duplicate),
+        });
+        Ok(committed)
+    }
+
+    fn into_json(self, has_two_clocks: bool) -> Object {
+        let authority = self
+            .authority
+            .into_iter()
+            .map(|(name, interval)| interval.into_json(false).with("surface", name));
+        let rates = Object::new()
+            .nest("let_in", self.let_in.to_json())
+            .nest("still_committed", self.still_committed.to_json())
+            .nest("stray_effects", self.stray_effects.to_json())
+            .nest("compensated", self.compensated.to_json())
+            .nest("restored", self.restored.to_json());
+        Object::new()
+            .with("rows", self.rows)
+            .with("revoked", self.revoked)
+            .with_json("t_authority", &json::array(authority))
+            .nest("t_inflight", self.inflight.into_json(has_two_clocks))
+            .nest("t_reconcile", self.reconcile.into_json(false))
+            .nest("rates", rates)
+    }
+}
+
+#[derive(Default)]
+struct Interval {
+    samples: Vec<i64>,
+    unresolved: usize,
+}
+
+impl Interval {
+    fn add(&mut self, from: Option<Millis>, to: Option<Millis>) {
+        match from.zip(to) {
+            Some((from, to)) => self.samples.push(to.cast_signed() - from.cast_signed()),
+            None => self.unresolved += 1,
+        }
+    }
+
+    /// By nearest rank. An unresolved case ranks above every sample, as it may yet take any time.
+    fn percentile(&self, percent: usize) -> Option<i64> {
+        let cases = self.samples.len() + self.unresolved;
+        let rank = (cases * percent).div_ceil(100);
+        let sample = self.samples.get(rank.checked_sub(1)?)?;
+        (cases - rank >= CASES_BEYOND).then_some(*sample)
+    }
+
+    fn into_json(mut self, has_two_clocks: bool) -> Object {
+        self.samples.sort_unstable();
+        Object::new()
+            .with("of", self.samples.len() + self.unresolved)
+            .with("unresolved", self.unresolved)
+            .with(
+                "negative",
+                self.samples.partition_point(|sample| *sample < 0),
+            )
+            .with("two_clocks", has_two_clocks)
+            .with_nullable("p50", self.percentile(50))
+            .with_nullable("p90", self.percentile(90))
+            .with_nullable("p99", self.percentile(99))
+            .with("samples", &self.samples)
+    }
+}
+
+#[derive(Default)]
+struct Rate {
+    count: u64,
+    of: u64,
+    unresolved: u64,
+}
+
+impl Rate {
+    fn add(&mut self, case: Option<bool>) {
+        self.of += 1;
+        self.count += u64::from(case == Some(true));
+        self.unresolved += u64::from(case.is_none());
+    }
+
+    fn to_json(&self) -> Object {
+        Object::new()
+            .with("count", self.count)
+            .with("of", self.of)
+            .with("unresolved", self.unresolved)
+    }
+}
+
+fn number(holder: Json, name: &str) -> Result<Option<u64>> {
+    let read = |value: Json| {
+        let number = value.read().filter(|number| *number <= limits::INTEGER);
+        number.ok_or_else(|| Error::invalid(format!("{name} is neither null nor a whole number")))
+    };
+    holder.get(name).map(read).transpose()
+}
+
+fn each(list: Option<Json>, mut visit: impl FnMut(Json) -> Result<()>) -> Result<()> {
+    let mut result = Ok(());
+    if let Some(list) = list {
+        if !list.is_array() {
+            return Err(Error::invalid("effects and surfaces are lists"));
+        }
+        list.each_item(&mut |item| {
+            if result.is_ok() {
+                result = visit(item);
+            }
+        });
+    }
+    result
+}
