@@ -1,0 +1,20 @@
+# The examples are a module of their own, which this file also checks.
+MODULES := . ../../examples/go
+STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
+
+.PHONY: generate test lint
+
+generate:
+	cp ../../out/holdback.wasm internal/engine/holdback.wasm
+	cp ../../sql/schema.sql ../../sql/statements.sql ../../sql/sqlite.sql ../../sql/postgres.sql sqlstore/sql/
+
+# The tests read files outside the module, which Go's cache of results does not watch.
+test:
+	go test -race -count=1 ./...
+	go -C ../../examples/go test -count=1 ./...
+
+lint:
+	test -z "$$(gofmt -l $(MODULES) | tee /dev/stderr)"
+	for module in $(MODULES); do \
+		(cd $$module && go mod tidy -diff && go vet ./... && go run $(STATICCHECK) ./...) || exit; \
+	done

@@ -1,0 +1,372 @@
+package holdback_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/holdback"
+)
+
+func onEveryWire(t *testing.T, test func(t *testing.T, ctx context.Context, shop *shop)) {
+	t.Parallel()
+	for _, binding := range []a2a.TransportProtocol{a2a.TransportProtocolJSONRPC, a2a.TransportProtocolHTTPJSON} {
+		for _, wire := range []struct {
+			version   a2a.ProtocolVersion
+			streaming bool
+		}{{"1.0", false}, {"1.0", true}, {"0.3", false}} {
+			t.Run(fmt.Sprintf("%s %+v", binding, wire), func(t *testing.T) {
+				ctx := begin(t)
+				can := a2a.AgentCapabilities{Streaming: wire.streaming}
+				test(t, ctx, (&shop{binding: binding, version: wire.version, can: can}).open(t))
+			})
+		}
+	}
+}
+
+func artifact(result holdback.Result) string {
+	if result.Task == nil || len(result.Task.Artifacts) == 0 {
+		return fmt.Sprintf("no artifact in %+v", result)
+	}
+	return result.Task.Artifacts[0].Parts[0].Text()
+}
+
+func bodyOf(r *http.Request) string {
+	body := must(io.ReadAll(r.Body))
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return string(body)
+}
+
+func TestCompletedWorkIsPaidFor(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, shop *shop) {
+		delegation := order(ctx, connect(ctx, runningGate(t), shop), "chairs")
+		equal(t, settled(t, delegation, "completed").Spent, 125000)
+		shop.down.Store(true) // The result was saved with the close.
+		equal(t, artifact(must(delegation.Result(ctx))), "ordered chairs")
+		is(t, delegation.Revoke(ctx, ""), holdback.ErrNotAllowed)
+	})
+}
+
+func TestRevokedWorkIsUndoneAndKeepsItsPartialArtifacts(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, shop *shop) {
+		delegation := order(ctx, connect(ctx, runningGate(t), shop), "hang")
+		shop.untilPlaced(t, 1)
+		watch := shop.binding == a2a.TransportProtocolJSONRPC && shop.version == a2a.Version
+		if watch {
+			shop.untilArtifact(t, delegation)
+		}
+		ok(t, delegation.Revoke(ctx, "plans changed"))
+		equal(t, settled(t, delegation, "compensated").Released, 125000)
+		equal(t, shop.erp.tally(), tally{placed: 1})
+		result := must(delegation.Result(ctx))
+		equal(t, result.Task.Status.State, a2a.TaskStateCanceled)
+		if watch {
+			equal(t, artifact(result), "ordered hang")
+			is(t, <-shop.causes, holdback.ErrFenced)
+		}
+		equal(t, shop.cancels.Load(), 1)
+		contains(t, strings.Join(must(delegation.Records(ctx)), "\n"), "plans changed")
+		until(t, "no stream is open", func() bool { return shop.serving.Load() == 0 })
+	})
+}
+
+func TestAQuestionIsAnswered(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, shop *shop) {
+		delegation := order(ctx, connect(ctx, runningGate(t), shop), "ask")
+		asked := must(delegation.Result(ctx))
+		equal(t, asked.View.Task, core.TaskInterrupted)
+		equal(t, asked.Task.Status.Message.Parts[0].Text(), "which colour?")
+		ok(t, delegation.Answer(ctx, holdback.Text("blue")))
+		equal(t, artifact(must(delegation.Result(ctx))), "ordered blue")
+		settled(t, delegation, "completed")
+		is(t, delegation.Answer(ctx, holdback.Text("red")), holdback.ErrNotAllowed)
+	})
+}
+
+func TestAStreamNeedsNoWorker(t *testing.T) {
+	ctx := begin(t)
+	shop := (&shop{can: a2a.AgentCapabilities{Streaming: true}}).open(t)
+	delegation := order(ctx, connect(ctx, newGate(t, sqliteFile(t), holdback.GateConfig{}), shop), "chairs")
+	settled(t, delegation, "completed")
+}
+
+func TestStoppingTheWorkerClosesItsStreams(t *testing.T) {
+	ctx := begin(t)
+	shop := (&shop{can: a2a.AgentCapabilities{Streaming: true}}).open(t)
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{})
+	stop := running(t, gate.Run)
+	delegation := order(ctx, connect(ctx, gate, shop), "hang")
+	until(t, "the stream is open", func() bool { return shop.serving.Load() > 0 })
+	stop()
+	until(t, "the stream is closed", func() bool { return shop.serving.Load() == 0 })
+	equal(t, must(delegation.View(ctx)).Obligation, core.ObligationOpen)
+}
+
+func TestPushedUpdatesCloseTheHold(t *testing.T) {
+	ctx := begin(t)
+	proceed := make(chan struct{})
+	shop := (&shop{can: a2a.AgentCapabilities{PushNotifications: true}, beforeDo: func() error { <-proceed; return nil }}).open(t)
+	mux := http.NewServeMux()
+	hook := httptest.NewServer(mux)
+	defer hook.Close()
+	// No worker runs, so nothing is polled.
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Push: &holdback.Push{URL: hook.URL + "/push", Secret: []byte("sixteen or more bytes")}})
+	mux.Handle("POST /push", gate.PushHandler())
+	delegation := order(ctx, connect(ctx, gate, shop), "chairs")
+
+	forged := must(http.Post(hook.URL+"/push?delegation="+delegation.ID(), "application/json", strings.NewReader("{}")))
+	forged.Body.Close()
+	equal(t, forged.StatusCode, http.StatusUnauthorized)
+
+	close(proceed)
+	settled(t, delegation, "completed")
+	equal(t, artifact(must(delegation.Result(ctx))), "ordered chairs")
+}
+
+func TestAnAnswerByMessageCompletes(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, shop *shop) {
+		delegation := order(ctx, connect(ctx, runningGate(t), shop), "chat")
+		equal(t, must(delegation.Result(ctx)).Message.Parts[0].Text(), "hello")
+		settled(t, delegation, "completed")
+	})
+}
+
+func TestAFollowUpSharesTheContext(t *testing.T) {
+	ctx := begin(t)
+	first := order(ctx, connect(ctx, runningGate(t), new(shop).open(t)), "chairs")
+	second := must(first.FollowUp(ctx, holdback.Text("tables"), holdback.Terms{Hold: "10.00 USD", Manual: true}))
+	before, after := must(first.Result(ctx)), must(second.Result(ctx))
+	equal(t, after.Task.ContextID, before.Task.ContextID)
+	equal(t, artifact(after), "ordered tables")
+
+	equal(t, after.View.Held, 1000)
+	is(t, second.Accept(ctx, "9.00 EUR"), holdback.ErrInvalidInput)
+	ok(t, second.Accept(ctx, "9.00 USD"))
+	equal(t, settled(t, second, "completed").Spent, 900)
+}
+
+func TestANarrowTokenHoldsAndSendsNothing(t *testing.T) {
+	ctx := begin(t)
+	shop, gate := (&shop{scopes: []string{"read", "write"}}).open(t), runningGate(t)
+	supplier := must(gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: credentials, Scopes: "write"}))
+	_, err := supplier.Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD", Skill: "procure", Key: "req-1"})
+	is(t, err, holdback.ErrCapabilityScopeDivergence)
+	contains(t, err.Error(), "read")
+	_, err = gate.Find(ctx, "req-1")
+	is(t, err, holdback.ErrNotFound)
+	equal(t, shop.executions.Load(), 0)
+}
+
+func TestALostAnswerOrdersOnce(t *testing.T) {
+	ctx := begin(t)
+	var sends atomic.Int32
+	shop := (&shop{intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		body := bodyOf(r)
+		if strings.Contains(body, "ListTasks") {
+			panic(http.ErrAbortHandler)
+		}
+		if strings.Contains(body, "SendMessage") && sends.Add(1) == 1 {
+			next.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		next.ServeHTTP(w, r)
+	}}).open(t)
+	delegation := order(ctx, connect(ctx, runningGate(t), shop), "chairs")
+	settled(t, delegation, "completed")
+	equal(t, sends.Load(), 2)
+	equal(t, shop.executions.Load(), 1)
+	equal(t, shop.erp.tally(), tally{placed: 1, open: 1})
+}
+
+func TestACallerThatStopsWaitingAbandonsNothing(t *testing.T) {
+	ctx := begin(t)
+	impatient, giveUp := context.WithCancel(ctx)
+	returned := make(chan struct{})
+	shop := (&shop{intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		giveUp()
+		<-returned
+		next.ServeHTTP(w, r)
+	}}).open(t)
+	delegation := order(impatient, connect(ctx, runningGate(t), shop), "chairs")
+	view, err := delegation.Settled(impatient)
+	close(returned)
+	is(t, err, holdback.ErrCompensationUnconfirmed)
+	is(t, err, context.Canceled)
+	equal(t, view.Held, 125000)
+	settled(t, delegation, "completed")
+}
+
+func TestARefusedSendNeverStarted(t *testing.T) {
+	ctx := begin(t)
+	shop := (&shop{can: a2a.AgentCapabilities{Streaming: true}, intercept: func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope"`)
+		w.WriteHeader(http.StatusForbidden)
+	}}).open(t)
+	delegation := order(ctx, connect(ctx, runningGate(t), shop), "chairs")
+	equal(t, settled(t, delegation, "never_started").Released, 125000)
+	equal(t, must(delegation.Result(ctx)).Task, nil)
+}
+
+func TestNoRedirectIsFollowedAndNoHugeAnswerIsRead(t *testing.T) {
+	ctx := begin(t)
+	var followed atomic.Bool
+	shop := (&shop{intercept: func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		if r.URL.Path == "/elsewhere" {
+			followed.Store(true)
+		} else if strings.Contains(bodyOf(r), "huge") {
+			w.Write(make([]byte, 17<<20))
+		} else {
+			http.Redirect(w, r, "/elsewhere", http.StatusTemporaryRedirect)
+		}
+	}}).open(t)
+	supplier := connect(ctx, newGate(t, sqliteFile(t), holdback.GateConfig{}), shop)
+	equal(t, must(order(ctx, supplier, "chairs").View(ctx)).Task, core.TaskInDoubt)
+	equal(t, followed.Load(), false)
+	contains(t, must(order(ctx, supplier, "huge").View(ctx)).LastError, "16 MiB")
+}
+
+func TestOnlyARulingReleasesAPlainSuppliersHold(t *testing.T) {
+	ctx := begin(t)
+	shop := (&shop{plain: true}).open(t)
+	delegation := order(ctx, connect(ctx, runningGate(t), shop), "hang")
+	shop.untilPlaced(t, 1)
+	ok(t, delegation.Revoke(ctx, ""))
+	view := must(delegation.Result(ctx)).View
+	equal(t, view.Task, core.TaskCanceled)
+	equal(t, view.Held, 125000)
+	equal(t, shop.erp.tally().open, 1)
+
+	ruling := holdback.Ruling{Verdict: "write_off", Amount: "300.00 USD", By: "treasury", Reason: "restocking"}
+	newKey := must(holdback.GenerateKey(holdback.ES256))
+	is(t, delegation.Rule(ctx, newKey, ruling), holdback.ErrEvidenceRefused)
+	ok(t, delegation.Rekey(ctx, holdback.Keys{Oversight: must(holdback.PublicKeys(newKey))}))
+	ok(t, delegation.Rule(ctx, newKey, ruling))
+	equal(t, settled(t, delegation, "written_off").WrittenOff, 30000)
+}
+
+func TestAPinnedKeyIsNotTakenFromTheCard(t *testing.T) {
+	ctx := begin(t)
+	key := must(holdback.GenerateKey(holdback.Ed25519))
+	shop := (&shop{config: holdback.LedgerConfig{Signer: key}}).open(t)
+	other := must(holdback.PublicKeys(must(holdback.GenerateKey(holdback.Ed25519))))
+	supplier := must(runningGate(t).Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: credentials, Keys: other}))
+	delegation := order(ctx, supplier, "hang")
+	shop.untilPlaced(t, 1)
+	ok(t, delegation.Revoke(ctx, ""))
+	until(t, "a receipt is refused", func() bool {
+		return strings.Contains(strings.Join(must(delegation.Records(ctx)), "\n"), "refused")
+	})
+	equal(t, must(delegation.View(ctx)).Held, 125000)
+	ok(t, delegation.Rekey(ctx, holdback.Keys{Supplier: must(holdback.PublicKeys(key))}))
+	ok(t, delegation.Retry(ctx))
+	settled(t, delegation, "compensated")
+}
+
+func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+		location, log := fresh(), new(journal)
+		var controlled atomic.Bool
+		shop := (&shop{intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+			controlled.Store(r.Header.Get("Authorization") == "Bearer "+token+"-control")
+			next.ServeHTTP(w, r)
+		}}).open(t)
+		before := connect(ctx, newGate(t, location, holdback.GateConfig{}), shop)
+		sent := must(before.Delegate(ctx, holdback.Text("hang"), holdback.Terms{Hold: "5.00 USD", Key: "req-1"}))
+		shop.untilPlaced(t, 1)
+		ok(t, sent.Revoke(ctx, ""))
+
+		var vaultIsUp atomic.Bool
+		after := newGate(t, location, holdback.GateConfig{
+			Logger: log.logger(),
+			Credentials: func(_ context.Context, peer holdback.Peer) (holdback.Credentials, error) {
+				if !vaultIsUp.Load() || peer != (holdback.Peer{Supplier: issuer, Endpoint: shop.URL}) {
+					return holdback.Credentials{}, errors.New("the vault is down: " + token)
+				}
+				return holdback.Credentials{ControlToken: holdback.StaticToken(token + "-control")}, nil
+			},
+		})
+		running(t, after.Run)
+		resumed := must(after.Find(ctx, "req-1"))
+		contains(t, untilObligation(t, resumed, core.ObligationCompensationUnconfirmed).LastError, "no credential")
+		vaultIsUp.Store(true)
+		ok(t, resumed.Retry(ctx))
+		settled(t, must(after.Get(ctx, sent.ID())), "compensated")
+		equal(t, controlled.Load(), true)
+
+		row, records := must(openStore(t, location).LoadDelegation(ctx, sent.ID())), must(resumed.Records(ctx))
+		equal(t, must(core.VerifyTrail(row.State, records)), len(records))
+		if kept := fmt.Sprint(records, log); strings.Contains(kept, token) {
+			t.Error(kept)
+		}
+	})
+}
+
+func TestADeadSupplierDoesNotStarveAnother(t *testing.T) {
+	ctx := begin(t)
+	var stuck atomic.Int32
+	dead := (&shop{config: holdback.LedgerConfig{Issuer: "https://dead.example"}, intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if strings.Contains(bodyOf(r), "SendMessage") {
+			next.ServeHTTP(w, r)
+			return
+		}
+		stuck.Add(1)
+		defer stuck.Add(-1)
+		<-r.Context().Done()
+	}}).open(t)
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{})
+	unlucky := connect(ctx, gate, dead)
+	for range 70 {
+		order(ctx, unlucky, "ask")
+	}
+	running(t, gate.Run)
+	until(t, "polls are stuck", func() bool { return stuck.Load() >= 8 })
+	settled(t, order(ctx, connect(ctx, gate, new(shop).open(t)), "chairs"), "completed")
+	if count := stuck.Load(); count >= 16 {
+		t.Errorf("%d requests are stuck on one supplier", count)
+	}
+}
+
+func TestADeadlineRevokes(t *testing.T) {
+	ctx := begin(t)
+	shop, calendar := new(shop).open(t), new(clock)
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Clock: calendar.now})
+	running(t, gate.Run)
+	terms := holdback.Terms{Hold: "5.00 USD", Deadline: time.Now().Add(time.Hour)}
+	delegation := must(connect(ctx, gate, shop).Delegate(ctx, holdback.Text("hang"), terms))
+	shop.untilPlaced(t, 1)
+	calendar.skip(time.Hour)
+	settled(t, delegation, "compensated")
+}
+
+func TestBadInputNamesItsCause(t *testing.T) {
+	ctx := begin(t)
+	shop, gate := new(shop).open(t), runningGate(t)
+	supplier := must(gate.Connect(ctx, " "+shop.URL+"/.well-known/agent-card.json\n", holdback.SupplierConfig{}))
+	for cause, terms := range map[string]holdback.Terms{
+		"procure":  {Hold: "1.00 USD", Skill: "juggle"},
+		"currency": {Hold: "1.00 USD", FeeCap: "1.00 EUR"},
+		"q9":       {Hold: "1.00 USD", Budget: "q9"},
+		"colour":   {Hold: "1.00 USD", Options: map[string]any{"colour": "red"}},
+		"budget":   {Hold: "1.00 USD", Options: map[string]any{"budget": "q4"}},
+	} {
+		_, err := supplier.Delegate(ctx, holdback.Text("chairs"), terms)
+		is(t, err, holdback.ErrInvalidInput)
+		contains(t, err.Error(), cause)
+	}
+	_, err := supplier.Delegate(ctx, nil, holdback.Terms{Hold: "1.00 USD"})
+	is(t, err, holdback.ErrInvalidInput)
+	_, err = gate.Connect(ctx, "supplier.example", holdback.SupplierConfig{})
+	is(t, err, holdback.ErrInvalidInput)
+	equal(t, shop.executions.Load(), 0)
+}

@@ -1,0 +1,43 @@
+package holdback
+
+import (
+	"errors"
+	"fmt"
+
+	"holdback.invalid/holdback.git/sdk/go/core"
+)
+
+// Error is a refusal, with a code. Compare it with [errors.Is].
+type Error = core.Error
+
+// The component's refusals, which package core describes.
+var (
+	ErrCapabilityScopeDivergence = core.ErrCapabilityScopeDivergence
+	ErrCompensationUnconfirmed   = core.ErrCompensationUnconfirmed
+	ErrEvidenceRefused           = core.ErrEvidenceRefused
+	ErrNotAllowed                = core.ErrNotAllowed
+	ErrFenced                    = core.ErrFenced
+	ErrInvalidInput              = core.ErrInvalidInput
+	ErrCorruptState              = core.ErrCorruptState
+	ErrTooLarge                  = core.ErrTooLarge
+)
+
+// A store's refusals.
+var (
+	// ErrBudgetExceeded means that the hold would take the budget past its limit.
+	ErrBudgetExceeded = &Error{Code: "budget_exceeded"}
+	// ErrNotFound means that there is no such delegation or budget.
+	ErrNotFound = &Error{Code: "not_found"}
+	// ErrConflict means that another writer saved first. The SDK loads again and repeats the call.
+	ErrConflict = &Error{Code: "conflict"}
+)
+
+func refuse(kind *Error, format string, args ...any) error {
+	return &Error{Code: kind.Code, Message: fmt.Sprintf(format, args...)}
+}
+
+// isRefusal tells an error that will come again from one that may pass, such as a store's outage.
+func isRefusal(err error) bool {
+	_, refused := errors.AsType[*Error](err)
+	return refused
+}
