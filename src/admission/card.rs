@@ -4,6 +4,7 @@
 
 use std::borrow::Cow;
 
+use super::fields::Fields;
 use super::interface::{self, Interface};
 use super::options::check_operation;
 use super::prepared::{Card, Writer, tag};
@@ -27,11 +28,10 @@ const OTHER_CARD_KEYS: [&str; 6] = [
 /// Reads a card once, for [`check`](super::check) and its kin.
 pub fn prepare(card: &str) -> Result<Agent> {
     let card = parse(card)?;
-    let [name, capabilities, skills] = card.members(["name", "capabilities", "skills"]);
-    let name = text(name);
-    let extensions = extensions(capabilities);
-    let declared = Declared::read(&extensions);
-    let offer = interface::read(card);
+    let name = card.text(&["name"]);
+    let capabilities = Fields::of(card.get(&["capabilities"]));
+    let declared = Declared::read(&capabilities);
+    let offer = interface::read(&card);
     let supplier = (declared.issuer.as_deref())
         .or(offer.best.as_ref().map(|best| best.origin.as_str()))
         .or(name.as_deref())
@@ -42,37 +42,33 @@ pub fn prepare(card: &str) -> Result<Agent> {
     if offer.only_legacy {
         out.mark(tag::ADVISORY);
     }
-    for table in extensions.iter().filter_map(|params| params.get("scopes")) {
-        write_operations(table, &mut out)?;
+    for table in &declared.tables {
+        write_operations(*table, &mut out)?;
     }
-    write_lists(card, &mut out).map_err(|fault| unreadable("the card", fault))?;
-    if let Some(skills) = skills {
+    write_lists(&card, &mut out).map_err(|fault| unreadable("the card", fault))?;
+    for skills in card.all(&["skills"]) {
         each(skills, &mut |key, skill| write_skill(key, skill, &mut out))?;
     }
 
     let prepared = out.finish();
     Ok(Agent {
         terms: (offer.best.as_ref()).map(|best| terms(best, supplier, &declared)),
-        detail: detail(&Card::decode(&prepared)?, name.as_deref(), capabilities),
+        detail: detail(&Card::decode(&prepared)?, name.as_deref(), &capabilities),
         prepared,
     })
 }
 
 /// The extension's issuer and its JWKS, if the card gives both.
 pub(crate) fn declared_keys(card: &str) -> Result<Option<(String, String)>> {
-    let declared = Declared::read(&extensions(parse(card)?.get("capabilities")));
+    let declared = Declared::read(&Fields::of(parse(card)?.get(&["capabilities"])));
     let keys = declared.keys.map(|keys| keys.text().to_owned());
     Ok(declared.issuer.map(Cow::into_owned).zip(keys))
 }
 
-fn parse(card: &str) -> Result<Json<'_>> {
-    let card = Json::parse("the card", card, limits::CARD)?;
+fn parse(card: &str) -> Result<Fields<'_>> {
+    let card = Fields::of(Some(Json::parse("the card", card, limits::CARD)?));
     // A server's JSON error page must not pass for an agent that requires nothing.
-    let mut is_card = false;
-    card.each_member(&mut |key, _| {
-        is_card |= OTHER_CARD_KEYS.contains(&key) || REQUIREMENT_KEYS.contains(&key);
-    });
-    if !is_card {
+    if card.get(&OTHER_CARD_KEYS).is_none() && card.get(&REQUIREMENT_KEYS).is_none() {
         return Err(Error::invalid(
             "this is not an agent card: expected a JSON object with a name, a URL or skills",
         ));
@@ -80,42 +76,29 @@ fn parse(card: &str) -> Result<Json<'_>> {
     Ok(card)
 }
 
-/// A string that is not blank.
-pub(super) fn text(value: Option<Json<'_>>) -> Option<Cow<'_, str>> {
-    value?.str().filter(|text| !text.trim().is_empty())
-}
-
-/// The `params` of each declaration of the extension.
-fn extensions(capabilities: Option<Json<'_>>) -> Vec<Json<'_>> {
-    let mut found = Vec::new();
-    if let Some(all) = capabilities.and_then(|capabilities| capabilities.get("extensions")) {
-        all.each_item(&mut |extension| {
-            let [uri, params] = extension.members(["uri", "params"]);
-            if text(uri).as_deref() == Some(URI) {
-                found.extend(params);
-            }
-        });
-    }
-    found
-}
-
-/// Who the supplier says that it is.
+/// What the card's extension says.
+#[derive(Default)]
 struct Declared<'a> {
     issuer: Option<Cow<'a, str>>,
     keys: Option<Json<'a>>,
     ledger: Option<Cow<'a, str>>,
+    /// The scopes of each operation. If the extension is declared twice, both tables count.
+    tables: Vec<Json<'a>>,
 }
 
 impl<'a> Declared<'a> {
-    fn read(extensions: &[Json<'a>]) -> Self {
-        let [issuer, keys, ledger] = (extensions.first())
-            .map(|params| params.members(["issuer", "keys", "ledger"]))
-            .unwrap_or_default();
-        Self {
-            issuer: text(issuer),
-            keys: keys.filter(|keys| keys.is_object()),
-            ledger: text(ledger),
-        }
+    fn read(capabilities: &Fields<'a>) -> Self {
+        let mut declared = Self::default();
+        capabilities.each_in(&["extensions"], &mut |extension| {
+            if extension.text(&["uri"]).as_deref() == Some(URI) {
+                let params = Fields::of(extension.get(&["params"]));
+                declared.issuer = params.text(&["issuer"]);
+                declared.keys = params.get(&["keys"]).filter(|keys| keys.is_object());
+                declared.ledger = params.text(&["ledger"]);
+                declared.tables.extend(params.all(&["scopes"]));
+            }
+        });
+        declared
     }
 }
 
@@ -136,10 +119,8 @@ fn terms(interface: &Interface, supplier: &str, declared: &Declared) -> String {
     .finish()
 }
 
-fn detail(card: &Card, name: Option<&str>, capabilities: Option<Json>) -> String {
-    let [streaming, push, snake_push] = capabilities
-        .map(|all| all.members(["streaming", "pushNotifications", "push_notifications"]))
-        .unwrap_or_default();
+fn detail(card: &Card, name: Option<&str>, capabilities: &Fields) -> String {
+    let can = |names: &[&str]| capabilities.get(names).is_some_and(Json::is_true);
     let mut declares_scopes = (card.lists.iter().chain(card.skill_lists()).flatten())
         .any(|alternative| !alternative.scopes.is_empty());
     let mut table = Object::new();
@@ -152,8 +133,8 @@ fn detail(card: &Card, name: Option<&str>, capabilities: Option<Json>) -> String
     Object::new()
         .with("name", name.unwrap_or_default())
         .with("skills", card.skill_ids().as_slice())
-        .with("streaming", streaming.is_some_and(Json::is_true))
-        .with("push", push.or(snake_push).is_some_and(Json::is_true))
+        .with("streaming", can(&["streaming"]))
+        .with("push", can(&["pushNotifications", "push_notifications"]))
         .with("advisory", card.advisory)
         .with("declares_scopes", declares_scopes)
         .nest("operation_scopes", table)
@@ -199,25 +180,23 @@ fn write_operations(table: Json, out: &mut Writer) -> Result<()> {
 
 /// Real cards have skills with only a name, and skills that are bare strings.
 fn write_skill(key: &str, skill: Json, out: &mut Writer) -> Result<()> {
-    let [id, name] = skill.members(["id", "name"]);
-    let id = text(id).or(text(name)).or(skill.str());
+    let fields = Fields::of(Some(skill));
+    let id = (fields.text(&["id"]).or(fields.text(&["name"]))).or(skill.str());
     let id = id.as_deref().unwrap_or(key);
     out.name(tag::SKILL, id);
-    write_lists(skill, out)
+    write_lists(&fields, out)
         .map_err(|fault| unreadable(&format!("skill \"{}\"", limits::excerpt(id)), fault))
 }
 
-fn write_lists(owner: Json, out: &mut Writer) -> Result<(), Fault> {
-    each(owner, &mut |key, list| {
-        if !REQUIREMENT_KEYS.contains(&key) || list.is_null() {
-            return Ok(());
-        }
+fn write_lists(owner: &Fields, out: &mut Writer) -> Result<(), Fault> {
+    for list in owner.all(&REQUIREMENT_KEYS) {
         if !list.is_array() {
             return Err("expected a list of alternatives");
         }
         out.mark(tag::LIST);
-        each(list, &mut |_, entry| write_alternative(entry, out))
-    })
+        each(list, &mut |_, entry| write_alternative(entry, out))?;
+    }
+    Ok(())
 }
 
 fn write_alternative(entry: Json, out: &mut Writer) -> Result<(), Fault> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::card::text;
+use super::fields::Fields;
 use crate::json::Json;
 use crate::limits;
 
@@ -21,18 +21,12 @@ pub(super) struct Interface<'a> {
     pub legacy: bool,
 }
 
-pub(super) fn read(card: Json<'_>) -> Offer<'_> {
-    let [supported, snake_supported, additional, snake_additional] = card.members([
-        "supportedInterfaces",
-        "supported_interfaces",
-        "additionalInterfaces",
-        "additional_interfaces",
-    ]);
+pub(super) fn read<'a>(card: &Fields<'a>) -> Offer<'a> {
     let card_is_legacy = declares_only_legacy(card);
     let mut only_legacy = card_is_legacy;
     let mut best: Option<Interface> = None;
     // With no version anywhere, the field that an interface stands in tells its generation.
-    let mut consider = |entry, field_is_legacy| {
+    let mut consider = |entry: &Fields<'a>, field_is_legacy| {
         let declared = declares_only_legacy(entry);
         only_legacy = both(only_legacy, declared);
         let legacy = declared.or(card_is_legacy).unwrap_or(field_is_legacy);
@@ -40,13 +34,11 @@ pub(super) fn read(card: Json<'_>) -> Offer<'_> {
             best = Interface::read(entry, legacy).or(best.take());
         }
     };
-    if let Some(list) = supported.or(snake_supported) {
-        list.each_item(&mut |entry| consider(entry, false));
-    }
+    let supported = ["supportedInterfaces", "supported_interfaces"];
+    let additional = ["additionalInterfaces", "additional_interfaces"];
+    card.each_in(&supported, &mut |entry| consider(entry, false));
     consider(card, true);
-    if let Some(list) = additional.or(snake_additional) {
-        list.each_item(&mut |entry| consider(entry, true));
-    }
+    card.each_in(&additional, &mut |entry| consider(entry, true));
     Offer {
         best,
         only_legacy: only_legacy == Some(true),
@@ -54,7 +46,7 @@ pub(super) fn read(card: Json<'_>) -> Offer<'_> {
 }
 
 /// `None` if the card or interface declares no version.
-fn declares_only_legacy(owner: Json) -> Option<bool> {
+fn declares_only_legacy(owner: &Fields) -> Option<bool> {
     let mut only_legacy = None;
     let mut note = |version: Json| {
         let version = version.str().unwrap_or(version.text().into());
@@ -64,13 +56,13 @@ fn declares_only_legacy(owner: Json) -> Option<bool> {
             major.filter(|m| !m.is_empty()).map(|m| m == "0"),
         );
     };
-    let fields = owner.members([
+    let fields = owner.all(&[
         "protocolVersion",
         "protocol_version",
         "protocolVersions",
         "protocol_versions",
     ]);
-    for field in fields.into_iter().flatten() {
+    for field in fields {
         if field.is_array() {
             field.each_item(&mut note);
         } else {
@@ -85,22 +77,19 @@ fn both(a: Option<bool>, b: Option<bool>) -> Option<bool> {
 }
 
 impl<'a> Interface<'a> {
-    fn read(entry: Json<'a>, legacy: bool) -> Option<Self> {
-        let [url, tenant, bindings @ ..] = entry.members([
-            "url",
-            "tenant",
+    fn read(entry: &Fields<'a>, legacy: bool) -> Option<Self> {
+        let url = entry.text(&["url"])?;
+        let named = entry.text(&[
             "protocolBinding",
             "protocol_binding",
             "transport",
             "preferredTransport",
             "preferred_transport",
         ]);
-        let url = text(url)?;
-        let named = bindings.into_iter().find_map(text);
         Some(Self {
             origin: origin(&url)?,
             binding: binding(named.as_deref().unwrap_or("JSONRPC"))?,
-            tenant: text(tenant),
+            tenant: entry.text(&["tenant"]),
             url,
             legacy,
         })

@@ -5,6 +5,7 @@
 //! replace the server's own check.
 
 mod card;
+mod fields;
 mod interface;
 mod options;
 mod prepared;

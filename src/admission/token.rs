@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
+use super::fields::Fields;
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::limits;
@@ -38,7 +39,7 @@ impl<'a> Token<'a> {
             Grant::Scopes(_) => token.scopes = Some(text.into()),
             Grant::Token(_) if text.is_empty() => return Err(Error::invalid("the token is empty")),
             Grant::Token(_) if text.starts_with('{') => {
-                token.read_response(Json::parse(WHAT, text, limits::TOKEN)?, now)?;
+                token.read_response(&parse(text)?, now)?;
             }
             Grant::Token(_) if is_scope_string(text) => token.scopes = Some(text.into()),
             Grant::Token(_) => token.read_jwt(credential(text))?,
@@ -59,29 +60,23 @@ impl<'a> Token<'a> {
     }
 
     /// An introspection response, a token response, or bare claims.
-    fn read_response(&mut self, response: Json, now: u64) -> Result<()> {
-        let [error, access_token, refresh_token, expires_in, expires_at] = response.members([
-            "error",
-            "access_token",
-            "refresh_token",
-            "expires_in",
-            "expires_at",
-        ]);
+    fn read_response(&mut self, response: &Fields, now: u64) -> Result<()> {
         // An `invalid_scope` error has a `scope` too: the one that was refused.
-        if error.is_some() {
+        if response.get(&["error"]).is_some() {
             return Err(Error::invalid(
                 "the token is an issuer's error response, which grants nothing",
             ));
         }
-        if let Some(access_token) = access_token.and_then(Json::str) {
+        if let Some(access_token) = response.text(&["access_token"]) {
             self.read_jwt(&access_token)?;
         }
-        self.refreshable = super::card::text(refresh_token).is_some();
-        if let Some(lifetime) = expires_in {
+        self.refreshable = response.text(&["refresh_token"]).is_some();
+        if let Some(lifetime) = response.get(&["expires_in"]) {
             // When it was issued is not known, so this is the latest that it can end.
             self.ends_by(now.saturating_add(milliseconds("expires_in", lifetime)?));
         }
         // Client libraries add this when they save a response, some of them as a date.
+        let expires_at = response.get(&["expires_at"]);
         if let Some(Ok(end)) = expires_at.map(|end| milliseconds("expires_at", end)) {
             self.ends_by(end);
         }
@@ -91,35 +86,36 @@ impl<'a> Token<'a> {
     /// Anything that is not a JWT with readable claims is opaque, and says nothing.
     fn read_jwt(&mut self, token: &str) -> Result<()> {
         let payload = jwt_payload(token).unwrap_or_default();
-        match Json::parse(WHAT, &payload, limits::TOKEN) {
-            Ok(claims) => self.read_claims(claims),
-            Err(_) => Ok(()),
-        }
+        parse(&payload).map_or(Ok(()), |claims| self.read_claims(&claims))
     }
 
     /// Never `permissions`: Auth0 lists there all that the user holds, delegated or not.
-    fn read_claims(&mut self, claims: Json) -> Result<()> {
-        let [scope, scp, roles, aud, exp, active] =
-            claims.members(["scope", "scp", "roles", "aud", "exp", "active"]);
-        let granted = match (scope, scp) {
-            (None, None) => roles.and_then(words),
+    fn read_claims(&mut self, claims: &Fields) -> Result<()> {
+        let claim = |name| claims.get(&[name]);
+        let granted = match (claim("scope"), claim("scp")) {
+            (None, None) => claim("roles").and_then(words),
             (Some(one), None) | (None, Some(one)) => words(one),
             (Some(scope), Some(scp)) => words(scope).zip(words(scp)).map(|(a, b)| a + " " + &b),
         };
         self.scopes = granted.map(Cow::Owned).or(self.scopes.take());
-        if let Some(audiences) = aud.and_then(words) {
+        if let Some(audiences) = claim("aud").and_then(words) {
             self.audiences = audiences;
         }
-        if let Some(exp) = exp {
+        if let Some(exp) = claim("exp") {
             self.ends_by(milliseconds("exp", exp)?);
         }
-        self.inactive |= active.is_some_and(|active| active.text().trim_matches('"') != "true");
+        self.inactive |=
+            claim("active").is_some_and(|active| active.text().trim_matches('"') != "true");
         Ok(())
     }
 
     fn ends_by(&mut self, end_ms: u64) {
         self.expires_at_ms = Some(self.expires_at_ms.map_or(end_ms, |known| known.min(end_ms)));
     }
+}
+
+fn parse(text: &str) -> Result<Fields<'_>> {
+    Json::parse(WHAT, text, limits::TOKEN).map(|json| Fields::of(Some(json)))
 }
 
 /// Several words, and neither a pasted header nor a JWT that an editor wrapped.
