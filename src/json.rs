@@ -209,6 +209,8 @@ impl Object {
 
     fn push(mut self, name: &str, json: &str) -> Self {
         let before = if self.0.is_empty() { "{\"" } else { ",\"" };
+        // Room for the closing brace too, or it would double the memory that a large member takes.
+        self.0.reserve(name.len() + json.len() + r#"{"":}"#.len());
         self.0.extend([before, name, "\":", json]);
         self
     }
