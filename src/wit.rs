@@ -16,5 +16,4 @@ pub(crate) mod bindings {
     });
 }
 
-pub use bindings::exports::holdback::core::{admission, gate, ledger, money};
-pub use bindings::holdback::core::types;
+pub use bindings::exports::holdback::core::{admission, gate, ledger, money, types};
