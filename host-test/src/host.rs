@@ -13,8 +13,7 @@ wasmtime::component::bindgen!({
     additional_derives: [serde::Serialize],
 });
 
-pub use self::exports::holdback::core::{admission, gate, ledger};
-pub use self::holdback::core::types::Failure;
+pub use self::exports::holdback::core::{admission, gate, types::Failure};
 
 const COMPONENT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../out/holdback.wasm");
 const MEMORY_BYTES: usize = 128 << 20;
@@ -48,8 +47,6 @@ pub struct Host {
     limits: StoreLimits,
     drawn: u64,
 }
-
-impl holdback::core::types::Host for Host {}
 
 /// Counts, so that two instances can be compared. A real host gives random bytes.
 impl wasi::random::random::Host for Host {

@@ -159,8 +159,10 @@ fn the_mirror_takes_as_much_as_it_says_that_it_can() {
         let answer = call!(holdback_core_json.call_call(request), limit);
         serde_json::from_str::<Value>(&answer).unwrap()
     };
-    // Three bytes of message, and five once the mirror's request has escaped them.
-    let strings = format!("[{}0]", r#""","#.repeat((limit - MIB / 2) / 5));
+    // The longest message, with as many quotes to escape as the request has room for.
+    let quoted = (limit - 16 * MIB - 4 * KIB) / 2;
+    let padding = zeros(16 * MIB - KIB - 3 * quoted);
+    let strings = format!("[{}{padding}]", r#""","#.repeat(quoted));
     assert_eq!(
         observe(completed(&strings))["ok"]["view"]["reason"],
         "completed"
