@@ -58,7 +58,7 @@ async def serve(app):
 
 
 class Agent(AgentExecutor):
-    """Does what the message says: `quick`, `slow`, `ask`, `chat` or `raise`.
+    """Does what the message says: `slow`, `ask`, `chat`, `raise`, or else it just completes.
 
     `fault`, if set, is an ASGI app that answers everything but the card in the agent's place.
     """
@@ -68,6 +68,7 @@ class Agent(AgentExecutor):
         self.cooperative, self.scopes = cooperative, list(scopes)
         self.fault = None
         self.undone = True
+        self.slow = {"slow"}
         self.finish = asyncio.Event()
         self.requests = []
         self.messages = []
@@ -161,7 +162,7 @@ class Agent(AgentExecutor):
         if text.startswith("ask"):
             return await task.requires_input(task.new_agent_message([Part(text=f"{text}?")]))
         await task.add_artifact([Part(text="order ")], "order")
-        if text == "slow":
+        if text in self.slow:
             await self.finish.wait()
         await task.add_artifact([Part(text=text)], "order", append=True)
         await task.complete()

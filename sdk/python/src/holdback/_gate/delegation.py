@@ -10,7 +10,7 @@ from holdback._errors import HoldbackError, NotAllowed
 from holdback._gate import http
 from holdback._gate.book import Event
 from holdback._gate.drivers import driver_for
-from holdback._gate.runtime import ENDED, Runtime
+from holdback._gate.runtime import ENDED, Replied, Runtime
 from holdback._keys import KeySource, Signer, load_jwks, sign_jws
 from holdback._money import Money, MoneyLike, minor_units
 from holdback.core import AuditRecord, gate
@@ -51,18 +51,18 @@ class Delegation:
         """Waits until the task ends or asks for input, and gives it with its artifacts.
 
         For A2A that is a `Task`, or the `Message` that came instead of one. A canceled task is a
-        result like any other. It is None if the supplier never showed a task. A timeout raises
-        `TimeoutError`, and the work goes on.
+        result like any other. It is None if the supplier never showed a readable task. A timeout
+        raises `TimeoutError`, and the work goes on.
         """
         done, view = await self._runtime.wait_for(self.id, self._has_result, self._in(timeout))
         self._view = view
         if not done:
             raise TimeoutError(f"the task of delegation {self.id} is still {view.task}")
         driver = driver_for(view.protocol)
-        result = await self._stored_result()
-        if not driver.is_current(view, result):
-            result = await self._fetch()
-        return None if result is None else driver.decode(view, result)
+        result = await self._decoded_result()
+        if driver.is_current(view, result):
+            return result
+        return driver.decode(view, await self._fetch())
 
     async def stored_result(self) -> Any:
         """The latest whole task or answer that was saved, as the peer's own JSON, or None."""
@@ -86,7 +86,7 @@ class Delegation:
         """
         request = driver_for(self._view.protocol).encode(message).text
         question = await self._question()
-        view = await asyncio.shield(self._runtime.worker.spawn(self._answer(request), finish=True))
+        view = await asyncio.shield(await self._runtime.see_through(self._answer(request)))
         self._view = view or self._view
         if view is None or (view.last_error or "").startswith("answer"):
             why = view.last_error if view else "its outcome was not saved"
@@ -165,12 +165,12 @@ class Delegation:
         self._view = (await self._runtime.record(self.id, event)).view
         return self._view
 
-    async def _answer(self, request: str) -> View | None:
+    async def _answer(self, request: str) -> Replied:
         step = await self._runtime.apply(self.id, gate.answer)
-        return await asyncio.shield(self._runtime.send(step, request))
+        return self._runtime.send(step, request)
 
     async def _question(self) -> object:
-        return driver_for(self._view.protocol).question(self._view, await self._stored_result())
+        return driver_for(self._view.protocol).question(await self._decoded_result())
 
     async def _has_result(self, view: View) -> bool:
         if view.task in ENDED or view.obligation == "closed":
@@ -195,6 +195,10 @@ class Delegation:
         with contextlib.suppress(HoldbackError):
             await self._record(lambda state, now: gate.observe(state, result, now))
         return result
+
+    async def _decoded_result(self) -> Any:
+        stored = await self._stored_result()
+        return driver_for(self._view.protocol).decode(self._view, stored) if stored else None
 
     async def _stored_result(self) -> str | None:
         payload = await self._runtime.book.db.read_one("load_payload", id=self.id)

@@ -124,7 +124,7 @@ class Gate:
         Gives the ids of its open delegations, which now owe an undo that only a ruling can end.
         """
         revoking = self._book.revoke_identity(_name(supplier), reason, self._runtime.apply)
-        return await asyncio.shield(self._runtime.worker.spawn(revoking, finish=True))
+        return await self._runtime.see_through(revoking)
 
     async def receive_push(self, token: str | None, body: str | bytes) -> None:
         """Takes a request to the webhook: its `X-A2A-Notification-Token` header, and its body.

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import TYPE_CHECKING
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from holdback import _telemetry
 from holdback._clock import wait
-from holdback._errors import HoldbackError, InvalidInput, NotAllowed, TooLarge
+from holdback._errors import CorruptState, HoldbackError, InvalidInput, NotAllowed, TooLarge
 from holdback._gate import drivers, http
 from holdback._gate.book import Book, Event, chain
 from holdback._gate.credentials import Credentials, Keyring
@@ -23,6 +23,9 @@ from holdback.store import Row
 
 if TYPE_CHECKING:
     from holdback._gate.supplier import Supplier
+
+_T = TypeVar("_T")
+Replied: TypeAlias = asyncio.Future[View | None]
 
 ENDED = frozenset({"completed", "failed", "canceled", "rejected", "gone"})
 
@@ -61,12 +64,16 @@ class Runtime:
         self.suppliers: dict[tuple[str, str], Supplier] = {}
         self._on_record = on_record
         self._waiters: dict[str, set[_Waiter]] = {}
+        self._damaged: set[str] = set()
         self._sending: dict[str, asyncio.Event] = {}
         self._streams: dict[str, asyncio.Task[None]] = {}
 
     async def record(self, id: str, event: Event) -> Step:
         """`apply`, for a user's call: once begun, it goes on even if the caller is cancelled."""
-        return await asyncio.shield(self.worker.spawn(self.apply(id, event), finish=True))
+        return await self.see_through(self.apply(id, event))
+
+    async def see_through(self, work: Coroutine[Any, Any, _T]) -> _T:
+        return await asyncio.shield(self.worker.spawn(work, finish=True))
 
     async def apply(self, id: str, event: Event, loaded: Row | None = None) -> Step:
         """Saves an event and starts what it makes due, with one commit for both."""
@@ -100,15 +107,13 @@ class Runtime:
                 waiter.step = step
                 waiter.changed.set()
 
-    def send(
-        self, step: Step, request: str, credentials: Credentials | None = None
-    ) -> asyncio.Future[View | None]:
+    def send(self, step: Step, request: str, credentials: Credentials | None = None) -> Replied:
         """Starts the step's `send` or `answer`. The future ends once its outcome is saved.
 
         It gives None if that did not happen here, which leaves the task in doubt for the worker.
         """
         id = step.view.id
-        replied: asyncio.Future[View | None] = asyncio.Future()
+        replied: Replied = asyncio.Future()
         sending = self._sending[id] = asyncio.Event()
 
         def over(_: object) -> None:
@@ -197,6 +202,10 @@ class Runtime:
     async def _advance(self, row: Row) -> None:
         try:
             await self.apply(row["id"], gate.advance, row)
+        except CorruptState as error:
+            if row["id"] not in self._damaged:
+                self._damaged.add(row["id"])
+                log.error("delegation %r is damaged: %s", row["id"], error)
         except Exception as error:
             log.error("delegation %r cannot be advanced: %s", row["id"], error)
 
@@ -231,7 +240,7 @@ class Runtime:
         step: Step,
         request: str,
         credentials: Credentials | None,
-        replied: asyncio.Future[View | None],
+        replied: Replied,
     ) -> None:
         view = step.view
         action = next(action for action in step.actions if action.kind in ("send", "answer"))

@@ -12,7 +12,7 @@ from holdback._errors import InvalidInput
 from holdback._gate.credentials import Credentials
 from holdback._gate.delegation import Delegation
 from holdback._gate.drivers import driver_for
-from holdback._gate.runtime import Runtime
+from holdback._gate.runtime import Replied, Runtime
 from holdback._money import Money, MoneyLike, minor_units
 from holdback.core import gate
 
@@ -97,21 +97,24 @@ class Supplier:
             if self._admit:
                 admitted = await self._admit(asked | {"horizon": options.get("deadline")})
             opening = self._open(terms, request.text, admitted)
-            view = await asyncio.shield(self._runtime.worker.spawn(opening, finish=True))
+            view, replied = await self._runtime.see_through(opening)
             if span:
                 span.set_attribute("holdback.id", view.id)
-            return Delegation(self._runtime, view, self)
+            answered = await asyncio.shield(replied) if replied else None
+            return Delegation(self._runtime, answered or view, self)
 
-    async def _open(self, terms: gate.Terms, request: str, admitted: Credentials) -> gate.View:
+    async def _open(
+        self, terms: gate.Terms, request: str, admitted: Credentials
+    ) -> tuple[gate.View, Replied | None]:
         runtime = self._runtime
         step = await runtime.book.open(terms, request)
         if not isinstance(step, gate.Step):
-            return gate.inspect(step["state"], runtime.clock.now())
+            return gate.inspect(step["state"], runtime.clock.now()), None
         runtime.keyring.remember(step.view.id, self._credentials)
         await runtime.saved(step)
         if not any(action.kind == "send" for action in step.actions):
-            return step.view
-        return await asyncio.shield(runtime.send(step, request, admitted)) or step.view
+            return step.view, None
+        return step.view, runtime.send(step, request, admitted)
 
     def _terms(self, hold: Money, options: dict[str, Any], request: str) -> gate.Terms:
         """Puts `options`, in place, into the component's units."""

@@ -55,17 +55,17 @@ class Driver(Protocol):
     async def perform(self, line: Line, action: Action) -> Outcome:
         """Performs any other action that has no `request`."""
 
-    def is_current(self, view: View, stored: str | None) -> bool:
-        """Whether the stored result shows the task as the view has it."""
-
-    def question(self, view: View, stored: str | None) -> object:
-        """What tells one request for input from the next, or None if nothing does."""
-
     async def fetch(self, line: Line) -> str:
         """Reads the whole task from the peer, as a result is stored."""
 
     def decode(self, view: View, result: str) -> Any:
-        """A result, as the protocol's own client would give it."""
+        """A result as the protocol's own client would give it, or None if that cannot read it."""
+
+    def is_current(self, view: View, decoded: Any) -> bool:
+        """Whether a result, which may be None, shows the task as the view has it."""
+
+    def question(self, decoded: Any) -> object:
+        """What tells one request for input from the next, or None if nothing does."""
 
 
 @functools.cache

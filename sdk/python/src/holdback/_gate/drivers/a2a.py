@@ -84,22 +84,6 @@ class A2A:
     async def perform(self, line: Line, action: Action) -> Outcome:
         raise NoAnswer(f"this version of holdback cannot perform {action.kind}")
 
-    def is_current(self, view: View, stored: str | None) -> bool:
-        if view.task_id is None or view.task in ("working", "gone"):
-            return True
-        result = stored and a2a_spelling.read_result(stored, view)
-        if not isinstance(result, Task):
-            return False
-        if view.task == "interrupted":
-            return result.status.state in _INTERRUPTED
-        return TaskState.Name(result.status.state) == f"TASK_STATE_{view.task.upper()}"
-
-    def question(self, view: View, stored: str | None) -> object:
-        result = stored and a2a_spelling.read_result(stored, view)
-        if not isinstance(result, Task) or result.status.state not in _INTERRUPTED:
-            return None
-        return result.status.message.message_id or result.status.timestamp.ToMilliseconds() or None
-
     async def fetch(self, line: Line) -> str:
         request = GetTaskRequest(tenant=line.view.detail.get("tenant"), id=line.view.task_id)
         headers = {"A2A-Version": "1.0"} if line.view.protocol == "a2a" else {}
@@ -108,8 +92,24 @@ class A2A:
             task = await tap.transport().get_task(request, context=context)
         return a2a_spelling.write_task(task, line.view)
 
-    def decode(self, view: View, result: str) -> Task | Message:
+    def decode(self, view: View, result: str) -> Task | Message | None:
         return a2a_spelling.read_result(result, view)
+
+    def is_current(self, view: View, decoded: object) -> bool:
+        if view.task_id is None or view.task in ("working", "gone"):
+            return True
+        if not isinstance(decoded, Task):
+            return False
+        if view.task == "interrupted":
+            return decoded.status.state in _INTERRUPTED
+        return TaskState.Name(decoded.status.state) == f"TASK_STATE_{view.task.upper()}"
+
+    def question(self, decoded: object) -> object:
+        if not isinstance(decoded, Task) or decoded.status.state not in _INTERRUPTED:
+            return None
+        return (
+            decoded.status.message.message_id or decoded.status.timestamp.ToMilliseconds() or None
+        )
 
 
 DRIVER = A2A()

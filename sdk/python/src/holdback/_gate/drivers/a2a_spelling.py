@@ -7,7 +7,8 @@ from typing import Any, cast
 from a2a.compat.v0_3 import a2a_v0_3_pb2, conversions, proto_utils
 from a2a.compat.v0_3 import types as v03
 from a2a.types import Message, Part, Role, SendMessageResponse, Task
-from google.protobuf.json_format import MessageToDict, ParseDict
+from a2a.utils.errors import A2AError
+from google.protobuf.json_format import MessageToDict, ParseDict, ParseError
 
 from holdback._errors import InvalidInput, TooLarge
 from holdback._gate.drivers import Request
@@ -55,18 +56,26 @@ def write_task(task: Task, view: View) -> str:
     return compact({"task": old.model_dump(by_alias=True, exclude_none=True, mode="json")})
 
 
-def read_result(result: str, view: View) -> Task | Message:
+def read_result(result: str, view: View) -> Task | Message | None:
+    """None if the SDK cannot read it. The shape decides, since a server may push 1.0 to 0.3."""
     fields = json.loads(result)
-    if view.protocol != "a2a" and view.detail["binding"] == REST:
-        old = ParseDict(fields, a2a_v0_3_pb2.SendMessageResponse(), ignore_unknown_fields=True)
-        if old.HasField("task"):
-            return conversions.to_core_task(proto_utils.FromProto.task(old.task))
-        return conversions.to_core_message(proto_utils.FromProto.message(old.msg))
-    if view.protocol != "a2a":
-        if "task" in fields:
-            return conversions.to_core_task(v03.Task.model_validate(fields["task"]))
-        return conversions.to_core_message(v03.Message.model_validate(fields["message"]))
-    answer = ParseDict(fields, SendMessageResponse(), ignore_unknown_fields=True)
+    held = fields.get("task") or fields["message"]
+    try:
+        status = held.get("status") or {}
+        if str(status.get("state") or held.get("role")).islower():
+            if "task" in fields:
+                return conversions.to_core_task(v03.Task.model_validate(held))
+            return conversions.to_core_message(v03.Message.model_validate(held))
+        messages = [held, status.get("message") or {}, *(held.get("history") or ())]
+        is_old_rest = (view.protocol, view.detail["binding"]) == ("a2a-0.3", REST)
+        if is_old_rest and not any("parts" in message for message in messages):
+            old = ParseDict(fields, a2a_v0_3_pb2.SendMessageResponse(), ignore_unknown_fields=True)
+            if old.HasField("task"):
+                return conversions.to_core_task(proto_utils.FromProto.task(old.task))
+            return conversions.to_core_message(proto_utils.FromProto.message(old.msg))
+        answer = ParseDict(fields, SendMessageResponse(), ignore_unknown_fields=True)
+    except (ValueError, TypeError, AttributeError, ParseError, A2AError):
+        return None
     return answer.task if answer.HasField("task") else answer.message
 
 
