@@ -1,8 +1,9 @@
 //! Every WIT function, once. The table makes both the typed export and its JSON mirror.
 
+use std::borrow::Cow;
+
 use super::{Component, mirror};
 use crate::error::{Error, Result};
-use crate::json::Json;
 use crate::wit::admission::{Agent, Decision, Grant};
 use crate::wit::bindings::exports::holdback::core as exported;
 use crate::wit::gate::{Ruling, Terms};
@@ -21,13 +22,15 @@ macro_rules! export_table {
             })*
         })*
 
-        pub(super) fn dispatch(function: &str, given: Json) -> Result<String> {
+        pub(super) fn dispatch(request: Cow<str>) -> Result<String> {
+            let (function, given) = mirror::split(&request)?;
             match function {
                 $($(concat!(stringify!($interface), ".", stringify!($function)) => {
                     let [$($name),*] = mirror::arguments(given, [$(stringify!($name)),*])?;
-                    Ok(mirror::respond(<Component as exported::$interface::Guest>::$function(
-                        $(mirror::argument(stringify!($name), $name)?),*
-                    )))
+                    $(let $name = mirror::argument(stringify!($name), $name)?;)*
+                    // The largest request and its response hardly fit in the memory together.
+                    drop(request);
+                    Ok(mirror::respond(<Component as exported::$interface::Guest>::$function($($name),*)))
                 })*)*
                 _ => Err(Error::invalid(format!("there is no function {:?}", limits::excerpt(function)))),
             }

@@ -1,5 +1,7 @@
 //! The JSON export: the same functions, with their arguments and results as JSON.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -12,7 +14,7 @@ use crate::{json, limits};
 
 impl Guest for Component {
     fn call(request: String) -> String {
-        call(&request)
+        serve(request.into())
     }
 
     fn input_limit() -> u32 {
@@ -28,16 +30,21 @@ enum Response<T> {
 }
 
 pub fn call(request: &str) -> String {
-    dispatch(request).unwrap_or_else(|error| respond::<()>(Err(error.into())))
+    serve(request.into())
 }
 
-fn dispatch(request: &str) -> Result<String> {
+fn serve(request: Cow<str>) -> String {
+    exports::dispatch(request).unwrap_or_else(|error| respond::<()>(Err(error.into())))
+}
+
+/// The function's name, and its arguments.
+pub(super) fn split(request: &str) -> Result<(&str, json::Json<'_>)> {
     limits::bytes("the request", request, limits::INPUT)?;
     let (function, arguments): (&str, &RawValue) =
         serde_json::from_str(request).map_err(|cause| {
             Error::invalid(format!("the request is not [function, arguments]: {cause}"))
         })?;
-    exports::dispatch(function, json::Json::from(arguments))
+    Ok((function, arguments.into()))
 }
 
 pub(super) fn respond<T: Serialize>(result: Result<T, Failure>) -> String {
