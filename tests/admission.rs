@@ -67,6 +67,18 @@ fn a_covered_token_has_nothing_to_be_told() {
 }
 
 #[test]
+fn a_scope_is_found_among_any_number_of_others() {
+    for count in 1..40 {
+        let held: Vec<String> = (0..count).rev().map(|n| format!("s{n}")).collect();
+        let card = card(&[held.join(" ")], &["other"]);
+        assert_eq!(
+            ask(check, &card, &held.join(" "), work()).unwrap().missing,
+            ["other"]
+        );
+    }
+}
+
+#[test]
 fn covered_means_that_some_scope_was_checked() {
     let card = card(&["", "a"], &["b", ""]);
     for (held, verdict) in [("", "undeclared"), ("a", "covered"), ("b", "covered")] {

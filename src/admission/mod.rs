@@ -84,7 +84,7 @@ impl<'a> Inputs<'a> {
             token,
             options,
             holder: Holder::new(
-                scopes.split_whitespace().collect(),
+                scopes.split_ascii_whitespace().collect(),
                 &token.audiences,
                 options,
             ),

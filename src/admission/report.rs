@@ -2,7 +2,7 @@
 
 use super::prepared::Card;
 use super::scopes::{Demand, Finding, Holder};
-use super::{Case, Skills};
+use super::{Case, Skills, sorted};
 use crate::error::{Error, Result};
 use crate::json::Object;
 use crate::limits::excerpt;
@@ -54,7 +54,7 @@ impl Report {
         let detail = Object::new()
             .with("message", message.as_str())
             .with("required", required.as_slice())
-            .with("held", case.holder.scopes.as_slice())
+            .with("held", sorted(case.holder.scopes.clone()).as_slice())
             .with_json("dropped", &dropped(missing, &drops))
             .with("mint", required.join(" ").as_str())
             .with("others", others.as_slice());

@@ -9,12 +9,15 @@ use super::sorted;
 /// Choosing among alternatives is set cover, so the search stops after this many scopes.
 const SEARCH_BUDGET: usize = 200_000;
 
+/// Up to this many names are scanned, which is faster than sorting them to search.
+const FEW: usize = 32;
+
 /// These ask an issuer for something, and no token carries them.
 pub(super) fn is_request(scope: &str) -> bool {
     scope == "offline_access" || scope.ends_with("/.default")
 }
 
-/// What a caller can show. Every list is sorted.
+/// What a caller can show.
 pub(super) struct Holder<'a> {
     pub scopes: Vec<&'a str>,
     audiences: Vec<&'a str>,
@@ -25,7 +28,7 @@ pub(super) struct Holder<'a> {
 
 impl<'a> Holder<'a> {
     pub fn new(scopes: Vec<&'a str>, audiences: &'a str, options: &'a Options) -> Self {
-        let scopes = sorted(scopes);
+        let scopes = searchable(scopes);
         let mut aliases = BTreeMap::new();
         for (granted, names) in &options.aliases {
             if find(&scopes, granted).is_some() {
@@ -34,8 +37,8 @@ impl<'a> Holder<'a> {
         }
         Self {
             scopes,
-            audiences: sorted(audiences.split_whitespace().collect()),
-            schemes: sorted(options.holds.iter().map(String::as_str).collect()),
+            audiences: searchable(audiences.split_ascii_whitespace().collect()),
+            schemes: searchable(options.holds.iter().map(String::as_str).collect()),
             aliases,
         }
     }
@@ -210,6 +213,18 @@ fn lists_scopes(list: &List) -> bool {
     list.iter().any(|way| !way.scopes.is_empty())
 }
 
-fn find<'a>(sorted: &[&'a str], name: &str) -> Option<&'a str> {
-    sorted.get(sorted.binary_search(&name).ok()?).copied()
+fn searchable(names: Vec<&str>) -> Vec<&str> {
+    if names.len() > FEW {
+        sorted(names)
+    } else {
+        names
+    }
+}
+
+/// `names` must be sorted, or [`searchable`].
+fn find<'a>(names: &[&'a str], name: &str) -> Option<&'a str> {
+    if names.len() <= FEW {
+        return names.iter().copied().find(|held| *held == name);
+    }
+    names.get(names.binary_search(&name).ok()?).copied()
 }
