@@ -18,6 +18,8 @@ from holdback.store import NoRow
 
 _T = TypeVar("_T")
 
+_GRACE_SECONDS = 5.0
+
 Event: TypeAlias = Callable[[str, Home, int], Step]
 """A call of the component, given the state, its home and the time."""
 Opening: TypeAlias = Callable[[str | None, Home, int], Step]
@@ -122,16 +124,12 @@ class Book:
         await asyncio.wait([task])
         return task.result()
 
-    async def drain(self, seconds: float) -> None:
-        """Waits a while for what `finish` is still running."""
+    async def wind_down(self) -> None:
+        """Waits a while for what `finish` is still running, and cancels the rest."""
         if self._detached:
-            await asyncio.wait(self._detached, timeout=seconds)
-
-    async def close(self) -> None:
-        for task in self._detached:
-            task.cancel()
-        await self.drain(1)
-        await self.db.close()
+            _, unfinished = await asyncio.wait(self._detached, timeout=_GRACE_SECONDS)
+            for task in unfinished:
+                task.cancel()
 
     def _forget(self, task: asyncio.Task[Any]) -> None:
         self._detached.discard(task)

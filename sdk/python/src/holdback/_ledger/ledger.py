@@ -34,8 +34,6 @@ DelegatorOf: TypeAlias = Callable[[Any], str | Awaitable[str | None] | None]
 Envelope: TypeAlias = Mapping[str, Any]
 """The extension's value in a delegator's message."""
 
-_DRAIN_SECONDS = 5.0
-
 
 class _Declare(Protocol):
     @overload
@@ -103,18 +101,26 @@ class Ledger:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Runs the worker, which retries undos and resumes whatever a crash left owed."""
-        await self._book.home()
-        async with self._upkeep.worker.running():
-            try:
+        """Runs the worker, which retries undos and resumes whatever a crash left owed.
+
+        Leaving closes the ledger.
+        """
+        try:
+            await self._book.home()
+            async with self._upkeep.worker.running():
                 yield
-            finally:
-                await self._book.drain(_DRAIN_SECONDS)
+        finally:
+            await self.close()
 
     async def close(self) -> None:
-        """Gives up on what is in flight, and closes the connections that the ledger opened."""
-        await self._upkeep.worker.stop()
-        await self._book.close()
+        """Gives effects in flight a moment to report, and closes the ledger's connections.
+
+        What is still owed stays in the store, and the ledger can be used again.
+        """
+        if not self._upkeep.worker.is_running:
+            await self._book.wind_down()
+            await self._upkeep.worker.stop()
+            await self._book.db.close()
 
     # On an a2a-sdk server.
 

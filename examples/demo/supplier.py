@@ -1,0 +1,165 @@
+"""The supplier's process: a stock a2a-sdk server with three agents.
+
+/plain and /guarded run the same procurement agent, without and with a ledger. /review is a plain
+agent that asks a question. It prints its port, and ends when its standard input does.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+import threading
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import uvicorn
+from a2a.helpers import new_task_from_user_message, new_text_message
+from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.events import EventQueue
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.types import AgentCard
+from erp import Erp
+from google.protobuf.json_format import ParseDict
+from starlette.applications import Starlette
+from starlette.authentication import SimpleUser
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+
+import holdback
+
+READ, WRITE = "a2a.tasks:read", "a2a.tasks:write"
+
+
+class Agent(AgentExecutor):
+    async def begin(self, context: RequestContext, event_queue: EventQueue) -> TaskUpdater:
+        if context.current_task is None:
+            await event_queue.enqueue_event(new_task_from_user_message(context.message))
+        return TaskUpdater(event_queue, context.task_id, context.context_id)
+
+    async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
+
+
+class Procurement(Agent):
+    def __init__(self, place: Callable[[str, str], Awaitable[object]]) -> None:
+        self._place = place
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        updater = await self.begin(context, event_queue)
+        await updater.start_work()
+        await self._place(context.get_user_input(), updater.task_id)
+        if "today" not in context.get_user_input():
+            await asyncio.Event().wait()  # The factory never confirms a date.
+        await updater.complete()
+
+
+class Review(Agent):
+    def __init__(self, erp: Erp) -> None:
+        self._erp = erp
+
+    async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        updater = await self.begin(context, event_queue)
+        if context.current_task is None:
+            self._erp.take_slot(updater.task_id)
+            await updater.requires_input(new_text_message("Which branch?"))
+        else:
+            self._erp.free_slot(updater.task_id)
+            await updater.complete()
+
+
+def card(url: str, skill: str) -> AgentCard:
+    about = {"name": skill, "description": f"The {skill} agent."}
+    needs = [{"schemes": {"bearer": {"list": [READ, WRITE]}}}]
+    interface = {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+    fields = about | {
+        "version": "1",
+        "supportedInterfaces": [interface],
+        "capabilities": {},
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "securitySchemes": {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
+        "skills": [about | {"id": skill, "tags": [skill], "securityRequirements": needs}],
+    }
+    return ParseDict(fields, AgentCard())
+
+
+def mount(path: str, handler: DefaultRequestHandler, erp: Erp) -> Mount:
+    """As gateways commonly have it, sending takes the write scope, and everything else read."""
+    (rpc,) = create_jsonrpc_routes(handler, "/")
+
+    async def authorized(request: Request) -> Response:
+        token = erp.introspect(request.headers.get("authorization", "").removeprefix("Bearer "))
+        if token is None:
+            return Response(status_code=401)
+        owner, scopes = token
+        needed = WRITE if (await request.json())["method"] == "SendMessage" else READ
+        if needed not in scopes:
+            challenge = f'Bearer error="insufficient_scope", scope="{needed}"'
+            return Response(status_code=403, headers={"WWW-Authenticate": challenge})
+        request.scope["user"] = SimpleUser(owner)
+        return await rpc.endpoint(request)
+
+    routes = create_agent_card_routes(handler.agent_card)
+    return Mount(path, routes=[*routes, Route("/", authorized, methods=["POST"])])
+
+
+async def main(directory: Path, port: int) -> None:
+    erp = Erp(directory)
+    ledger = holdback.Ledger(
+        directory / "effects.db",
+        issuer="https://supplier.example",
+        signer=holdback.SigningKey.load(directory / "supplier.jwk"),
+        answer_within=0.5,
+    )
+
+    @ledger.effect("purchase_order", lease=10)
+    def place(item: str, *, key: str) -> None:
+        erp.place("guarded", item, reference=key)
+
+    @place.undo
+    def void(item: str, *, key: str) -> None:
+        if erp.voids_are_held_up():
+            raise holdback.NotYet
+        erp.void(reference=key)
+
+    @place.verify
+    def is_void(*, key: str) -> bool:
+        return not erp.is_open(reference=key)
+
+    listener = socket.create_server(("127.0.0.1", port))
+    port = listener.getsockname()[1]
+    url = f"http://127.0.0.1:{port}"
+    tasks = InMemoryTaskStore()
+    handlers = {
+        "/plain": DefaultRequestHandler(
+            Procurement(lambda item, task: asyncio.to_thread(erp.place, "plain", item, task)),
+            InMemoryTaskStore(),
+            card(f"{url}/plain/", "procure"),
+        ),
+        "/guarded": DefaultRequestHandler(
+            ledger.wrap(Procurement(lambda item, task: place(item))),
+            tasks,
+            await ledger.advertise(card(f"{url}/guarded/", "procure")),
+            plugins=ledger.plugins(tasks),
+        ),
+        "/review": DefaultRequestHandler(
+            Review(erp), InMemoryTaskStore(), card(f"{url}/review/", "code-review")
+        ),
+    }
+    app = Starlette(routes=[mount(path, handler, erp) for path, handler in handlers.items()])
+    async with ledger.running():
+        print(port, flush=True)
+        await uvicorn.Server(uvicorn.Config(app, log_level="warning")).serve([listener])
+
+
+def end_with_parent() -> None:
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    asyncio.run(main(Path(sys.argv[1]), int(sys.argv[2])))
