@@ -1,0 +1,144 @@
+// The buyer's side of A2A. The official transports write the requests; the replies go to the
+// component unread.
+import { A2A_VERSION_HEADER, GetTaskRequest, Message, parseSseStream, SendMessageRequest, SendMessageResponse, Task, TaskState, } from "@a2a-js/sdk";
+import { JsonRpcTransportFactory, RestTransportFactory } from "@a2a-js/sdk/client";
+import { legacyPushNotificationToV1StreamResponse } from "@a2a-js/sdk/compat/v0_3";
+import { InvalidInput } from "../core/index.js";
+import { peerKey } from "../gate/credentials.js";
+import { answerOf, isEventStream, MESSAGE_LIMIT, readBody } from "../http.js";
+import { wholeTasks } from "./stream.js";
+const PEER_STATES = {
+    interrupted: [TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED],
+    completed: [TaskState.TASK_STATE_COMPLETED],
+    failed: [TaskState.TASK_STATE_FAILED],
+    canceled: [TaskState.TASK_STATE_CANCELED],
+    rejected: [TaskState.TASK_STATE_REJECTED],
+};
+const versionOf = (view) => (view.protocol === "a2a" ? "1.0" : "0.3");
+function transportFor(view, send) {
+    const { endpoint: url, binding: protocolBinding } = view.detail;
+    const fetchImpl = (target, init = {}) => send(String(target), init);
+    const Factory = protocolBinding === "JSONRPC" ? JsonRpcTransportFactory : RestTransportFactory;
+    const card = {
+        supportedInterfaces: [{ url, protocolBinding, protocolVersion: versionOf(view) }],
+    };
+    return new Factory({ fetchImpl, legacyCompat: { enabled: true } }).create(url, card);
+}
+/** Reads a body within the limit, and gives the transport a copy. */
+async function buffered(response) {
+    const body = await readBody(response);
+    return [answerOf(response, body), new Response(body || null, response)];
+}
+/** Reads a stream's first event, and gives the transport all of it. */
+async function firstEvent(response) {
+    const [ours, theirs] = response.body?.tee() ?? [];
+    const events = parseSseStream(new Response(ours), MESSAGE_LIMIT);
+    const first = await events.next();
+    // Not awaited: closing one copy of a body resolves only when the other is closed too.
+    events.return().catch(() => undefined);
+    const answer = first.done
+        ? { body: "the stream ended before its first event" }
+        : answerOf(response, first.value.data);
+    return [answer, new Response(theirs, response)];
+}
+/** A stored result is in the peer's own spelling. */
+async function decode(view, stored) {
+    const envelope = JSON.parse(stored);
+    const inner = envelope.task ?? envelope.message;
+    if (typeof inner?.kind === "string") {
+        return legacyPushNotificationToV1StreamResponse(inner).payload?.value;
+    }
+    if (view.protocol === "a2a" || view.detail.binding === "JSONRPC") {
+        return SendMessageResponse.fromJSON(envelope).payload?.value;
+    }
+    // The SDK reads 0.3's REST spelling only inside its transport.
+    const transport = await transportFor(view, async () => Response.json(envelope));
+    return transport.sendMessage(SendMessageRequest.fromJSON({ message: { messageId: view.id, role: "ROLE_USER" } }));
+}
+export class A2AProtocol {
+    push;
+    names = ["a2a", "a2a-0.3"];
+    /** By `peerKey`. A supplier that this process has not connected to is polled. */
+    habits = new Map();
+    constructor(push) {
+        this.push = push;
+    }
+    request(input, after) {
+        const blank = Message.fromJSON({ role: "ROLE_USER", parts: [{ text: input }] });
+        const given = typeof input === "string" ? blank : { ...blank, parts: [], ...input };
+        if (given.parts.length === 0 || given.parts.some((part) => !part.content)) {
+            throw new InvalidInput("a message is text, or has parts as the A2A SDK's Message.fromJSON makes them");
+        }
+        if (given.taskId || given.contextId) {
+            throw new InvalidInput("leave out taskId and contextId: answer and followUp set them");
+        }
+        const referenceTaskIds = [...given.referenceTaskIds, ...(after?.taskId ? [after.taskId] : [])];
+        return { message: Message.toJSON({ ...given, messageId: "", referenceTaskIds }) };
+    }
+    async send(line, action, request) {
+        const { view, signal } = line;
+        const habits = this.habits.get(peerKey({ supplier: view.supplier, endpoint: view.detail.endpoint }));
+        const own = Message.fromJSON(request.message);
+        const set = Message.fromJSON(action.detail.message);
+        const params = SendMessageRequest.fromJSON({
+            tenant: view.detail.tenant,
+            configuration: {
+                returnImmediately: true,
+                taskPushNotificationConfig: habits?.push && action.kind === "send" ? await this.push?.address(view.id) : undefined,
+            },
+        });
+        params.message = {
+            ...own,
+            messageId: set.messageId || crypto.randomUUID(),
+            contextId: set.contextId,
+            taskId: set.taskId,
+            extensions: [...new Set([...own.extensions, ...set.extensions])],
+            metadata: { ...own.metadata, ...set.metadata },
+        };
+        let answer;
+        const transport = await transportFor(view, async (url, init) => {
+            const response = await line.fetch(url, init, "work");
+            const [heard, copy] = await (isEventStream(response) ? firstEvent : buffered)(response);
+            answer = heard;
+            return copy;
+        });
+        const options = { signal, serviceParameters: action.detail.headers };
+        try {
+            if (!habits?.stream) {
+                await transport.sendMessage(params, options);
+                return { answer: answer, accepted: true };
+            }
+            const events = transport.sendMessageStream(params, options);
+            const first = await events.next();
+            const updates = first.done ? undefined : wholeTasks(first.value, events);
+            return { answer: answer, accepted: !first.done, updates };
+        }
+        catch (error) {
+            // What a refusal means is for the component to say.
+            if (answer)
+                return { answer, accepted: false };
+            throw error;
+        }
+    }
+    async result(line, stored) {
+        const { view } = line;
+        const state = view.task;
+        const known = stored === undefined ? undefined : await decode(view, stored);
+        if (known && "messageId" in known)
+            return { state, message: known };
+        const expected = PEER_STATES[state];
+        const isCurrent = !expected || expected.some((each) => each === known?.status?.state);
+        if (isCurrent || view.taskId === undefined)
+            return { state, task: known };
+        const transport = await transportFor(view, async (url, init) => (await buffered(await line.fetch(url, init, "control")))[1]);
+        const params = GetTaskRequest.fromJSON({ id: view.taskId, tenant: view.detail.tenant });
+        const serviceParameters = { [A2A_VERSION_HEADER]: versionOf(view) };
+        return { state, task: await transport.getTask(params, { serviceParameters }) };
+    }
+    question({ task }) {
+        return JSON.stringify([task?.status?.timestamp, task?.status?.message?.messageId]);
+    }
+    context({ task, message }) {
+        return (task ?? message)?.contextId || undefined;
+    }
+}

@@ -1,0 +1,78 @@
+// Reads an agent's card, and admits work against it.
+import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
+import { admission, HoldbackError, InvalidInput } from "../core/index.js";
+import { grantOf, peerKey } from "../gate/credentials.js";
+import { Supplier } from "../gate/supplier.js";
+import { ANSWER_TIMEOUT_MS, httpUrl, readBody } from "../http.js";
+import { publicKeys } from "../keys.js";
+import { kindOf } from "../observer.js";
+/** With a stream or push, polling is only the safety net. */
+const POLL_AFTER_MS = 5000;
+function cardUrlOf(url) {
+    const parsed = httpUrl(url);
+    if (!parsed.pathname.endsWith(".json")) {
+        parsed.pathname = `${parsed.pathname.replace(/\/+$/, "")}/.well-known/agent-card.json`;
+    }
+    return parsed.href;
+}
+async function fetchCard(fetch, url) {
+    let why;
+    try {
+        const response = await fetch(url, {
+            headers: { [A2A_VERSION_HEADER]: A2A_PROTOCOL_VERSION },
+            redirect: "manual",
+            signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+        });
+        const body = await readBody(response);
+        if (response.ok)
+            return body;
+        why = `HTTP ${response.status}${response.status < 400 ? ", and no redirect is followed" : ""}`;
+    }
+    catch (error) {
+        if (error instanceof HoldbackError)
+            throw error;
+        why = kindOf(error);
+    }
+    throw new HoldbackError("unreachable", `cannot read the agent card at ${url}: ${why}`);
+}
+export async function connect(services, protocol, url, options) {
+    const cardUrl = cardUrlOf(url);
+    const agent = admission.prepare(options.card ?? (await fetchCard(services.fetch, cardUrl)));
+    if (!agent.terms)
+        throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
+    const terms = agent.terms;
+    const peer = { supplier: terms.supplier, endpoint: terms.endpoint };
+    const push = agent.detail.push === true && protocol.push !== undefined;
+    const stream = agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
+    protocol.habits.set(peerKey(peer), { stream, push });
+    if (stream || push)
+        terms.poll_after = POLL_AFTER_MS;
+    if (options.keys)
+        Object.assign(terms, { supplier_keys: publicKeys(options.keys) });
+    else if (terms.supplier_keys)
+        terms.card_url = cardUrl;
+    await services.keyring.connect(peer, options);
+    const { scopes, holds, require, hops, aliases, strict } = options;
+    return new Supplier(services, {
+        protocol,
+        terms,
+        async admit({ skill, anySkill, deadline }) {
+            const token = (await services.keyring.find(peer))?.token;
+            const grant = await grantOf(token, scopes);
+            const lifetime = { horizon: deadline?.valueOf(), refreshable: typeof token === "function" };
+            const uses = push ? ["push"] : [];
+            const rules = {
+                skill,
+                any_skill: anySkill,
+                uses,
+                holds,
+                require,
+                hops,
+                aliases,
+                strict,
+                ...lifetime,
+            };
+            admission.admit(agent.prepared, grant, rules, services.book.clock());
+        },
+    });
+}

@@ -1,0 +1,2 @@
+// What the gate and the ledger have in common. wit/ is the reference for every field.
+export {};

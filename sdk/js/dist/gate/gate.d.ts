@@ -1,0 +1,49 @@
+import { type A2AInput, type A2AResult } from "../a2a/client.js";
+import { type ConnectOptions } from "../a2a/connect.js";
+import { type PushOptions } from "../a2a/push.js";
+import { type Keys } from "../core/index.js";
+import type { Fetch } from "../http.js";
+import { type ObserverOptions } from "../observer.js";
+import type { Store } from "../store/store.js";
+import { type Budget } from "./book.js";
+import { type CredentialSource } from "./credentials.js";
+import { Delegation } from "./delegation.js";
+import type { Supplier } from "./supplier.js";
+export interface GateOptions extends ObserverOptions {
+    /** Who you are to your suppliers: their receipts are addressed to this. */
+    delegator: string;
+    /** The public keys whose rulings count. Needed for a supplier that signs no receipts. */
+    oversight?: Keys;
+    /** Gives the credentials of a supplier that this process has not connected to. */
+    credentials?: CredentialSource;
+    /** Where suppliers send push notifications. Serve it with `handlePush`. */
+    push?: PushOptions;
+    /** Unix milliseconds. */
+    clock?: () => number;
+    /** For mutual TLS, a proxy or a service binding. It must not retry. */
+    fetch?: Fetch;
+}
+/** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
+export declare class Gate {
+    #private;
+    /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
+    constructor(store: string | Store, options: GateOptions);
+    /** Creates a budget, or changes its limit, such as "50000.00 USD". */
+    setBudget(name: string, limit: string): Promise<void>;
+    budget(name: string): Promise<Budget | undefined>;
+    /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
+    connect(url: string, options?: ConnectOptions): Promise<Supplier>;
+    get<Input = A2AInput, Output = A2AResult>(id: string): Promise<Delegation<Input, Output> | undefined>;
+    /** The delegation that a business key names. */
+    find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;
+    /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
+    revokeIdentity(supplier: string, reason?: string): Promise<string[]>;
+    /** Serves the `push` URL. */
+    handlePush(request: Request): Promise<Response>;
+    /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
+    run(signal?: AbortSignal): Promise<void>;
+    /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
+    runDue(): Promise<number | undefined>;
+    /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
+    close(): Promise<void>;
+}

@@ -1,0 +1,66 @@
+import type { A2AInput, A2AResult } from "../a2a/client.js";
+import { type gate, type JsonObject, type Options } from "../core/index.js";
+import { Delegation } from "./delegation.js";
+import type { Protocol } from "./protocol.js";
+export interface DelegateOptions {
+    /** The most that the work may cost, such as "1250.00 USD". */
+    hold: string;
+    skill?: string;
+    /** Delegates with no skill named, although the token would not cover some skill. */
+    anySkill?: boolean;
+    /** A business key. The same call again returns the same delegation, and sends nothing. */
+    key?: string;
+    /** The name of the budget that the hold counts against. */
+    budget?: string;
+    /** The closed delegation that this one replaces under `key`. */
+    supersedes?: string;
+    /** Allows `supersedes` after a write-off, when the first order may still stand. */
+    acceptDuplicate?: boolean;
+    /** Minted by default, and never reused. */
+    id?: string;
+    /** What kind of work this is. The default is "procurement". */
+    class?: string;
+    exemption?: "read_only" | "shared_coordinator";
+    /** With "manual", completed work stays held until `accept`. */
+    settle?: "on_completion" | "manual";
+    /** The most that the supplier may keep of undone work, such as "25.00 USD". */
+    feeCap?: string;
+    confirmWithinMs?: number;
+    staleAfterMs?: number;
+    /** Work that has not completed by then is revoked. */
+    deadline?: Date | number;
+    /** The longest wait between polls. */
+    pollEveryMs?: number;
+    /** Any label, for the timeline. */
+    policyVersion?: string;
+    /** How the work token is revoked and seen to be denied, as wit/gate.wit describes it. */
+    authority?: Options;
+    /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
+    signal?: AbortSignal;
+}
+/** What a protocol learned of a supplier when it connected. */
+export interface Offer<Input, Output> {
+    protocol: Protocol<Input, Output>;
+    terms: Pick<gate.Terms, "protocol" | "endpoint" | "supplier"> & JsonObject;
+    /** Throws unless the credentials cover the work. */
+    admit(options: DelegateOptions): Promise<void>;
+}
+/** The delegation that a follow-up comes after. */
+export interface Precedent {
+    view: gate.View;
+    context?: string;
+}
+export declare function minorUnits(what: string, text: string | undefined, currency: string): number | undefined;
+/** A connected supplier. */
+export declare class Supplier<Input = A2AInput, Output = A2AResult> {
+    #private;
+    /** The identity that its receipts are issued under. */
+    readonly id: string;
+    /** It speaks the compensation extension, so it can sign receipts. */
+    readonly cooperative: boolean;
+    /**
+     * Checks the token, holds the money, and sends the work. Once the hold is saved, whatever the
+     * supplier answers is in the delegation's view, and is not thrown.
+     */
+    delegate(input: Input, options: DelegateOptions): Promise<Delegation<Input, Output>>;
+}

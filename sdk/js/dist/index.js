@@ -1,0 +1,5 @@
+export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/errors.js";
+export { Gate } from "./gate/gate.js";
+export { SigningKey } from "./keys.js";
+export { NotApplied, } from "./ledger/effect.js";
+export { Ledger } from "./ledger/ledger.js";

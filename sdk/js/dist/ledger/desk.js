@@ -1,0 +1,71 @@
+// Takes a delegator's messages, whichever protocol brought them.
+import { ledger, NotAllowed } from "../core/index.js";
+import { Jobs } from "../worker.js";
+import { ownerKey } from "./journal.js";
+import { RunningWork } from "./work.js";
+/** How long an answer waits for its receipt, before it says `pending`. */
+const QUICK_UNDO_MS = 2000;
+const ANONYMOUS = "anonymous";
+export class Desk {
+    journal;
+    observer;
+    undoer;
+    trustMessage;
+    #undoing = new Jobs();
+    constructor(journal, observer, undoer, trustMessage) {
+        this.journal = journal;
+        this.observer = observer;
+        this.undoer = undoer;
+        this.trustMessage = trustMessage;
+    }
+    /** Whom a caller speaks for. `claimed` is what its message says. */
+    speaker(authenticated, claimed) {
+        if (authenticated)
+            return authenticated;
+        if (!this.trustMessage)
+            throw new NotAllowed("the caller is not authenticated as a delegator");
+        return typeof claimed === "string" ? claimed : ANONYMOUS;
+    }
+    /** The message for the component. `envelope` is the extension's value, if there is one. */
+    message(authenticated, envelope) {
+        const delegator = this.speaker(authenticated, envelope?.delegator);
+        return { delegator, envelope: JSON.stringify(envelope) };
+    }
+    asksCompensation(message) {
+        return message.envelope !== undefined && ledger.locate(message).compensate;
+    }
+    /** `owner` is given for a message that names a task. */
+    admit(message, owner = this.#locate(message)) {
+        return this.journal.upsert(owner, (state, home, now) => ledger.admit(state, home, message, now));
+    }
+    start(owner) {
+        return new RunningWork(this.journal, owner);
+    }
+    /** Raises the fence and starts the undo. False if the work has completed, and this is a cancel. */
+    async fence(message, owner = this.#locate(message)) {
+        const step = await this.journal.upsert(owner, (state, home, now) => ledger.fence(state, home, message, now));
+        if (step.decision === "too_late")
+            return false;
+        this.#undoing
+            .start((signal) => this.undoer.drive(owner, signal))
+            .catch((error) => this.observer.failed(`undoing ${owner.id}`, error));
+        return true;
+    }
+    /** The extension's value for a fenced state: its receipt if the undo is quick, else `pending`. */
+    async answer(owner) {
+        let view;
+        const probe = async () => (view = await this.journal.inspect(owner)).phase !== "undoing" || undefined;
+        await this.journal.changes.until(ownerKey(owner), probe, { timeoutMs: QUICK_UNDO_MS });
+        return view?.answer;
+    }
+    async compensate(message) {
+        await this.fence(message);
+        return this.answer(this.#locate(message));
+    }
+    close() {
+        return this.#undoing.stop();
+    }
+    #locate(message) {
+        return { delegator: message.delegator, id: ledger.locate(message).id };
+    }
+}

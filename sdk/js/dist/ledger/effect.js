@@ -1,0 +1,84 @@
+// Something that changes the world, with its intent saved first.
+import { HoldbackError, ledger } from "../core/index.js";
+import { canonical } from "../json.js";
+import { abortAfter, sleep } from "../waiting.js";
+/** Throw this from `apply` only when the downstream system definitely refused. */
+export class NotApplied extends HoldbackError {
+    name = "NotApplied";
+    constructor(message = "the effect was refused", options) {
+        super("not_applied", message, options);
+    }
+}
+const REPORT_RETRY_MS = 500;
+export function createEffect(journal, observer, kind, definition) {
+    const { leaseMs, idempotent } = definition;
+    const options = { idempotent, verifiable: definition.verify !== undefined };
+    /** A commit that went unreported might outlive its undo, so this outlasts a store that is down. */
+    async function report(owner, ticket, committed, writes) {
+        for (;;) {
+            try {
+                await journal.apply(owner, (state, home, now) => ledger.report(state, home, ticket, committed, now), { also: () => writes });
+                return;
+            }
+            catch (error) {
+                if (error instanceof HoldbackError)
+                    throw error;
+                observer.failed(`reporting an effect of ${owner.id}`, error);
+                await sleep(REPORT_RETRY_MS);
+            }
+        }
+    }
+    async function attempt(owner, { ticket }, key, value, leftMs) {
+        // The fence does not abort an attempt: one that is cut short stays in doubt for its whole lease.
+        const lease = new AbortController();
+        const callOff = abortAfter(lease, leftMs);
+        let result;
+        try {
+            result = await definition.apply(value, { key, signal: lease.signal });
+        }
+        catch (error) {
+            if (error instanceof NotApplied)
+                await report(owner, ticket, false, []);
+            throw error;
+        }
+        finally {
+            callOff();
+        }
+        const writes = [];
+        try {
+            const params = {
+                ...owner,
+                effect_key: key,
+                result: canonical(`the result of ${kind}`, result),
+            };
+            writes.push({ name: "save_effect_result", params });
+        }
+        finally {
+            await report(owner, ticket, true, writes);
+        }
+        return result;
+    }
+    return ({ delegator, id }, value, { name } = {}) => observer.span("holdback.effect", { "holdback.id": id, "holdback.effect": kind }, async () => {
+        const owner = { delegator, id };
+        const intent = {
+            kind,
+            name,
+            arguments: canonical(`the value of ${kind}`, value),
+            leaseMs,
+            options,
+        };
+        const keyOf = (step) => step.actions[0]?.detail.key;
+        let begunAt = 0;
+        const step = await journal.apply(owner, (state, home, now) => ledger.begin(state, home, intent, (begunAt = now)), {
+            also: (begun) => [
+                {
+                    name: "insert_effect",
+                    params: { ...owner, effect_key: keyOf(begun), kind, arguments: intent.arguments },
+                },
+            ],
+        });
+        if (step.decision === "replay")
+            return (await journal.effect(owner, keyOf(step))).result;
+        return attempt(owner, step.actions[0], keyOf(step), value, begunAt + leaseMs - journal.clock());
+    });
+}

@@ -1,0 +1,24 @@
+import type * as Otel from "@opentelemetry/api";
+import { type AuditRecord } from "./core/index.js";
+export interface ObserverOptions {
+    /** Called with each audit record once it is saved. Its failure harms nothing. */
+    onRecord?: (record: AuditRecord) => unknown;
+    /** Called with each failure that has no caller to throw to. By default its message is logged. */
+    onError?: (error: Error) => unknown;
+}
+export interface Exposure {
+    held: Map<string, number>;
+    oldestUnconfirmedSeconds: number;
+}
+/** Someone else's message may quote a credential; the error's kind cannot. */
+export declare function kindOf(error: unknown): string;
+export declare class Observer {
+    #private;
+    /** `counters` names the counter that each event adds to. */
+    constructor(options: ObserverOptions, counters: Record<string, string>);
+    saved(records: readonly AuditRecord[]): void;
+    failed(what: string, cause: unknown): void;
+    span<T>(name: string, attributes: Record<string, string>, body: (span?: Otel.Span) => Promise<T>): Promise<T>;
+    /** Reports the gauges until the function that it gives is called. */
+    gauge(read: () => Promise<Exposure>): Promise<() => void>;
+}

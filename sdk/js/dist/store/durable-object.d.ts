@@ -1,0 +1,22 @@
+import type { Row, SqlValue, Statement, Store } from "./store.js";
+/** What the store uses of a SQLite-backed Durable Object's `ctx.storage`. */
+export interface DurableStorage {
+    sql: {
+        exec(sql: string, ...params: SqlValue[]): {
+            toArray(): unknown[];
+            rowsWritten: number;
+        };
+    };
+    transactionSync<T>(body: () => T): T;
+    getAlarm(): Promise<number | null>;
+    setAlarm(time: number): Promise<void>;
+}
+/** Keeps the object's alarm at the next wake-up. Its `alarm()` must call `runDue()`. */
+export declare class DurableObjectStore implements Store {
+    #private;
+    readonly dialect = "sqlite";
+    constructor(storage: DurableStorage);
+    query({ sql, params }: Statement): Promise<Row[]>;
+    transact(statements: readonly Statement[]): Promise<Statement | undefined>;
+    wakeBy(time: number): Promise<void>;
+}

@@ -1,0 +1,2 @@
+declare const modules: Record<string, string | WebAssembly.Module>;
+export default modules;

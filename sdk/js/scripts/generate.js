@@ -1,0 +1,50 @@
+// Rewrites generated/ from the built component and the shared SQL.
+
+import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
+import { transpile } from "@bytecodealliance/jco";
+import { transform } from "esbuild";
+
+const root = new URL("../../../", import.meta.url);
+const out = new URL("../generated/", import.meta.url);
+
+// jco stays at 1.10: later glue is eight times the size, and five times slower on each call.
+const { files } = await transpile(await readFile(new URL("out/holdback.wasm", root)), {
+  name: "holdback",
+  instantiation: "sync",
+  wasiShim: false,
+  nodejsCompat: false,
+  namespacedExports: false,
+  validLiftingOptimization: true,
+  base64Cutoff: 0,
+});
+const glue = new TextDecoder().decode(files["holdback.js"]);
+files["holdback.js"] = (await transform(glue, { minify: true, format: "esm" })).code;
+
+const modules = Object.keys(files).filter((name) => name.endsWith(".wasm"));
+const lines = (line) => modules.map(line).join("\n");
+
+// Bytes inside a script load in any runtime and survive any bundler, with no file access.
+files["modules.js"] = `export default {
+${lines((name) => `  "${name}": "${Buffer.from(files[name]).toString("base64")}",`)}
+};
+`;
+// workerd compiles nothing at run time.
+files["modules.workerd.js"] = `${lines((name, i) => `import module${i} from "./${name}";`)}
+export default {
+${lines((name, i) => `  "${name}": module${i},`)}
+};
+`;
+files["modules.d.ts"] = `declare const modules: Record<string, string | WebAssembly.Module>;
+export default modules;
+`;
+
+files["sql.js"] = files["sql.d.ts"] = "";
+for (const name of ["schema", "statements", "sqlite", "postgres"]) {
+  const text = await readFile(new URL(`sql/${name}.sql`, root), "utf8");
+  files["sql.js"] += `export const ${name} = ${JSON.stringify(text)};\n`;
+  files["sql.d.ts"] += `export declare const ${name}: string;\n`;
+}
+
+await rm(out, { recursive: true, force: true });
+await mkdir(new URL("interfaces", out), { recursive: true });
+for (const [name, content] of Object.entries(files)) await writeFile(new URL(name, out), content);

@@ -1,0 +1,108 @@
+// Reads an agent's card, and admits work against it.
+
+import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
+import { admission, HoldbackError, InvalidInput, type Keys } from "../core/index.js";
+import { grantOf, peerKey, type Credentials } from "../gate/credentials.js";
+import type { Services } from "../gate/services.js";
+import { Supplier, type Offer } from "../gate/supplier.js";
+import { ANSWER_TIMEOUT_MS, httpUrl, readBody, type Fetch } from "../http.js";
+import { publicKeys } from "../keys.js";
+import { kindOf } from "../observer.js";
+import type { A2AInput, A2AProtocol, A2AResult } from "./client.js";
+
+export interface ConnectOptions extends Credentials {
+  /** Pins the supplier's keys. Otherwise they are taken from its card, and follow it. */
+  keys?: Keys;
+  /** The card's JSON, if you have it already: an extended card, say. */
+  card?: string;
+  /** Streams if the card allows. The default is true. */
+  stream?: boolean;
+  /** What an opaque token grants, separated by spaces. */
+  scopes?: string;
+  /** The schemes without scopes, such as an API key, that you hold. */
+  holds?: string[];
+  /** Scopes that the card does not state, by operation: `{ cancel: ["tasks:cancel"] }`. */
+  require?: Record<string, string[]>;
+  /** The chain that the token came down, first holder first, so that a refusal can name the hop. */
+  hops?: { name: string; scopes: string[] }[];
+  /** For a granted scope, the scopes that it also stands for. */
+  aliases?: Record<string, string[]>;
+  /** Enforces a card that declares only A2A 0.x. */
+  strict?: boolean;
+}
+
+/** With a stream or push, polling is only the safety net. */
+const POLL_AFTER_MS = 5000;
+
+function cardUrlOf(url: string): string {
+  const parsed = httpUrl(url);
+  if (!parsed.pathname.endsWith(".json")) {
+    parsed.pathname = `${parsed.pathname.replace(/\/+$/, "")}/.well-known/agent-card.json`;
+  }
+  return parsed.href;
+}
+
+async function fetchCard(fetch: Fetch, url: string): Promise<string> {
+  let why: string;
+  try {
+    const response = await fetch(url, {
+      headers: { [A2A_VERSION_HEADER]: A2A_PROTOCOL_VERSION },
+      redirect: "manual",
+      signal: AbortSignal.timeout(ANSWER_TIMEOUT_MS),
+    });
+    const body = await readBody(response);
+    if (response.ok) return body;
+    why = `HTTP ${response.status}${response.status < 400 ? ", and no redirect is followed" : ""}`;
+  } catch (error) {
+    if (error instanceof HoldbackError) throw error;
+    why = kindOf(error);
+  }
+  throw new HoldbackError("unreachable", `cannot read the agent card at ${url}: ${why}`);
+}
+
+export async function connect(
+  services: Services,
+  protocol: A2AProtocol,
+  url: string,
+  options: ConnectOptions,
+): Promise<Supplier> {
+  const cardUrl = cardUrlOf(url);
+  const agent = admission.prepare(options.card ?? (await fetchCard(services.fetch, cardUrl)));
+  if (!agent.terms)
+    throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
+  const terms = agent.terms as Offer<A2AInput, A2AResult>["terms"];
+  const peer = { supplier: terms.supplier, endpoint: terms.endpoint };
+
+  const push = agent.detail.push === true && protocol.push !== undefined;
+  const stream =
+    agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
+  protocol.habits.set(peerKey(peer), { stream, push });
+  if (stream || push) terms.poll_after = POLL_AFTER_MS;
+  if (options.keys) Object.assign(terms, { supplier_keys: publicKeys(options.keys) });
+  else if (terms.supplier_keys) terms.card_url = cardUrl;
+
+  await services.keyring.connect(peer, options);
+  const { scopes, holds, require, hops, aliases, strict } = options;
+  return new Supplier(services, {
+    protocol,
+    terms,
+    async admit({ skill, anySkill, deadline }) {
+      const token = (await services.keyring.find(peer))?.token;
+      const grant = await grantOf(token, scopes);
+      const lifetime = { horizon: deadline?.valueOf(), refreshable: typeof token === "function" };
+      const uses = push ? ["push"] : [];
+      const rules = {
+        skill,
+        any_skill: anySkill,
+        uses,
+        holds,
+        require,
+        hops,
+        aliases,
+        strict,
+        ...lifetime,
+      };
+      admission.admit(agent.prepared, grant, rules, services.book.clock());
+    },
+  });
+}

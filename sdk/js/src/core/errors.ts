@@ -1,0 +1,114 @@
+import type { JsonObject } from "./types.js";
+
+interface Details extends ErrorOptions {
+  detail?: JsonObject;
+}
+
+/** The base of every error that Holdback throws. Its message never holds a token. */
+export class HoldbackError extends Error {
+  override name = "HoldbackError";
+  readonly code: string;
+  readonly detail: JsonObject;
+
+  constructor(code: string, message: string, details: Details = {}) {
+    super(message, details);
+    this.code = code;
+    this.detail = details.detail ?? {};
+  }
+}
+
+/** The token could start the task but not see it through. Nothing was sent. */
+export class CapabilityScopeDivergence extends HoldbackError {
+  override name = "CapabilityScopeDivergence";
+
+  constructor(message: string, details?: Details) {
+    super("capability_scope_divergence", message, details);
+  }
+
+  /** The fewest scopes that would do. */
+  get missing(): string[] {
+    return (this.detail.missing ?? []) as string[];
+  }
+}
+
+/** Nothing shows yet that the work was undone, so the hold stays. */
+export class CompensationUnconfirmedError extends HoldbackError {
+  override name = "CompensationUnconfirmedError";
+
+  constructor(message: string, details?: Details) {
+    super("compensation_unconfirmed", message, details);
+  }
+}
+
+/** A receipt or ruling does not count. */
+export class EvidenceRefused extends CompensationUnconfirmedError {
+  override name = "EvidenceRefused";
+  override readonly code = "evidence_refused";
+}
+
+/** The state forbids the event. */
+export class NotAllowed extends HoldbackError {
+  override name = "NotAllowed";
+
+  constructor(message: string, details?: Details) {
+    super("not_allowed", message, details);
+  }
+}
+
+/** The work was cancelled, so no effect may begin. */
+export class Fenced extends HoldbackError {
+  override name = "Fenced";
+
+  constructor(message: string, details?: Details) {
+    super("fenced", message, details);
+  }
+}
+
+export class InvalidInput extends HoldbackError {
+  override name = "InvalidInput";
+
+  constructor(message: string, details?: Details) {
+    super("invalid_input", message, details);
+  }
+}
+
+export class CorruptState extends HoldbackError {
+  override name = "CorruptState";
+
+  constructor(message: string, details?: Details) {
+    super("corrupt_state", message, details);
+  }
+}
+
+export class TooLarge extends HoldbackError {
+  override name = "TooLarge";
+
+  constructor(message: string, details?: Details) {
+    super("too_large", message, details);
+  }
+}
+
+/** The hold would take its budget past the limit. Nothing was held or sent. */
+export class BudgetExceeded extends HoldbackError {
+  override name = "BudgetExceeded";
+
+  constructor(message: string, details?: Details) {
+    super("budget_exceeded", message, details);
+  }
+}
+
+const BY_CODE: Record<string, new (message: string, details: Details) => HoldbackError> = {
+  capability_scope_divergence: CapabilityScopeDivergence,
+  compensation_unconfirmed: CompensationUnconfirmedError,
+  evidence_refused: EvidenceRefused,
+  not_allowed: NotAllowed,
+  fenced: Fenced,
+  invalid_input: InvalidInput,
+  corrupt_state: CorruptState,
+  too_large: TooLarge,
+};
+
+export function errorFor(code: string, message: string, detail: JsonObject): HoldbackError {
+  const Kind = BY_CODE[code];
+  return Kind ? new Kind(message, { detail }) : new HoldbackError(code, message, { detail });
+}

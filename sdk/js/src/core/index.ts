@@ -1,0 +1,21 @@
+// The component's functions, for hosts that keep the state themselves: state in, step out.
+
+export * as admission from "./admission.js";
+export * as evidence from "./evidence.js";
+export * as gate from "./gate.js";
+export * as ledger from "./ledger.js";
+export * as money from "./money.js";
+export * as timeline from "./timeline.js";
+export {
+  BudgetExceeded,
+  CapabilityScopeDivergence,
+  CompensationUnconfirmedError,
+  CorruptState,
+  EvidenceRefused,
+  Fenced,
+  HoldbackError,
+  InvalidInput,
+  NotAllowed,
+  TooLarge,
+} from "./errors.js";
+export type * from "./types.js";

@@ -1,0 +1,9 @@
+// When each layer of stopping took effect: authority, work in flight, and reconciliation.
+
+import { call, object } from "./component.js";
+import type { JsonObject } from "./types.js";
+
+/** A gate's timeline. What was not observed is null. */
+export function row(state: string): JsonObject {
+  return object(call((c) => c.timeline.row, state));
+}

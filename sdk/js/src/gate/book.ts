@@ -1,0 +1,252 @@
+// The gate's states in the store: load, call, and save if no one else saved first.
+
+import {
+  BudgetExceeded,
+  gate,
+  HoldbackError,
+  InvalidInput,
+  money,
+  NotAllowed,
+  type AuditRecord,
+} from "../core/index.js";
+import type { Exposure, Observer } from "../observer.js";
+import type { Database, Write } from "../store/database.js";
+import { Changes } from "../waiting.js";
+
+export interface Stored {
+  id: string;
+  revision: number;
+  state: string;
+  budget: string | null;
+}
+
+export type Event = (state: string, now: number) => gate.Step;
+
+/** Amounts are in minor units. */
+export interface Budget {
+  name: string;
+  currency: string;
+  amount: number;
+  held: number;
+  spent: number;
+  writtenOff: number;
+  available: number;
+}
+
+interface ExposureRow {
+  currency: string;
+  obligation: gate.Obligation;
+  held: number;
+  oldest_opened_at: number;
+}
+
+function columns({ state, view, wakeAt }: gate.Step): Write["params"] {
+  const { detail, taskId, writtenOff, openedAt, lastError, ...same } = view;
+  return {
+    ...same,
+    state,
+    business_key: detail.key,
+    budget: detail.budget,
+    task_id: taskId,
+    written_off: writtenOff,
+    opened_at: openedAt,
+    last_error: lastError,
+    wake_at: wakeAt,
+  };
+}
+
+/** The budget goes last, so that its contended row is locked briefly. */
+function consequences(
+  { view, records, result, budgetDelta }: gate.Step,
+  opening: boolean,
+): Write[] {
+  const { id, currency, detail } = view;
+  const { held, spent, writtenOff } = budgetDelta;
+  const writes: Write[] = records.map(({ seq, line }) => ({
+    name: "insert_record",
+    params: { id, seq, line },
+  }));
+  if (result !== undefined) writes.push({ name: "save_result", params: { id, result } });
+  if (detail.budget !== undefined && (opening || held || spent || writtenOff)) {
+    const params = { name: detail.budget, currency, held, spent, written_off: writtenOff };
+    writes.push({ name: "apply_budget_delta", params, guard: true });
+  }
+  return writes;
+}
+
+export class Book {
+  readonly changes = new Changes();
+
+  constructor(
+    readonly database: Database,
+    readonly clock: () => number,
+    private readonly observer: Observer,
+    private readonly onWake: (wakeAt: number) => void,
+  ) {}
+
+  load(id: string): Promise<Stored | undefined> {
+    return this.database.first("load_delegation", { id });
+  }
+
+  loadByKey(delegator: string, key: string): Promise<Stored | undefined> {
+    return this.database.first("load_delegation_by_key", { delegator, business_key: key });
+  }
+
+  async require(id: string): Promise<Stored> {
+    const stored = await this.load(id);
+    if (!stored) throw new InvalidInput(`the store has no delegation ${id}`);
+    return stored;
+  }
+
+  async payload(id: string): Promise<{ request: string; result: string | null }> {
+    const payload = await this.database.first<{ request: string; result: string | null }>(
+      "load_payload",
+      { id },
+    );
+    if (!payload) throw new InvalidInput(`the store has no request for delegation ${id}`);
+    return payload;
+  }
+
+  async records(id: string): Promise<AuditRecord[]> {
+    const rows = await this.database.query<{ line: string }>("load_records", { id });
+    return rows.map(({ line }) => {
+      const { seq, event } = JSON.parse(line) as AuditRecord;
+      return { seq, event, line };
+    });
+  }
+
+  /** Opens and submits in one transaction. If the key names this same call, gives its view alone. */
+  async open(terms: gate.Terms, request: string): Promise<Pick<gate.Step, "view" | "actions">> {
+    const key = terms.options?.key as string | undefined;
+    for (;;) {
+      const now = this.clock();
+      const holder = key === undefined ? undefined : await this.loadByKey(terms.delegator, key);
+      if (!gate.claim(holder?.state, terms) && holder) {
+        return { view: gate.inspect(holder.state, now), actions: [] };
+      }
+      const opened = gate.open(terms, now);
+      const submitted = gate.submit(opened.state, now);
+      const records = [...opened.records, ...submitted.records];
+      const step = { ...submitted, records, budgetDelta: opened.budgetDelta };
+      const { id, delegator, supplier } = step.view;
+      const claim = { delegator, business_key: key, id, holder: holder?.id };
+      const refusal = await this.#save(step, [
+        { name: "lock_supplier_shared", params: { supplier } },
+        ...(key === undefined ? [] : [{ name: "claim_key", params: claim, guard: true }]),
+        { name: "insert_delegation", params: columns(step), guard: true },
+        { name: "insert_request", params: { id, request } },
+        ...consequences(step, true),
+      ]);
+      if (refusal === undefined) return step;
+      if (refusal !== "claim_key") throw await this.#explain(refusal, step.view);
+    }
+  }
+
+  async apply(id: string, event: Event, loaded?: Stored): Promise<gate.Step> {
+    for (let stored = loaded ?? (await this.require(id)); ; stored = await this.require(id)) {
+      const step = event(stored.state, this.clock());
+      const params = { ...columns(step), revision: stored.revision };
+      const refusal = await this.#save(step, [
+        { name: "update_delegation", params, guard: true },
+        ...consequences(step, false),
+      ]);
+      if (refusal === undefined) return step;
+      if (refusal !== "update_delegation") throw await this.#explain(refusal, step.view);
+    }
+  }
+
+  async #save(step: gate.Step, writes: Write[]): Promise<string | undefined> {
+    const refusal = await this.database.transact(writes, step.wakeAt);
+    if (refusal === undefined) {
+      this.changes.announce(step.view.id);
+      this.observer.saved(step.records);
+      if (step.wakeAt !== undefined) this.onWake(step.wakeAt);
+    }
+    return refusal;
+  }
+
+  async #explain(
+    refusal: string,
+    { id, supplier, currency, amount, detail }: gate.View,
+  ): Promise<HoldbackError> {
+    if (refusal === "insert_delegation") {
+      return (await this.database.first("is_supplier_revoked", { supplier }))
+        ? new NotAllowed(`the identity of ${supplier} is revoked. Nothing was sent.`)
+        : new InvalidInput(`the id ${id} is taken, and an id is never reused`);
+    }
+    const name = detail.budget ?? "";
+    const budget = await this.budget(name);
+    if (!budget) return new InvalidInput(`there is no budget "${name}": set it first`);
+    if (budget.currency !== currency) {
+      return new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
+    }
+    const [left, asked] = [budget.available, amount].map((minorUnits) =>
+      money.format({ minorUnits, currency }),
+    );
+    return new BudgetExceeded(
+      `budget "${name}" has ${left} left, and the hold is ${asked}. Nothing was sent.`,
+    );
+  }
+
+  async setBudget(name: string, { minorUnits, currency }: money.Amount): Promise<void> {
+    const params = { name, currency, amount: minorUnits };
+    if (!(await this.database.transact([{ name: "set_budget", params, guard: true }]))) return;
+    const budget = (await this.budget(name)) as Budget;
+    if (budget.currency !== currency) {
+      throw new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
+    }
+    const used = money.format({ minorUnits: budget.amount - budget.available, currency });
+    throw new BudgetExceeded(`budget "${name}" already uses ${used}`);
+  }
+
+  async budget(name: string): Promise<Budget | undefined> {
+    const row = await this.database.first<Budget & { written_off: number }>("read_budget", {
+      name,
+    });
+    if (!row) return undefined;
+    const { currency, amount, held, spent, written_off: writtenOff } = row;
+    return {
+      name,
+      currency,
+      amount,
+      held,
+      spent,
+      writtenOff,
+      available: amount - held - spent - writtenOff,
+    };
+  }
+
+  async revokeIdentity(supplier: string, reason: string | undefined): Promise<string[]> {
+    await this.database.transact([
+      { name: "lock_supplier", params: { supplier } },
+      { name: "revoke_supplier", params: { supplier, now: this.clock() } },
+    ]);
+    const revoked: string[] = [];
+    for (const { id } of await this.database.query<Stored>("open_delegations_of_supplier", {
+      supplier,
+    })) {
+      try {
+        await this.apply(id, (state, now) => gate.revokeIdentity(state, { reason }, now));
+        revoked.push(id);
+      } catch (error) {
+        // One state that is damaged, or has just been paid for, must not shield the rest.
+        if (!(error instanceof HoldbackError) || error instanceof InvalidInput) throw error;
+        this.observer.failed(`revoking delegation ${id}`, error);
+      }
+    }
+    return revoked;
+  }
+
+  async exposure(delegator: string): Promise<Exposure> {
+    const now = this.clock();
+    const held = new Map<string, number>();
+    let oldest = now;
+    for (const row of await this.database.query<ExposureRow>("exposure", { delegator })) {
+      held.set(row.currency, (held.get(row.currency) ?? 0) + row.held);
+      if (row.obligation === "compensation_unconfirmed" || row.obligation === "escalated") {
+        oldest = Math.min(oldest, row.oldest_opened_at);
+      }
+    }
+    return { held, oldestUnconfirmedSeconds: (now - oldest) / 1000 };
+  }
+}

@@ -1,0 +1,141 @@
+import { A2AProtocol, type A2AInput, type A2AResult } from "../a2a/client.js";
+import { connect, type ConnectOptions } from "../a2a/connect.js";
+import { PushInbox, type PushOptions } from "../a2a/push.js";
+import { gate, money, NotAllowed, type Keys } from "../core/index.js";
+import type { Fetch } from "../http.js";
+import { publicKeys } from "../keys.js";
+import { Observer, type ObserverOptions } from "../observer.js";
+import { Database } from "../store/database.js";
+import type { Store } from "../store/store.js";
+import { Worker } from "../worker.js";
+import { Book, type Budget, type Stored } from "./book.js";
+import { Courier } from "./courier.js";
+import { Keyring, type CredentialSource } from "./credentials.js";
+import { Delegation } from "./delegation.js";
+import { DueDelegations } from "./due.js";
+import type { Services } from "./services.js";
+import type { Supplier } from "./supplier.js";
+
+export interface GateOptions extends ObserverOptions {
+  /** Who you are to your suppliers: their receipts are addressed to this. */
+  delegator: string;
+  /** The public keys whose rulings count. Needed for a supplier that signs no receipts. */
+  oversight?: Keys;
+  /** Gives the credentials of a supplier that this process has not connected to. */
+  credentials?: CredentialSource;
+  /** Where suppliers send push notifications. Serve it with `handlePush`. */
+  push?: PushOptions;
+  /** Unix milliseconds. */
+  clock?: () => number;
+  /** For mutual TLS, a proxy or a service binding. It must not retry. */
+  fetch?: Fetch;
+}
+
+/** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
+export class Gate {
+  /** @internal */
+  readonly services: Services;
+  readonly #a2a: A2AProtocol;
+  readonly #worker: Worker;
+
+  /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
+  constructor(store: string | Store, options: GateOptions) {
+    const {
+      delegator,
+      clock = Date.now,
+      fetch = (url, init) => globalThis.fetch(url, init),
+    } = options;
+    const database = new Database(store);
+    const observer = new Observer(options, { escalated: "holdback.escalations" });
+    const book = new Book(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
+    const keyring = new Keyring(options.credentials);
+    const courier = new Courier(book, keyring, observer, fetch);
+    const oversight = publicKeys(options.oversight);
+    this.services = {
+      delegator,
+      oversight,
+      book,
+      courier,
+      keyring,
+      observer,
+      fetch,
+      suppliers: new Map(),
+    };
+    this.#worker = new Worker(
+      new DueDelegations(delegator, book, courier),
+      database,
+      clock,
+      observer,
+    );
+    this.#a2a = new A2AProtocol(options.push && new PushInbox(options.push, book));
+    courier.use(this.#a2a);
+  }
+
+  /** Creates a budget, or changes its limit, such as "50000.00 USD". */
+  async setBudget(name: string, limit: string): Promise<void> {
+    await this.services.book.setBudget(name, money.parse(limit));
+  }
+
+  budget(name: string): Promise<Budget | undefined> {
+    return this.services.book.budget(name);
+  }
+
+  /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
+  connect(url: string, options: ConnectOptions = {}): Promise<Supplier> {
+    return connect(this.services, this.#a2a, url, options);
+  }
+
+  async get<Input = A2AInput, Output = A2AResult>(
+    id: string,
+  ): Promise<Delegation<Input, Output> | undefined> {
+    return this.#handle(await this.services.book.load(id));
+  }
+
+  /** The delegation that a business key names. */
+  async find<Input = A2AInput, Output = A2AResult>(
+    key: string,
+  ): Promise<Delegation<Input, Output> | undefined> {
+    return this.#handle(await this.services.book.loadByKey(this.services.delegator, key));
+  }
+
+  /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
+  revokeIdentity(supplier: string, reason?: string): Promise<string[]> {
+    return this.services.book.revokeIdentity(supplier, reason);
+  }
+
+  /** Serves the `push` URL. */
+  async handlePush(request: Request): Promise<Response> {
+    if (!this.#a2a.push) throw new NotAllowed("this gate was made without the push option");
+    return this.#a2a.push.receive(request);
+  }
+
+  /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
+  async run(signal?: AbortSignal): Promise<void> {
+    const { observer, book, delegator } = this.services;
+    const gauges = observer.gauge(() => book.exposure(delegator));
+    try {
+      await this.#worker.run(signal);
+    } finally {
+      (await gauges)();
+    }
+  }
+
+  /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
+  runDue(): Promise<number | undefined> {
+    return this.#worker.runDue();
+  }
+
+  /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
+  async close(): Promise<void> {
+    await this.#worker.stop();
+    await this.services.courier.close();
+    await this.services.book.database.close();
+  }
+
+  #handle<Input, Output>(stored: Stored | undefined): Delegation<Input, Output> | undefined {
+    const view = stored && gate.inspect(stored.state, this.services.book.clock());
+    return view?.delegator === this.services.delegator
+      ? new Delegation(this.services, view)
+      : undefined;
+  }
+}

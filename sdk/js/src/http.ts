@@ -1,0 +1,48 @@
+import { InvalidInput, TooLarge } from "./core/errors.js";
+import type { Outcome } from "./core/gate.js";
+
+export const MESSAGE_LIMIT = 16 * 2 ** 20;
+export const ANSWER_TIMEOUT_MS = 30_000;
+
+export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
+
+/** What a peer said, unread; or, with no status, why it said nothing. */
+export type Answer = Omit<Outcome, "ticket">;
+
+/** A URL is stored and shown, so it may hold no password. */
+export function httpUrl(text: string): URL {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (!url || !["http:", "https:"].includes(url.protocol) || url.username || url.password) {
+    throw new InvalidInput(
+      "a URL must start with https:// or http://, and hold no user or password",
+    );
+  }
+  return url;
+}
+
+export async function readBody({ body }: Request | Response): Promise<string> {
+  if (!body) return "";
+  const reader = body.getReader();
+  const decoder = new TextDecoder();
+  let text = "";
+  let size = 0;
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    size += chunk.value.length;
+    if (size > MESSAGE_LIMIT) {
+      reader.cancel().catch(() => undefined);
+      throw new TooLarge(`the message is over the limit of ${MESSAGE_LIMIT} bytes`);
+    }
+    text += decoder.decode(chunk.value, { stream: true });
+  }
+  return text + decoder.decode();
+}
+
+export const answerOf = (response: Response, body: string): Answer => ({
+  // A browser hides a redirect behind the status 0.
+  status: response.status || undefined,
+  body,
+  challenge: response.headers.get("www-authenticate") ?? undefined,
+});
+
+export const isEventStream = (response: Response): boolean =>
+  response.ok && (response.headers.get("content-type") ?? "").startsWith("text/event-stream");

@@ -1,0 +1,36 @@
+export type { A2AInput, A2AResult } from "./a2a/client.js";
+export type { ConnectOptions } from "./a2a/connect.js";
+export type { Executor } from "./a2a/executor.js";
+export type { PushOptions } from "./a2a/push.js";
+export type { View } from "./core/gate.js";
+export {
+  BudgetExceeded,
+  CapabilityScopeDivergence,
+  CompensationUnconfirmedError,
+  CorruptState,
+  EvidenceRefused,
+  Fenced,
+  HoldbackError,
+  InvalidInput,
+  NotAllowed,
+  TooLarge,
+} from "./core/errors.js";
+export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
+export type { Budget } from "./gate/book.js";
+export type { Credentials, Peer, Token } from "./gate/credentials.js";
+export type { Delegation, RuleOptions } from "./gate/delegation.js";
+export { Gate, type GateOptions } from "./gate/gate.js";
+export type { DelegateOptions, Supplier } from "./gate/supplier.js";
+export { SigningKey, type Signer } from "./keys.js";
+export {
+  NotApplied,
+  type Effect,
+  type EffectContext,
+  type EffectDefinition,
+  type UndoContext,
+  type UndoOutcome,
+} from "./ledger/effect.js";
+export { Ledger, type LedgerOptions } from "./ledger/ledger.js";
+export type { Work } from "./ledger/work.js";
+export type { Row, SqlValue, Statement, Store } from "./store/store.js";
+export type { WaitOptions } from "./waiting.js";

@@ -1,0 +1,33 @@
+import { InvalidInput } from "./core/errors.js";
+import type { Json } from "./core/types.js";
+
+/** Written out by hand, because an object lists keys such as "10" in numeric order. */
+function write(value: Json | undefined): string {
+  if (Array.isArray(value)) return `[${value.map(write).join(",")}]`;
+  if (typeof value !== "object" || value === null) return JSON.stringify(value);
+  const members = Object.keys(value)
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${write(value[key])}`);
+  return `{${members.join(",")}}`;
+}
+
+/** Compact JSON with sorted keys: equal for equal values, in every SDK. */
+export function canonical(what: string, value: unknown): string {
+  try {
+    return write(JSON.parse(JSON.stringify(value ?? null)) as Json);
+  } catch (cause) {
+    throw new InvalidInput(`${what} cannot be written as JSON`, { cause });
+  }
+}
+
+export const utf8 = (text: string): Uint8Array<ArrayBuffer> => new TextEncoder().encode(text);
+
+export function base64url(bytes: Uint8Array | ArrayBuffer): string {
+  const base64 = btoa(String.fromCharCode(...new Uint8Array(bytes)));
+  return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
+}
+
+export async function sha256Hex(text: string): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", utf8(text)));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}

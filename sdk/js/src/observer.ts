@@ -1,0 +1,104 @@
+// What the application hears: audit records, failures in the background, and OpenTelemetry.
+
+import type * as Otel from "@opentelemetry/api";
+import { HoldbackError, type AuditRecord } from "./core/index.js";
+
+export interface ObserverOptions {
+  /** Called with each audit record once it is saved. Its failure harms nothing. */
+  onRecord?: (record: AuditRecord) => unknown;
+  /** Called with each failure that has no caller to throw to. By default its message is logged. */
+  onError?: (error: Error) => unknown;
+}
+
+export interface Exposure {
+  held: Map<string, number>;
+  oldestUnconfirmedSeconds: number;
+}
+
+const SCOPE = "holdback";
+
+let loading: Promise<typeof Otel | undefined> | undefined;
+
+/** The API is an optional peer dependency. */
+const otel = (): Promise<typeof Otel | undefined> =>
+  (loading ??= import("@opentelemetry/api").catch(() => undefined));
+
+/** Someone else's message may quote a credential; the error's kind cannot. */
+export function kindOf(error: unknown): string {
+  if (error instanceof HoldbackError) return error.message;
+  if (!(error instanceof Error)) return "Error";
+  const { code } = (error.cause ?? error) as { code?: unknown };
+  return typeof code === "string" && /^[A-Z_]{1,40}$/.test(code) ? code : error.name;
+}
+
+export class Observer {
+  readonly #options: ObserverOptions;
+  readonly #counters: Record<string, string | undefined>;
+
+  /** `counters` names the counter that each event adds to. */
+  constructor(options: ObserverOptions, counters: Record<string, string>) {
+    this.#options = options;
+    this.#counters = counters;
+  }
+
+  saved(records: readonly AuditRecord[]): void {
+    for (const record of records) {
+      this.#announce(record).catch((error: unknown) => this.failed("onRecord", error));
+    }
+  }
+
+  async #announce(record: AuditRecord): Promise<void> {
+    const counter = this.#counters[record.event];
+    if (counter)
+      void otel().then((api) => api?.metrics.getMeter(SCOPE).createCounter(counter).add(1));
+    await this.#options.onRecord?.(record);
+  }
+
+  failed(what: string, cause: unknown): void {
+    const code = cause instanceof HoldbackError ? cause.code : "failed";
+    const error = new HoldbackError(code, `${what} failed: ${kindOf(cause)}`, { cause });
+    const log = (): void => console.error(`holdback: ${error.message}`);
+    Promise.resolve(error)
+      .then(this.#options.onError ?? log)
+      .catch(log);
+  }
+
+  async span<T>(
+    name: string,
+    attributes: Record<string, string>,
+    body: (span?: Otel.Span) => Promise<T>,
+  ): Promise<T> {
+    const api = await otel();
+    if (!api) return body();
+    return api.trace.getTracer(SCOPE).startActiveSpan(name, { attributes }, async (span) => {
+      try {
+        return await body(span);
+      } catch (error) {
+        span.setStatus({ code: api.SpanStatusCode.ERROR, message: kindOf(error) });
+        throw error;
+      } finally {
+        span.end();
+      }
+    });
+  }
+
+  /** Reports the gauges until the function that it gives is called. */
+  async gauge(read: () => Promise<Exposure>): Promise<() => void> {
+    const meter = (await otel())?.metrics.getMeter(SCOPE);
+    if (!meter) return () => undefined;
+    const held = meter.createObservableGauge("holdback.held");
+    const age = meter.createObservableGauge("holdback.unconfirmed.oldest_age", { unit: "s" });
+    // A currency that is no longer held must read 0, not its last value.
+    const currencies = new Set<string>();
+    const observe = async (result: Otel.BatchObservableResult): Promise<void> => {
+      const exposure = await read();
+      for (const currency of exposure.held.keys()) currencies.add(currency);
+      for (const currency of currencies) {
+        result.observe(held, exposure.held.get(currency) ?? 0, { currency });
+      }
+      result.observe(age, exposure.oldestUnconfirmedSeconds);
+    };
+    meter.addBatchObservableCallback(observe, [held, age]);
+    return () => meter.removeBatchObservableCallback(observe, [held, age]);
+  }
+}

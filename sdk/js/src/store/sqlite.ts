@@ -1,0 +1,70 @@
+// libsql ships its binaries in the npm package, so it needs no install script, and it runs on
+// Node, Deno and Bun alike.
+
+import Driver from "libsql";
+import { InvalidInput } from "../core/errors.js";
+import { sleep } from "../waiting.js";
+import type { Row, Statement, Store } from "./store.js";
+
+const BUSY_TIMEOUT_MS = 30_000;
+
+export class SqliteStore implements Store {
+  readonly dialect = "sqlite";
+  readonly #db: Driver.Database;
+  readonly #prepared = new Map<string, Driver.Statement>();
+
+  private constructor(db: Driver.Database) {
+    this.#db = db;
+  }
+
+  static async open(path: string): Promise<SqliteStore> {
+    const until = Date.now() + BUSY_TIMEOUT_MS;
+    for (;;) {
+      let db: Driver.Database | undefined;
+      try {
+        db = new Driver(path);
+        db.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+        db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+        return new SqliteStore(db);
+      } catch (cause) {
+        db?.close();
+        // Processes that switch a new file to WAL together are refused without the busy timeout.
+        const { code, message } = cause as Error & { code?: string };
+        if (code !== "SQLITE_BUSY" || Date.now() > until) {
+          throw new InvalidInput(`cannot open the store ${path}: ${message}`, { cause });
+        }
+        await sleep(20);
+      }
+    }
+  }
+
+  async query({ sql, params }: Statement): Promise<Row[]> {
+    return this.#prepare(sql).all(params) as Row[];
+  }
+
+  /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
+  async transact(statements: readonly Statement[]): Promise<Statement | undefined> {
+    this.#db.exec("BEGIN IMMEDIATE");
+    try {
+      for (const statement of statements) {
+        const { changes } = this.#prepare(statement.sql).run(statement.params);
+        if (statement.guard && changes === 0) return statement;
+      }
+      this.#db.exec("COMMIT");
+      return undefined;
+    } finally {
+      if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#prepared.clear();
+    this.#db.close();
+  }
+
+  #prepare(sql: string): Driver.Statement {
+    let statement = this.#prepared.get(sql);
+    if (!statement) this.#prepared.set(sql, (statement = this.#db.prepare(sql)));
+    return statement;
+  }
+}

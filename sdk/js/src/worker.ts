@@ -1,0 +1,158 @@
+// The loop that gates and ledgers share: claim what is due, do it, and sleep until more is.
+
+import { NotAllowed } from "./core/errors.js";
+import type { Observer } from "./observer.js";
+import type { Database } from "./store/database.js";
+import { sleep } from "./waiting.js";
+
+/** How long a claimed row is hidden from other workers. */
+export const CLAIM_MS = 5000;
+const CONCURRENCY = 64;
+/** Other processes write to the store too, and cannot nudge this one. */
+const LONGEST_SLEEP_MS = 1000;
+const SHUTDOWN_GRACE_MS = 2000;
+
+export interface Job {
+  /** For the report of its failure. */
+  name: string;
+  run(signal: AbortSignal): Promise<unknown>;
+}
+
+export interface Source {
+  claim(now: number, limit: number): Promise<Job[]>;
+  nextWake(now: number): Promise<number | undefined>;
+}
+
+/** Jobs in flight, which can be waited for and stopped together. */
+export class Jobs {
+  readonly #running = new Map<Promise<unknown>, AbortController>();
+
+  get size(): number {
+    return this.#running.size;
+  }
+
+  start<T>(body: (signal: AbortSignal) => Promise<T>): Promise<T> {
+    const controller = new AbortController();
+    const job = body(controller.signal).finally(() => this.#running.delete(job));
+    this.#running.set(job, controller);
+    return job;
+  }
+
+  /** Gives the jobs `graceMs` to finish, then aborts the rest. */
+  async stop(graceMs = SHUTDOWN_GRACE_MS): Promise<void> {
+    const finished = new AbortController();
+    void Promise.allSettled(this.#running.keys()).then(() => finished.abort());
+    await sleep(graceMs, finished.signal);
+    while (this.#running.size > 0) {
+      for (const controller of this.#running.values()) controller.abort();
+      await Promise.allSettled(this.#running.keys());
+    }
+  }
+}
+
+export class Worker {
+  readonly #jobs = new Jobs();
+  #nudged = new AbortController();
+  #sleepsUntil = Infinity;
+  #loop?: { stop: AbortController; done: Promise<void> };
+
+  constructor(
+    private readonly source: Source,
+    private readonly database: Database,
+    private readonly clock: () => number,
+    private readonly observer: Observer,
+  ) {}
+
+  /** Hears of a wake-up that this process has saved. */
+  expect(wakeAt: number): void {
+    if (wakeAt < this.#sleepsUntil) this.#nudge();
+  }
+
+  run(signal?: AbortSignal): Promise<void> {
+    return this.#exclusively(signal, async (stop) => {
+      while (!stop.aborted) {
+        const nudged = this.#rearm();
+        let waitMs = LONGEST_SLEEP_MS;
+        try {
+          const now = this.clock();
+          if (await this.#startDue(now)) continue;
+          const next = await this.source.nextWake(now);
+          if (next !== undefined) waitMs = Math.min(waitMs, next - this.clock());
+        } catch (error) {
+          this.observer.failed("reading the due work", error);
+        }
+        this.#sleepsUntil = this.clock() + waitMs;
+        await sleep(Math.max(waitMs, 0), nudged);
+      }
+    });
+  }
+
+  /** Works until nothing is due or in flight. Gives the next wake-up, and tells the store of it. */
+  async runDue(): Promise<number | undefined> {
+    let next: number | undefined;
+    await this.#exclusively(undefined, async (stop) => {
+      while (!stop.aborted) {
+        const nudged = this.#rearm();
+        const now = this.clock();
+        if (await this.#startDue(now)) continue;
+        if (this.#jobs.size > 0) await sleep(LONGEST_SLEEP_MS, nudged);
+        if (nudged.aborted || this.#jobs.size > 0) continue;
+        next = await this.source.nextWake(now);
+        if (next !== undefined) await this.database.wakeBy(next);
+        return;
+      }
+    });
+    return next;
+  }
+
+  async stop(): Promise<void> {
+    this.#loop?.stop.abort();
+    await this.#loop?.done.catch(() => undefined);
+  }
+
+  async #exclusively(
+    signal: AbortSignal | undefined,
+    loop: (stop: AbortSignal) => Promise<void>,
+  ): Promise<void> {
+    if (this.#loop) throw new NotAllowed("the worker is already running");
+    if (signal?.aborted) return;
+    const stop = new AbortController();
+    stop.signal.addEventListener("abort", () => this.#nudge());
+    const abort = (): void => stop.abort();
+    signal?.addEventListener("abort", abort);
+    const done = loop(stop.signal).finally(async () => {
+      signal?.removeEventListener("abort", abort);
+      await this.#jobs.stop();
+      this.#loop = undefined;
+    });
+    this.#loop = { stop, done };
+    await done;
+  }
+
+  #nudge(): void {
+    this.#nudged.abort();
+  }
+
+  #rearm(): AbortSignal {
+    this.#sleepsUntil = Infinity;
+    if (this.#nudged.signal.aborted) this.#nudged = new AbortController();
+    return this.#nudged.signal;
+  }
+
+  async #startDue(now: number): Promise<boolean> {
+    const room = CONCURRENCY - this.#jobs.size;
+    const jobs = room > 0 ? await this.source.claim(now, room) : [];
+    for (const job of jobs) {
+      void this.#jobs
+        .start((signal) =>
+          job.run(signal).catch((error: unknown) => {
+            if (!signal.aborted) this.observer.failed(job.name, error);
+          }),
+        )
+        .then(() => this.#nudge());
+    }
+    // SQLite answers without yielding, so a backlog would otherwise keep timers and sockets waiting.
+    if (jobs.length > 0) await sleep(0);
+    return jobs.length > 0;
+  }
+}
