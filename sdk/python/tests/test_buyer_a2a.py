@@ -218,7 +218,7 @@ async def test_a_delegation_keeps_the_tokens_it_was_sent_with(new_gate, stock_ag
     assert (send, set(later)) == ("Bearer ann", {"Bearer ann-control"})
 
 
-async def test_a_card_cannot_claim_another_suppliers_token(new_gate, stock_agent):
+async def test_a_card_cannot_claim_another_suppliers_token(new_gate, stock_agent, until):
     honest, impostor, gate = await stock_agent(), await stock_agent(), new_gate()
     card = impostor.card
     card["capabilities"]["extensions"][0]["params"]["issuer"] = honest.url
@@ -229,8 +229,11 @@ async def test_a_card_cannot_claim_another_suppliers_token(new_gate, stock_agent
     async with restarted.running():
         resumed = await restarted.get(order.id)
         await resumed.revoke()
-        with pytest.raises(holdback.CompensationUnconfirmedError):
-            await resumed.settled(timeout=0.2)
+
+        async def last_error():
+            return (await resumed.refresh()).last_error
+
+        assert "no credential" in await until(last_error)
     assert not any("authorization" in request for request in impostor.requests)
 
 
@@ -287,7 +290,7 @@ async def test_keys_from_the_card_follow_a_rotation(new_gate, stock_agent):
     assert (await order.settled(60)).reason == "compensated"
 
 
-async def test_pinned_keys_change_only_by_rekey(new_gate, stock_agent, until):
+async def test_pinned_keys_change_only_by_rekey(new_gate, stock_agent):
     agent, gate = await stock_agent(), new_gate()
     order = await (await gate.connect(agent.url, keys=agent.jwks)).delegate("slow", hold=HOLD)
     assert "card_url" not in order.view.detail

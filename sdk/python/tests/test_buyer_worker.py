@@ -72,7 +72,7 @@ async def test_a_missing_credential_is_said_and_nothing_is_sent(new_gate, stock_
 async def test_a_send_that_never_arrived_is_sent_again(new_gate, stock_agent):
     agent, first = await stock_agent(), new_gate()
     agent.fault = Response(status_code=503)
-    order = await (await first.connect(agent.url)).delegate("chairs", hold=HOLD)
+    order = await (await first.connect(agent.url)).delegate("chairs", hold=HOLD, poll_after=0)
     await first.close()
     assert (order.view.task, agent.messages) == ("in_doubt", [])
 

@@ -94,7 +94,7 @@ class Runtime:
             # Those two need a message, so whoever asked for them calls `send`.
             if action.kind not in ("send", "answer"):
                 work = functools.partial(self._perform, view, action)
-                self.worker.start((view.id, action.kind), view.supplier, work)
+                self.worker.start((view.id, action.ticket), view.supplier, work)
         self.worker.nudge(step.wake_at)
         if view.task in ENDED or view.obligation == "closed":
             self._end_stream(view.id)
