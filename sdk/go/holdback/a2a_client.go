@@ -122,7 +122,7 @@ func readFirstEvent(stream io.Reader) ([]byte, error) {
 func (g *Gate) getTask(ctx context.Context, from route, id string) (*a2a.Task, error) {
 	asking, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	credentials, err := g.credentialsFor(asking, from.Peer)
+	credentials, err := g.credentialsFor(asking, from)
 	if err != nil {
 		return nil, err
 	}

@@ -182,14 +182,14 @@ func (g *Gate) prepareSend(ctx context.Context, out outgoing, action core.Action
 	to := routeOf(out.step.View)
 	request.Tenant = to.Tenant
 	request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
-	if supplier := g.connected(to.Peer); supplier != nil && action.Kind == "send" {
+	if supplier := g.keyring.connected(to.Peer); supplier != nil && action.Kind == "send" {
 		streams = supplier.streams
 		if supplier.pushes {
 			request.Config.PushConfig = g.push.configFor(out.step.View.ID)
 		}
 	}
 	if out.credentials == nil {
-		found, err := g.credentialsFor(ctx, to.Peer)
+		found, err := g.credentialsFor(ctx, to)
 		if err != nil {
 			return nil, nil, false, err
 		}

@@ -290,7 +290,7 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 		after := newGate(t, location, holdback.GateConfig{
 			Logger: log.logger(),
 			Credentials: func(_ context.Context, peer holdback.Peer) (holdback.Credentials, error) {
-				if !vaultIsUp.Load() || peer != (holdback.Peer{Supplier: issuer, Endpoint: shop.URL}) {
+				if !vaultIsUp.Load() || peer != (holdback.Peer{Supplier: issuer, Endpoint: shop.URL, Delegation: sent.ID()}) {
 					return holdback.Credentials{}, errors.New("the vault is down: " + token)
 				}
 				return holdback.Credentials{ControlToken: holdback.StaticToken(token + "-control")}, nil
@@ -310,6 +310,35 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 			t.Error(kept)
 		}
 	})
+}
+
+func TestOnlyTheWorksOwnTokenIsRevoked(t *testing.T) {
+	ctx := begin(t)
+	revoked := new(journal)
+	authority := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if id, secret, _ := r.BasicAuth(); r.URL.Path == "/revoke" && id == "buyer" && secret == "s3cret" {
+			fmt.Fprintln(revoked, r.PostFormValue("token"))
+		} else if strings.Contains(revoked.String(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+	}))
+	defer authority.Close()
+	var minted atomic.Int32
+	shop, gate := new(shop).open(t), runningGate(t)
+	supplier := must(gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: holdback.Credentials{
+		Token:        func(context.Context) (string, error) { return fmt.Sprint(token, minted.Add(1)), nil },
+		ControlToken: holdback.StaticToken(token + "-control"), ClientID: "buyer", ClientSecret: "s3cret",
+	}}))
+	delegation := must(supplier.Delegate(ctx, holdback.Text("hang"), holdback.Terms{Hold: "5.00 USD", Authority: map[string]any{
+		"revocation_endpoint": authority.URL + "/revoke",
+		"surfaces":            []any{map[string]any{"name": "api", "probe_url": authority.URL + "/probe"}},
+	}}))
+	shop.untilPlaced(t, 1)
+	connect(ctx, gate, shop)
+	ok(t, delegation.Revoke(ctx, ""))
+	settled(t, delegation, "compensated")
+	until(t, "authority is denied", func() bool { return must(delegation.View(ctx)).Authority == core.AuthorityDenied })
+	equal(t, strings.Fields(revoked.String())[0], token+"1")
 }
 
 func TestADeadSupplierDoesNotStarveAnother(t *testing.T) {

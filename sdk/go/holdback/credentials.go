@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 )
@@ -43,42 +44,98 @@ type Credentials struct {
 	ClientID, ClientSecret string
 }
 
-// Peer is a supplier at one address. A card can claim any name, so check the Endpoint before
-// giving out a token.
-type Peer struct{ Supplier, Endpoint string }
+func (c Credentials) isZero() bool {
+	return c.Token == nil && c.ControlToken == nil && c.Header == nil && c.ClientID == ""
+}
+
+// Peer is where a delegation's requests go. A card can claim any name, so check the Endpoint
+// before giving out a token.
+type Peer struct {
+	Supplier, Endpoint string
+	// Delegation is its id. It is empty for work that has not been opened yet.
+	Delegation string
+}
 
 // route is how a delegation's peer is reached.
 type route struct {
 	Peer
 	Binding, Tenant, Context string
 	protocol                 string
+	// ownToken means that the work's token is its alone, and is to be revoked with it.
+	ownToken bool
 }
 
 func routeOf(view core.View) route {
-	found := route{Peer: Peer{Supplier: view.Supplier}, protocol: view.Protocol}
+	found := route{
+		Peer:     Peer{Supplier: view.Supplier, Delegation: view.ID},
+		protocol: view.Protocol, ownToken: view.Authority != core.AuthorityUntracked,
+	}
 	_ = view.Detail.Decode(&found) // The component wrote it.
 	return found
 }
 
-func (g *Gate) connected(peer Peer) *Supplier {
-	found, _ := g.suppliers.Load(peer)
-	supplier, _ := found.(*Supplier)
-	return supplier
+// What another process closes is never forgotten here, hence a bound.
+const maxSenders = 100_000
+
+// keyring is what this process knows of who may call whom. It is kept in memory only.
+type keyring struct {
+	mutex     sync.Mutex
+	suppliers map[Peer]*Supplier
+	// senders has, by id, the credentials that each open delegation was sent with.
+	senders map[string]Credentials
 }
 
-// silence is why a request got no answer, in words that are safe to store.
-type silence string
+func (k *keyring) connect(supplier *Supplier) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	k.suppliers[supplier.peer] = supplier
+}
 
-func (s silence) Error() string { return string(s) }
+func (k *keyring) connected(peer Peer) *Supplier {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	return k.suppliers[Peer{Supplier: peer.Supplier, Endpoint: peer.Endpoint}]
+}
 
-func (g *Gate) credentialsFor(ctx context.Context, peer Peer) (Credentials, error) {
-	if supplier := g.connected(peer); supplier != nil {
-		return supplier.config.Credentials, nil
+func (k *keyring) remember(id string, credentials Credentials) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	for other := range k.senders {
+		if len(k.senders) < maxSenders {
+			break
+		}
+		delete(k.senders, other)
 	}
-	if g.credentials == nil {
+	k.senders[id] = credentials
+}
+
+func (k *keyring) forget(id string) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	delete(k.senders, id)
+}
+
+func (k *keyring) sender(id string) (Credentials, bool) {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	credentials, ok := k.senders[id]
+	return credentials, ok
+}
+
+// credentialsFor gives those that sent the work; else the connection's; else the callback's.
+func (g *Gate) credentialsFor(ctx context.Context, to route) (Credentials, error) {
+	if credentials, ok := g.keyring.sender(to.Delegation); ok {
+		return credentials, nil
+	}
+	supplier := g.keyring.connected(to.Peer)
+	if g.credentials == nil && supplier == nil {
 		return Credentials{}, silence("no credential for this supplier: connect to it, or set GateConfig.Credentials")
 	}
-	credentials, err := g.credentials(ctx, peer)
+	// A connection's token may be other work's by now, which must not be revoked with this.
+	if g.credentials == nil || supplier != nil && !supplier.config.isZero() && !to.ownToken {
+		return supplier.config.Credentials, nil
+	}
+	credentials, err := g.credentials(ctx, to.Peer)
 	if err != nil {
 		return Credentials{}, silence("no credential for this supplier: GateConfig.Credentials failed")
 	}

@@ -169,7 +169,7 @@ func (d *Delegation) FollowUp(ctx context.Context, message *a2a.Message, terms T
 		return nil, err
 	}
 	route := routeOf(view)
-	supplier := d.gate.connected(route.Peer)
+	supplier := d.gate.keyring.connected(route.Peer)
 	if supplier == nil {
 		return nil, refuse(ErrNotAllowed, "connect to %q before following up", view.Supplier)
 	}

@@ -43,7 +43,8 @@ type EffectConfig[A, R any] struct {
 	// reports can be undone at once, while one that is cut short must be waited out.
 	Do func(ctx context.Context, key string, argument A) (R, error)
 	// Undo reverses it. It must be safe to repeat, and for an effect that never landed; it should
-	// block the key downstream. The result is nil unless Do reported one.
+	// block the key downstream. The result is nil unless Do reported one. Its ctx ends after the
+	// lease or a minute, whichever is longer.
 	Undo func(ctx context.Context, key string, argument A, result *R) error
 	// Verify, which is optional, reads back whether the effect is gone.
 	Verify func(ctx context.Context, key string, argument A) (undone bool, err error)
@@ -161,6 +162,11 @@ func (e *Effect[A, R]) report(ctx context.Context, work Work, attempt core.Actio
 	})
 }
 
+// bounded keeps a handler that hangs from blocking its own retry for good.
+func (e *Effect[A, R]) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(ctx, max(e.config.Lease, time.Minute))
+}
+
 func (e *Effect[A, R]) undo(ctx context.Context, effect EffectRow) error {
 	var argument A
 	var result *R
@@ -170,6 +176,8 @@ func (e *Effect[A, R]) undo(ctx context.Context, effect EffectRow) error {
 	if err := json.Unmarshal([]byte(cmp.Or(effect.Result, "null")), &result); err != nil {
 		return err
 	}
+	ctx, cancel := e.bounded(ctx)
+	defer cancel()
 	return e.config.Undo(ctx, effect.Key, argument, result)
 }
 
@@ -181,6 +189,8 @@ func (e *Effect[A, R]) verify(ctx context.Context, effect EffectRow) error {
 	if err := json.Unmarshal([]byte(effect.Arguments), &argument); err != nil {
 		return err
 	}
+	ctx, cancel := e.bounded(ctx)
+	defer cancel()
 	undone, err := e.config.Verify(ctx, effect.Key, argument)
 	if err == nil && !undone {
 		return ErrNotYet

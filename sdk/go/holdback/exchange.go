@@ -22,6 +22,11 @@ const (
 	maxMessageBytes = 16 << 20
 )
 
+// silence is why there is no answer, in words that are safe to store.
+type silence string
+
+func (s silence) Error() string { return string(s) }
+
 var errLongAnswer = silence("the answer is over 16 MiB")
 
 func withoutRedirects(given *http.Client) http.Client {
@@ -40,7 +45,7 @@ func (g *Gate) exchange(ctx context.Context, view core.View, wanted *core.HTTPRe
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	request, err := g.authorize(ctx, routeOf(view).Peer, *wanted)
+	request, err := g.authorize(ctx, routeOf(view), *wanted)
 	if err != nil {
 		return noAnswer(err)
 	}
@@ -57,12 +62,12 @@ func (g *Gate) exchange(ctx context.Context, view core.View, wanted *core.HTTPRe
 }
 
 // authorize builds a request, with the credential that it names.
-func (g *Gate) authorize(ctx context.Context, peer Peer, wanted core.HTTPRequest) (*http.Request, error) {
+func (g *Gate) authorize(ctx context.Context, to route, wanted core.HTTPRequest) (*http.Request, error) {
 	var credentials Credentials
 	var header http.Header
 	var err error
 	if wanted.Credential != "none" {
-		if credentials, err = g.credentialsFor(ctx, peer); err != nil {
+		if credentials, err = g.credentialsFor(ctx, to); err != nil {
 			return nil, err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"sync"
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
@@ -18,8 +17,8 @@ type GateConfig struct {
 	// Oversight is the JWKS whose rulings count. Work for a supplier that does not speak the
 	// extension needs one, since only a ruling could end its undo.
 	Oversight string
-	// Credentials serves delegations to a supplier that this Gate has not connected to, as after
-	// a restart.
+	// Credentials serves any supplier that this Gate has not connected to with credentials, as
+	// after a restart.
 	Credentials func(context.Context, Peer) (Credentials, error)
 	// Push, if set, asks suppliers that can to push their updates to [Gate.PushHandler].
 	Push *Push
@@ -42,9 +41,8 @@ type Gate struct {
 	credentials func(context.Context, Peer) (Credentials, error)
 	push        *Push
 	http        http.Client
-	// suppliers maps each connected Peer to its *Supplier.
-	suppliers sync.Map
-	sends     sends
+	keyring     keyring
+	sends       sends
 }
 
 // NewGate makes a gate on a store, which stays the caller's to close.
@@ -67,6 +65,7 @@ func NewGate(store GateStore, config GateConfig) (*Gate, error) {
 		credentials: config.Credentials,
 		push:        config.Push,
 		http:        withoutRedirects(config.HTTPClient),
+		keyring:     keyring{suppliers: map[Peer]*Supplier{}, senders: map[string]Credentials{}},
 	}, nil
 }
 
@@ -146,6 +145,9 @@ func (g *Gate) applyTo(ctx context.Context, row DelegationRow, call event) (core
 	}
 	if err := g.store.SaveDelegation(ctx, row, step); err != nil {
 		return core.Step{}, err
+	}
+	if step.View.Obligation == core.ObligationClosed && step.WakeAt.IsZero() {
+		g.keyring.forget(row.ID)
 	}
 	g.saved(ctx, row.ID, step.Records, step.WakeAt)
 	return step, nil

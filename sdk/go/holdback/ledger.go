@@ -20,8 +20,8 @@ type LedgerConfig struct {
 	Issuer string
 	// Signer signs the receipts: a [SigningKey], or any Ed25519 or P-256 signer, such as a KMS's.
 	Signer crypto.Signer
-	// OlderKeys is a JWKS of earlier keys, whose receipts may still be asked for.
-	OlderKeys string
+	// RetiredKeys is a JWKS of earlier keys, whose receipts may still be asked for.
+	RetiredKeys string
 	// Scopes tells buyers what each operation needs, as in {"cancel": {"tasks:write"}}.
 	Scopes map[string][]string
 	// DelegatorOf gives the delegator that a caller speaks for. The default is the authenticated
@@ -73,7 +73,7 @@ func NewLedger(ctx context.Context, store LedgerStore, config LedgerConfig) (*Le
 
 // extension gives the entry for the supplier's card, having given a new store its id.
 func (l *Ledger) extension(ctx context.Context) (string, error) {
-	keys, err := parseKeys(l.config.OlderKeys)
+	keys, err := parseKeys(l.config.RetiredKeys)
 	if err != nil {
 		return "", err
 	}

@@ -67,6 +67,10 @@ type Terms struct {
 	ConfirmWithin time.Duration
 	// StaleAfter is how long a task may stay in one state before it is escalated: 24 hours.
 	StaleAfter time.Duration
+	// Authority, if set, revokes the work's token too once an undo is owed. It is the component's
+	// term of that name: "revocation_endpoint", "surfaces" and so on. The token must be this work's
+	// alone.
+	Authority map[string]any
 	// Options holds any other option of the component's terms, such as "policy_version".
 	Options map[string]any
 }
@@ -113,7 +117,7 @@ func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfi
 	}
 	s.pushes = can.Push && g.push != nil
 	s.streams = can.Streaming && !config.NoStreaming && !s.pushes && s.protocol == protocolA2A
-	g.suppliers.Store(s.peer, s)
+	g.keyring.connect(s)
 	return s, nil
 }
 
@@ -157,11 +161,17 @@ func (s *Supplier) Delegate(ctx context.Context, message *a2a.Message, terms Ter
 	if err != nil {
 		return nil, err
 	}
-	whole, err := s.wholeTerms(terms, request, message.ContextID)
+	credentials := s.config.Credentials
+	if credentials.isZero() && s.gate.credentials != nil {
+		if credentials, err = s.gate.credentials(ctx, s.peer); err != nil {
+			return nil, fmt.Errorf("could not get the credentials: %w", err)
+		}
+	}
+	whole, err := s.wholeTerms(terms, request, message.ContextID, credentials)
 	if err != nil {
 		return nil, err
 	}
-	credentials, err := s.admit(ctx, terms)
+	admitted, err := s.admit(ctx, terms, credentials)
 	if err != nil {
 		return nil, err
 	}
@@ -171,16 +181,19 @@ func (s *Supplier) Delegate(ctx context.Context, message *a2a.Message, terms Ter
 	}
 	span.SetAttributes(attribute.String("holdback.id", id))
 	if step != nil {
+		if terms.Authority != nil {
+			credentials = admitted // The token to revoke is the one sent, not a later one.
+		}
+		s.gate.keyring.remember(id, credentials)
 		land, _ := s.gate.worker.takeOff(flight{id, "send"})
-		err := s.gate.send(ctx, outgoing{step: *step, request: request, credentials: &credentials, land: land})
+		err := s.gate.send(ctx, outgoing{step: *step, request: request, credentials: &admitted, land: land})
 		s.gate.report(ctx, "record a send", id, err)
 	}
 	return &Delegation{s.gate, id}, nil
 }
 
 // admit judges the token, and gives credentials that send the very token that was judged.
-func (s *Supplier) admit(ctx context.Context, terms Terms) (Credentials, error) {
-	credentials := s.config.Credentials
+func (s *Supplier) admit(ctx context.Context, terms Terms, credentials Credentials) (Credentials, error) {
 	token, err := credentials.Token.read(ctx)
 	if err != nil {
 		return credentials, fmt.Errorf("could not get the token: %w", err)
@@ -201,7 +214,7 @@ func (s *Supplier) admit(ctx context.Context, terms Terms) (Credentials, error) 
 	return credentials, err
 }
 
-func (s *Supplier) wholeTerms(terms Terms, request, contextID string) (core.Terms, error) {
+func (s *Supplier) wholeTerms(terms Terms, request, contextID string, credentials Credentials) (core.Terms, error) {
 	hold, err := core.ParseMoney(terms.Hold)
 	if err != nil {
 		return core.Terms{}, err
@@ -220,6 +233,9 @@ func (s *Supplier) wholeTerms(terms Terms, request, contextID string) (core.Term
 		digest := sha256.Sum256([]byte(request))
 		all["key"], all["payload_digest"] = terms.Key, hex.EncodeToString(digest[:])
 	}
+	if terms.Authority != nil {
+		all["authority"] = options{"second_credential": credentials.ControlToken != nil}.with(terms.Authority)
+	}
 	if terms.Manual {
 		all["settle"] = "manual"
 	}
@@ -231,9 +247,9 @@ func (s *Supplier) wholeTerms(terms Terms, request, contextID string) (core.Term
 	if s.streams || s.pushes {
 		all["poll_after"] = pollAfterUpdates.Milliseconds()
 	}
-	// The store acts on these, so they must come through the fields that it is told of.
+	// The SDK acts on these too.
 	for name := range terms.Options {
-		if slices.Contains([]string{"budget", "key"}, name) {
+		if slices.Contains([]string{"authority", "budget", "key"}, name) {
 			return core.Terms{}, refuse(ErrInvalidInput, "%q is a field of Terms, and not one of its Options", name)
 		}
 	}
