@@ -169,7 +169,7 @@ class Demo:
 
     def claim_orders(self, agent: str, count: int, text: str, *, bad: bool = False) -> None:
         orders = self.erp.open_orders(agent)
-        claim("ERP", f"{' and '.join(orders)} {text}", len(orders) == count, bad=bad)
+        claim("ERP", f"{' and '.join(orders) or 'no order'} {text}", len(orders) == count, bad=bad)
 
     async def claim_hold(self, order: holdback.Delegation, obligation: str) -> None:
         view, held = await order.refresh(), (await self.gate.budget("furniture")).held

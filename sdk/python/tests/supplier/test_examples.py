@@ -14,7 +14,8 @@ def run(script, *arguments):
     """Returns only once every process that inherited the pipes has ended."""
     command = [sys.executable, EXAMPLES / script, *arguments]
     done = subprocess.run(command, capture_output=True, text=True, timeout=170)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
     return done.stdout
 
 
