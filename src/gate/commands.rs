@@ -67,6 +67,13 @@ impl Turn {
         if !self.gate.task.phase.is_running() {
             return Err(Error::not_allowed("there is no running task to answer"));
         }
+        let peer = &self.gate.peer;
+        if !peer.protocol.plane().can_answer(peer) {
+            return Err(Error::not_allowed(format!(
+                "a task cannot be answered over {}",
+                peer.protocol
+            )));
+        }
         let count = self.gate.schedule.answers.saturating_add(1);
         self.gate.schedule.answers = count;
         self.hand_out("answer", self.gate.request(Call::Answer, count));

@@ -40,6 +40,7 @@ impl Reply {
         match self.status {
             None | Some(401 | 403 | 408 | 429) => false,
             _ if self.reading.task.is_some() => false,
+            _ if self.reading.fault == Some(Fault::AlreadyStarted) => false,
             Some(status) => self.reading.rpc_error.is_some() || (400..500).contains(&status),
         }
     }
@@ -151,18 +152,10 @@ impl Turn {
             )),
             (
                 Some(Reading {
-                    fault: Some(Fault::NotFound),
-                    ..
+                    fault: Some(fault), ..
                 }),
                 _,
-            ) => Some("task not found".to_owned()),
-            (
-                Some(Reading {
-                    fault: Some(Fault::NotCancelable),
-                    ..
-                }),
-                _,
-            ) => Some("task not cancelable".to_owned()),
+            ) => Some(fault.describe().to_owned()),
             (
                 Some(Reading {
                     rpc_error: Some(code),
@@ -197,8 +190,8 @@ impl Turn {
             self.close(self.gate.release_all(Reason::NeverStarted));
         } else if reply.is_declined() {
             self.owe_undo(Cause::SendDeclined);
-        } else if in_doubt && reply.reading.done_without_task {
-            self.enter(Phase::Completed);
+        } else if in_doubt && let Some(ending) = reply.reading.ended_without_task {
+            self.enter(ending.into());
             self.result.clone_from(&reply.reading.result);
         }
     }

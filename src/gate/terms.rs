@@ -11,7 +11,7 @@ use crate::audit::Trail;
 use crate::clock::{self, HOUR, MINUTE, Millis, SECOND};
 use crate::error::{Error, Result};
 use crate::evidence::KeySet;
-use crate::protocol::{Binding, Peer, Protocol, http};
+use crate::protocol::{Binding, Peer, Protocol, Route, http};
 use crate::retry::LONGEST_WAIT;
 use crate::{blob, id, json, limits, money, wit};
 
@@ -70,6 +70,7 @@ struct Options {
     binding: Option<Binding>,
     tenant: Option<String>,
     context: Option<String>,
+    route: Option<Box<RawValue>>,
     poll_after: Option<Millis>,
     poll_every: Option<Millis>,
     cooperative: Option<bool>,
@@ -95,14 +96,17 @@ struct Options {
 pub(super) fn read(given: &wit::gate::Terms, now: Millis) -> Result<Gate> {
     let options: Options = json::options(&given.options)?;
     let now = clock::checked("now", now)?;
+    let protocol = Protocol::parse(&given.protocol)?;
+    let route = options.route.as_deref().map(json::Json::from);
     let gate = Gate {
         terms: Terms::read(given, &options)?,
         peer: Peer {
-            protocol: Protocol::parse(&given.protocol)?,
+            protocol,
             endpoint: given.endpoint.clone(),
             binding: options.binding.unwrap_or_default(),
             tenant: optional_name("the tenant", &options.tenant)?,
             context: optional_name("the context", &options.context)?,
+            route: Route::read(route, protocol.plane().route_names())?,
         },
         trust: Trust {
             supplier: keys("the supplier's keys", &options.supplier_keys)?.unwrap_or_default(),

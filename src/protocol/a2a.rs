@@ -7,7 +7,6 @@ use super::http::{self, Credential};
 use super::{
     Binding, Call, ControlPlane, Fault, Peer, Protocol, Reading, Report, Request, Status, Subject,
 };
-use crate::error::Result;
 use crate::extension::{Answer, Envelope, URI};
 use crate::json::{Json, Object};
 
@@ -19,8 +18,8 @@ const PAGE_SIZE: u32 = 100;
 pub(super) struct A2a;
 
 impl ControlPlane for A2a {
-    fn check(&self, subject: &Subject) -> Result<()> {
-        http::check_url("the endpoint", &subject.peer.endpoint)
+    fn can_answer(&self, _: &Peer) -> bool {
+        true
     }
 
     fn can_find(&self, peer: &Peer) -> bool {
@@ -331,7 +330,7 @@ fn read_agent_message(message: Json) -> Option<Reading> {
     Some(Reading {
         task,
         answers: answer.into_iter().collect(),
-        done_without_task,
+        ended_without_task: done_without_task.then_some(Status::Completed),
         result: done_without_task
             .then(|| Object::new().with_json("message", message.text()).finish()),
         ..Reading::default()

@@ -3,10 +3,16 @@
 
 mod a2a;
 pub(crate) mod http;
+mod mcp;
 pub(crate) mod oauth;
+mod route;
+mod run;
+mod step_functions;
+mod temporal;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::route::Route;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
 use crate::json::{Json, Object};
@@ -30,6 +36,14 @@ pub(crate) enum Protocol {
     A2a,
     #[strum(serialize = "a2a-0.3")]
     A2a03,
+    #[strum(serialize = "mcp")]
+    Mcp,
+    #[strum(serialize = "mcp-2025-11-25")]
+    McpCore,
+    #[strum(serialize = "temporal")]
+    Temporal,
+    #[strum(serialize = "step-functions")]
+    StepFunctions,
 }
 
 impl Protocol {
@@ -46,6 +60,9 @@ impl Protocol {
     pub fn plane(self) -> &'static dyn ControlPlane {
         match self {
             Self::A2a | Self::A2a03 => &a2a::A2a,
+            Self::Mcp | Self::McpCore => &mcp::Mcp,
+            Self::Temporal => &temporal::Temporal,
+            Self::StepFunctions => &step_functions::StepFunctions,
         }
     }
 }
@@ -67,6 +84,7 @@ pub(crate) struct Peer {
     pub binding: Binding,
     pub tenant: Option<String>,
     pub context: Option<String>,
+    pub route: Route,
 }
 
 /// What a delegator asks of a control plane.
@@ -97,12 +115,35 @@ pub(crate) struct Request {
     pub detail: Object,
 }
 
+impl From<Object> for Request {
+    fn from(detail: Object) -> Self {
+        Self { http: None, detail }
+    }
+}
+
+/// The detail of a call that the host makes through the protocol's own client.
+fn invoke(method: &str, params: Object) -> Object {
+    Object::new().with("method", method).nest("params", params)
+}
+
 pub(crate) trait ControlPlane {
+    /// The names that a route may have.
+    fn route_names(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     /// Refuses terms that this protocol could not carry.
-    fn check(&self, subject: &Subject) -> Result<()>;
+    fn check(&self, subject: &Subject) -> Result<()> {
+        http::check_url("the endpoint", &subject.peer.endpoint)
+    }
 
     /// Whether a task can be looked up after the reply to its send was lost.
     fn can_find(&self, peer: &Peer) -> bool;
+
+    /// Whether a running task can be sent more input.
+    fn can_answer(&self, _: &Peer) -> bool {
+        false
+    }
 
     /// `envelope` is absent for a supplier that is not cooperative. `attempt` counts from 1.
     fn request(
@@ -126,8 +167,8 @@ pub(crate) trait ControlPlane {
 pub(crate) struct Reading {
     pub task: Option<Report>,
     pub answers: Vec<Answer>,
-    /// The work was answered on the spot, and made no task.
-    pub done_without_task: bool,
+    /// How work ended that was answered on the spot, and made no task.
+    pub ended_without_task: Option<Status>,
     pub fault: Option<Fault>,
     /// The code, if this is a JSON-RPC error.
     pub rpc_error: Option<i64>,
@@ -139,6 +180,21 @@ pub(crate) struct Reading {
 pub(crate) enum Fault {
     NotFound,
     NotCancelable,
+    /// An earlier send arrived, and its task is not named.
+    AlreadyStarted,
+    /// The compensation ended with neither a receipt nor "pending".
+    UndoFailed,
+}
+
+impl Fault {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::NotFound => "task not found",
+            Self::NotCancelable => "task not cancelable",
+            Self::AlreadyStarted => "already started",
+            Self::UndoFailed => "the supplier's compensation failed",
+        }
+    }
 }
 
 /// What a peer said of one task.
@@ -152,6 +208,26 @@ pub(crate) struct Report {
     pub spelling: Option<String>,
     /// Counts the times that an ended task was started again, where the protocol allows that.
     pub generation: Option<u32>,
+}
+
+impl Report {
+    fn of(id: &str, status: Option<Status>, spelling: Option<&str>) -> Self {
+        Self {
+            id: id.to_owned(),
+            status,
+            spelling: spelling.map(String::from),
+            ..Self::default()
+        }
+    }
+}
+
+impl From<Report> for Reading {
+    fn from(report: Report) -> Self {
+        Self {
+            task: Some(report),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
