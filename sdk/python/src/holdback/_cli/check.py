@@ -1,0 +1,50 @@
+"""`holdback check`: admission, with nothing sent."""
+
+from argparse import Namespace
+
+from holdback._cli.inputs import read_card, read_text
+from holdback._cli.output import FINDING, FINE, fields, print_json, say
+from holdback._clock import SystemClock
+from holdback.core import admission
+
+_MEANINGS = {
+    "covered": "the token has every scope that the task may need.",
+    "undeclared": "there is no scope to check. Give your own with --require.",
+}
+
+
+async def check(args: Namespace) -> int:
+    agent = admission.prepare(await read_card(args.card))
+    grant: admission.Grant
+    if args.token is None:
+        grant = admission.Scopes(args.scopes)
+    else:
+        grant = admission.Token(read_text(args.token, "the token's file", secret=True))
+    require: dict[str, list[str]] = {}
+    for operation, scopes in args.require:
+        require.setdefault(operation, []).extend(scopes)
+    options = {
+        "skill": args.skill,
+        "holds": args.holds,
+        "require": require,
+        # Whoever says what an optional operation requires means to use it.
+        "uses": sorted({*args.uses, *(require.keys() & {"subscribe", "push"})}),
+        "hops": [{"name": name, "scopes": scopes} for name, scopes in args.hop],
+        "strict": args.strict,
+        "others": [admission.prepare(await read_card(other)).prepared for other in args.other],
+    }
+    verdict, missing, detail = admission.check(agent.prepared, grant, options, SystemClock().now())
+
+    detail.setdefault("warnings", [])
+    if missing and "," in (args.scopes or ""):
+        detail["warnings"].append("scopes are separated by spaces: a comma is part of a scope")
+    if args.json:
+        print_json({"verdict": verdict, "missing": missing, **detail})
+    else:
+        say(f"{verdict}: {detail.get('message') or _MEANINGS.get(verdict, '')}")
+        if missing:
+            lists = {"required": detail["required"], "held": detail["held"], "missing": missing}
+            fields((name, " ".join(scopes) or "(none)") for name, scopes in lists.items())
+        for warning in detail["warnings"]:
+            say(f"warning: {warning}")
+    return FINDING if verdict == "refused" else FINE

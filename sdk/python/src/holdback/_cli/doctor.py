@@ -1,0 +1,148 @@
+"""`holdback doctor`: what a supplier's card lets Holdback guarantee. It sends no work."""
+
+import ipaddress
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from holdback._cli.inputs import read_card
+from holdback._cli.output import FINDING, FINE, fields, print_json, say
+from holdback._clock import SystemClock
+from holdback._errors import InvalidInput, TooLarge
+from holdback._keys import SigningKey
+from holdback.core import admission, gate
+
+_HEADINGS = {
+    "blocker": "Holdback cannot delegate to it:",
+    "can": "Holdback can guarantee:",
+    "cannot": "Holdback cannot guarantee:",
+    "note": "Before go-live:",
+}
+
+
+class Finding(NamedTuple):
+    kind: Literal["blocker", "can", "cannot", "note"]
+    topic: str
+    text: str
+
+
+async def doctor(args: Namespace) -> int:
+    _, terms, detail = admission.prepare(await read_card(args.card))
+    if blocker := _why_unusable(terms):
+        findings = [Finding("blocker", "interface", blocker)]
+    else:
+        assert terms is not None
+        findings = [*_undoing(terms), *_admission(detail), *_transport(terms, detail)]
+    terms = terms or {}
+    facts = {name: terms.get(name) for name in ("supplier", "protocol", "binding", "endpoint")}
+    kids = [key.get("kid") for key in terms.get("supplier_keys", {}).get("keys", ())]
+    if args.json:
+        summary = {"usable": not blocker, "cooperative": bool(terms.get("cooperative"))}
+        listed = [finding._asdict() for finding in findings]
+        print_json(summary | facts | detail | {"findings": listed})
+    else:
+        say(detail.get("name") or "An agent with no name")
+        skills = ", ".join(detail["skills"]) or "(none)"
+        fields([*facts.items(), ("skills", skills), ("keys", ", ".join(map(str, kids)) or None)])
+        for kind, heading in _HEADINGS.items():
+            if texts := [finding.text for finding in findings if finding.kind == kind]:
+                say()
+                say(heading)
+                for text in texts:
+                    say(f"  - {text}")
+    return FINDING if blocker else FINE
+
+
+def _why_unusable(terms: dict[str, Any] | None) -> str | None:
+    """Opens a gate that is thrown away, so that the answer is the one that delegating would get."""
+    if terms is None:
+        return "The card offers no JSON-RPC or REST interface."
+    options = terms | {"oversight_keys": {"keys": [SigningKey.generate().public_jwk]}}
+    peer = {name: options.pop(name) for name in ("protocol", "endpoint", "supplier")}
+    trial = gate.Terms(
+        **peer, delegator="doctor", class_="procurement", amount=1, currency="USD", options=options
+    )
+    try:
+        gate.open(trial, SystemClock().now())
+    except (InvalidInput, TooLarge) as error:
+        return f"No delegation would open: {error}."
+    return None
+
+
+def _undoing(terms: dict[str, Any]) -> Iterator[Finding]:
+    yield Finding("can", "hold", "Neither `canceled` nor a timeout ever releases a hold.")
+    if terms.get("cooperative"):
+        yield Finding(
+            "can", "undo", "Revoked work is asked to be undone, until a signed receipt says it is."
+        )
+        yield Finding("can", "resend", "A lost send is repeated, and starts no second task.")
+        yield Finding(
+            "cannot", "honesty", "That a receipt is true: it is the supplier's signed word."
+        )
+        yield Finding(
+            "note", "keys", "Its keys come from its card. Pin them if you can get them another way."
+        )
+    else:
+        yield Finding("can", "cancel", "Revoked work is cancelled, with retries across restarts.")
+        yield Finding(
+            "cannot",
+            "undo",
+            "That revoked work is undone: it does not declare the compensation extension, so it "
+            "is never asked to, and signs no receipt.",
+        )
+        yield Finding(
+            "cannot",
+            "resend",
+            "That a lost send arrives: a repeat could order twice, so it escalates if no task is "
+            "found.",
+        )
+        yield Finding(
+            "note",
+            "oversight",
+            "Only a ruling can end an undo. Make an oversight key with `holdback keygen`, and have "
+            "a person or a job read the books.",
+        )
+
+
+def _admission(detail: dict[str, Any]) -> Iterator[Finding]:
+    if not detail["declares_scopes"]:
+        yield Finding(
+            "cannot",
+            "scopes",
+            "That a token can read and cancel its task: the card declares no scopes. Ask for "
+            "them, and give them as `require`.",
+        )
+    elif detail["advisory"]:
+        yield Finding(
+            "cannot",
+            "scopes",
+            "That a token short of scopes is refused: the card declares only protocol 0.x, so that "
+            "is a warning unless you set `strict`.",
+        )
+    else:
+        yield Finding("can", "scopes", "A token short of the card's scopes sends nothing.")
+    if detail["declares_scopes"] and not detail.get("operation_scopes"):
+        yield Finding(
+            "note",
+            "operations",
+            "The card does not say what reading or cancelling a task needs. If that differs from "
+            "sending, give it as `require`.",
+        )
+
+
+def _transport(terms: dict[str, Any], detail: dict[str, Any]) -> Iterator[Finding]:
+    endpoint = urlsplit(terms["endpoint"])
+    if _is_loopback(endpoint.hostname or ""):
+        yield Finding("note", "loopback", "Its endpoint is reachable only on its own machine.")
+    elif endpoint.scheme != "https":
+        yield Finding("cannot", "tls", "That tokens stay secret: its endpoint is not https.")
+    if not (detail["streaming"] or detail["push"]):
+        yield Finding("note", "polling", "It neither streams nor pushes, so its tasks are polled.")
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,201 @@
+"""`check`, `doctor` and `keygen`: the subcommands that need no store."""
+
+import base64
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cli_support import ROOT, arun, run
+
+import holdback
+from holdback.testing import FakeSupplier
+
+CASES = json.loads((ROOT / "host-test/admission-cases.json").read_text())
+INTERFACE = {"url": "https://a.example/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+SKILL = {"id": "work", "security": [{"oauth": ["write", "read"]}]}
+CARD = {"name": "Agent", "supportedInterfaces": [INTERFACE], "skills": [SKILL]}
+
+
+def jwt(claims):
+    parts = (json.dumps({"alg": "RS256"}), json.dumps(claims), "signature")
+    return ".".join(base64.urlsafe_b64encode(it.encode()).decode().rstrip("=") for it in parts)
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content, encoding="utf-8"):
+        text = content if isinstance(content, str) else json.dumps(content)
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return write
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["about"])
+def test_admission_case(case, write):
+    args = list(case["args"])
+    if token := jwt(case["jwt"]) if "jwt" in case else case.get("token"):
+        args += ["--token", write("token", token)]
+    ran = run("check", write("card.json", case["card"]), *args, "--json")
+    seen = ran.json | {"exit": ran.code}
+    assert {name: seen[name] for name in case["expect"]} == case["expect"]
+
+
+if shared := os.environ.get("HOLDBACK_SHARED"):
+
+    def test_each_public_card_gives_a_verdict_and_a_diagnosis():
+        cards = sorted(Path(shared, "public/cards").glob("*.json"))
+        assert cards
+        for card in cards:
+            ran = run("check", card, "--scopes", "", "--json")
+            assert ran.code == (ran.json["verdict"] == "refused"), card
+            ran = run("doctor", card, "--json")
+            assert ran.code == (not ran.json["usable"]), card
+            assert run("doctor", card).code == ran.code, card
+
+
+def test_a_refusal_names_the_hop_and_both_remedies(write):
+    other = CARD | {"skills": [{"id": "work"}], "name": "Other"}
+    other["supportedInterfaces"] = [INTERFACE | {"url": "https://other.example/rpc"}]
+    ran = run(
+        *("check", write("card.json", CARD), "--skill", "work", "--scopes", "write"),
+        *("--hop", "orchestrator=read write", "--hop", "planner=write"),
+        *("--other", write("other.json", other)),
+    )
+    assert ran.code == 1
+    assert 'read, which "planner" dropped at hop 2' in ran.out
+    assert '"read write"' in ran.out
+    assert "https://other.example" in ran.out
+
+
+def test_repeated_and_optional_requirements_all_count(write):
+    required = ("--require", "get=a", "--require", "get=b", "--require", "push=c")
+    ran = run("check", write("card.json", CARD), "--scopes", "x", *required, "--json")
+    assert ran.json["missing"] == ["a", "b", "c"]
+
+
+def test_scopes_with_commas_are_refused_with_the_cause(write):
+    ran = run("check", write("card.json", CARD), "--skill", "work", "--scopes", "read,write")
+    assert ran.code == 1
+    assert "separated by spaces" in ran.out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_files_as_windows_saves_them(write, encoding):
+    card = write("card.json", json.dumps(CARD, indent=2).replace("\n", "\r\n"), encoding)
+    token = write("token", f"Bearer {jwt({'scope': 'write'})}\r\n", encoding)
+    ran = run("check", card, "--skill", "work", "--token", token, "--json")
+    assert (ran.code, ran.json["missing"]) == (1, ["read"])
+
+
+def test_bad_input_names_its_cause(write, tmp_path):
+    card = write("card.json", CARD)
+    for args, cause in [
+        ((tmp_path / "none.json", "--scopes", "a"), "No such file"),
+        ((tmp_path, "--scopes", "a"), "directory"),
+        ((write("latin.json", '{"name": "é"}', "latin-1"), "--scopes", "a"), "not UTF-8"),
+        ((write("big.json", " " * (2 << 20)), "--scopes", "a"), "over the limit"),
+        (("ftp://a.example/card.json", "--scopes", "a"), "https://"),
+        ((card,), "--scopes"),
+        ((card, "--scopes", "a", "--hop", "planner"), '"="'),
+        ((card, "--scopes", "a", "--require", "cancle=a"), "cancle"),
+    ]:
+        ran = run("check", *args)
+        assert (ran.code, ran.out) == (2, ""), args
+        assert cause in ran.err
+
+
+def test_a_token_given_in_place_of_its_file_is_not_echoed(write):
+    token = jwt({"scope": "read"})
+    ran = run("check", write("card.json", CARD), "--token", token, "--json")
+    assert ran.code == 2
+    assert token[:20] not in ran.out + ran.err
+
+
+def test_a_cards_text_cannot_drive_the_terminal(write):
+    evil = "x\x1b[2J\u202e\x9b"
+    skill = {"id": evil, "security": [{"oauth": [evil]}]}
+    card = write("card.json", CARD | {"name": evil, "skills": [skill]})
+    for args in (("doctor", card), ("check", card, "--skill", evil, "--scopes", "a")):
+        for ran in (run(*args), run(*args, "--json")):
+            assert ran.out
+            assert (ran.out + ran.err).replace("\n", "").isprintable()
+
+
+async def test_a_url_is_the_agents_or_its_cards():
+    async with FakeSupplier(scopes=["order"]) as acme:
+        for url in (acme.url, f"{acme.url}/", f"{acme.url}/.well-known/agent-card.json"):
+            ran = await arun("check", url, "--skill", "procure", "--scopes", "read", "--json")
+            assert (ran.code, ran.json["missing"]) == (1, ["order"])
+        ran = await arun("check", f"{acme.url}/nobody", "--scopes", "read")
+        assert ran.code == 2
+        assert "no agent card" in ran.err
+
+
+def test_a_server_that_is_down_is_bad_input():
+    with socket.socket() as bound:
+        bound.bind(("127.0.0.1", 0))
+        ran = run("doctor", f"http://127.0.0.1:{bound.getsockname()[1]}")
+    assert ran.code == 2
+    assert "cannot read the card" in ran.err
+
+
+@pytest.mark.parametrize("cooperative", [True, False])
+async def test_doctor_tells_what_can_be_guaranteed_and_sends_no_work(cooperative):
+    async with FakeSupplier(cooperative=cooperative, scopes=["order"] * cooperative) as acme:
+        ran = await arun("doctor", acme.url, "--json")
+        text = (await arun("doctor", acme.url)).out
+        assert acme.orders == []
+    assert (ran.code, ran.json["cooperative"]) == (0, cooperative)
+    kinds = {finding["topic"]: finding["kind"] for finding in ran.json["findings"]}
+    for topic in ("undo", "resend", "scopes"):
+        assert kinds[topic] == ("can" if cooperative else "cannot")
+    assert ("holdback keygen" in text) != cooperative
+
+
+def test_doctor_finds_what_would_stop_a_delegation(write):
+    grpc = CARD | {"supportedInterfaces": [INTERFACE | {"protocolBinding": "GRPC"}]}
+    ran = run("doctor", write("grpc.json", grpc))
+    assert ran.code == 1
+    assert "no JSON-RPC or REST" in ran.out
+
+    plain = CARD | {"supportedInterfaces": [INTERFACE | {"url": "http://a.example/rpc"}]}
+    assert "not https" in run("doctor", write("plain.json", plain)).out
+
+
+@pytest.mark.parametrize(("algorithm", "curve"), [("Ed25519", "Ed25519"), ("ES256", "P-256")])
+def test_keygen_writes_a_private_key_and_its_public_half(tmp_path, algorithm, curve):
+    private, public = tmp_path / "oversight.jwk", tmp_path / "oversight.jwks"
+    ran = run("keygen", private, "--alg", algorithm, "--kid", "k1", "--json")
+    assert ran.json == {"kid": "k1", "private": str(private), "public": str(public)}
+    assert private.stat().st_mode & 0o777 == 0o600
+    [key] = json.loads(public.read_text())["keys"]
+    assert key == holdback.SigningKey.load(private).public_jwk
+    assert (key["crv"], "d" in key) == (curve, False)
+
+
+@pytest.mark.parametrize("existing", ["key.jwk", "key.jwks"])
+def test_keygen_overwrites_nothing(tmp_path, existing):
+    (tmp_path / existing).write_text("precious")
+    ran = run("keygen", tmp_path / "key.jwk")
+    assert ran.code == 2
+    assert {it.name: it.read_text() for it in tmp_path.iterdir()} == {existing: "precious"}
+
+
+def test_the_installed_command_needs_no_extra_and_reads_stdin(write):
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['a2a', 'asyncpg', 'opentelemetry']));"
+        "from holdback._cli import main; sys.exit(main())"
+    )
+    args = ["check", write("card.json", CARD), "--skill", "work", "--token", "-"]
+    ran = subprocess.run(
+        [sys.executable, "-c", program, *args],
+        input=jwt({"scope": "read write"}),
+        capture_output=True,
+        text=True,
+    )
+    assert (ran.returncode, ran.stdout.partition(":")[0], ran.stderr) == (0, "covered", "")
