@@ -20,5 +20,5 @@ test: node_modules/.ready
 
 lint: node_modules/.ready
 	$(BIN)/prettier --config .prettierrc --check . ../../examples/js ../../examples/edge
-	$(BIN)/eslint
+	cd ../.. && sdk/js/$(BIN)/eslint --config sdk/js/eslint.config.js sdk/js examples/js examples/edge
 	$(BIN)/tsc --noEmit

@@ -4,13 +4,15 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["dist", "generated"] },
+  { ignores: ["**/dist", "**/generated"] },
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { globals: globals.node } },
   {
-    files: ["src/**/*.ts"],
+    files: ["**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked],
-    languageOptions: { parserOptions: { projectService: true } },
+    languageOptions: {
+      parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname },
+    },
     // `async` with no `await` turns a synchronous driver's throw into a rejection.
     rules: { "@typescript-eslint/require-await": "off" },
   },

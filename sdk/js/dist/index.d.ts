@@ -9,7 +9,7 @@ export type { Budget } from "./gate/book.js";
 export type { Credentials, Peer, Token } from "./gate/credentials.js";
 export type { Delegation, RuleOptions } from "./gate/delegation.js";
 export { Gate, type GateOptions } from "./gate/gate.js";
-export type { DelegateOptions, Supplier } from "./gate/supplier.js";
+export type { Authority, DelegateOptions, Supplier } from "./gate/supplier.js";
 export { SigningKey, type Signer } from "./keys.js";
 export { NotApplied, type Effect, type EffectContext, type EffectDefinition, type UndoContext, type UndoOutcome, } from "./ledger/effect.js";
 export { Ledger, type LedgerOptions } from "./ledger/ledger.js";

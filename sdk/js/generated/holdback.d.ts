@@ -1,6 +1,6 @@
 // world root:component/root
-import type * as HoldbackCoreTypes from './interfaces/holdback-core-types.js'; // holdback:core/types@0.1.0
 import type * as WasiRandomRandom from './interfaces/wasi-random-random.js'; // wasi:random/random@0.2.0
+import type * as HoldbackCoreTypes from './interfaces/holdback-core-types.js'; // holdback:core/types@0.1.0
 import type * as HoldbackCoreAdmission from './interfaces/holdback-core-admission.js'; // holdback:core/admission@0.1.0
 import type * as HoldbackCoreGate from './interfaces/holdback-core-gate.js'; // holdback:core/gate@0.1.0
 import type * as HoldbackCoreLedger from './interfaces/holdback-core-ledger.js'; // holdback:core/ledger@0.1.0
@@ -9,10 +9,11 @@ import type * as HoldbackCoreTimeline from './interfaces/holdback-core-timeline.
 import type * as HoldbackCoreMoney from './interfaces/holdback-core-money.js'; // holdback:core/money@0.1.0
 import type * as HoldbackCoreJson from './interfaces/holdback-core-json.js'; // holdback:core/json@0.1.0
 export interface ImportObject {
-  'holdback:core/types@0.1.0': typeof HoldbackCoreTypes,
   'wasi:random/random@0.2.0': typeof WasiRandomRandom,
 }
 export interface Root {
+  'holdback:core/types@0.1.0': typeof HoldbackCoreTypes,
+  types: typeof HoldbackCoreTypes,
   'holdback:core/admission@0.1.0': typeof HoldbackCoreAdmission,
   admission: typeof HoldbackCoreAdmission,
   'holdback:core/gate@0.1.0': typeof HoldbackCoreGate,

@@ -360,3 +360,27 @@ test("bad input is refused with its cause", async (t) => {
   await assert.rejects(gate.connect(`${supplier.url}/nowhere`), /HTTP 404/);
   assert.deepEqual(supplier.requests, []);
 });
+
+test("the work token is revoked and seen to be denied, while the second one cancels", async (t) => {
+  const revoked = new Set();
+  const oauth = express().use(express.urlencoded(), ({ headers }, response, next) =>
+    headers.authorization === `Basic ${btoa("buyer:p%40ss")}` ? next() : response.sendStatus(401),
+  );
+  oauth.post("/revoke", ({ body }, response) => (revoked.add(body.token), response.end()));
+  oauth.post("/introspect", ({ body }, response) =>
+    response.json({ active: !revoked.has(body.token) }),
+  );
+  const { url } = await listen(t, oauth);
+  const connect = { controlToken: "buyer.c0ntrol", client: { id: "buyer", secret: "p@ss" } };
+  const { acme } = await startPair(t, {}, { connect });
+  const surfaces = [{ name: "erp", introspectionEndpoint: `${url}/introspect` }];
+  const order = await acme.delegate("chairs", {
+    ...HOLD,
+    authority: { revocationEndpoint: `${url}/revoke`, surfaces },
+  });
+  assert.equal(order.view.authority, "granted");
+  await order.revoke();
+  await until("the denial", async () => (await order.refresh()).authority === "denied");
+  await order.settled(PATIENCE);
+  assert.deepEqual([...revoked], ["buyer.s3cret"]);
+});

@@ -314,3 +314,29 @@ test("a client that drops its stream does not stop the task being saved", async 
     async () => (await stateOf(supplier, taskId)) === "TASK_STATE_COMPLETED",
   );
 });
+
+test("a task that has outlived its ledger state takes no more messages", async (t) => {
+  const first = await startSupplier(t, { execute: async ({ status }) => status("INPUT_REQUIRED") });
+  const { id } = (await send(first, TOKEN)).result.task;
+  await until(
+    "the question",
+    async () => (await stateOf(first, id)) === "TASK_STATE_INPUT_REQUIRED",
+  );
+  const restored = await startSupplier(t, { tasks: first.tasks });
+  assert.equal((await send(restored, TOKEN, {}, { taskId: id })).error.code, -32001);
+  assert.equal(restored.runs, 0);
+});
+
+test("work that fails is undone, even if it came without the extension", async (t) => {
+  const undone = latch();
+  const execute = async ({ place, work, status }) => (
+    await place(work, { item: "chairs" }),
+    status("FAILED")
+  );
+  const supplier = await startSupplier(t, {
+    execute,
+    effect: { undo: undone.open, verify: undefined },
+  });
+  await send(supplier, TOKEN, {}, { metadata: undefined });
+  assert.deepEqual(await undone, { item: "chairs" });
+});

@@ -21,7 +21,7 @@ class Relay {
     bus;
     work;
     mayInterrupt;
-    ended = false;
+    ending;
     #queue = Promise.resolve();
     constructor(ids, bus, work, mayInterrupt) {
         this.ids = ids;
@@ -41,7 +41,7 @@ class Relay {
         this.#publish(status(state, agentMessage(text, this.ids)));
     }
     async #relay({ kind, data }) {
-        if (this.ended)
+        if (this.ending)
             return;
         if (kind === "artifactUpdate")
             return this.bus.publish(AgentEvent.artifactUpdate(data));
@@ -72,9 +72,10 @@ class Relay {
         this.#publish(next, metadata);
     }
     #publish(next, metadata) {
-        if (this.ended)
+        if (this.ending)
             return;
-        this.ended = [COMPLETED, FAILED, CANCELED, REJECTED].includes(next.state);
+        if ([COMPLETED, FAILED, CANCELED, REJECTED].includes(next.state))
+            this.ending = next.state;
         this.bus.publish(AgentEvent.statusUpdate({ ...this.ids, status: next, metadata }));
     }
 }
@@ -119,6 +120,12 @@ export class GuardedExecutor {
         const work = this.desk.start(view);
         const relay = new Relay({ taskId, contextId }, bus, work, () => this.#mayInterrupt(request, call));
         await this.#run(request, work, relay);
+        // Work that failed is undone at once, even for a buyer that would never ask.
+        if (relay.ending && relay.ending !== COMPLETED && !work.signal.aborted) {
+            await this.desk
+                .cancel(view, taskId)
+                .catch((error) => this.desk.observer.failed(`fencing ${view.id}`, error));
+        }
     };
     cancelTask = async (taskId, bus) => {
         // The fence is up by now. The SDK waits for this event, which an executor need not send.

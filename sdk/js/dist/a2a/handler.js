@@ -52,7 +52,7 @@ export class GuardedHandler {
             const found = await this.#ownerOf(params.id, context);
             if (!found)
                 return undefined;
-            if (await this.desk.fence({ delegator: found.delegator, taskId: params.id }, found))
+            if (await this.desk.cancel(found, params.id))
                 return found;
             throw new TaskNotCancelableError(`Task not cancelable: ${params.id}`);
         });
@@ -75,10 +75,14 @@ export class GuardedHandler {
     #receive({ message: sent }, context) {
         return this.#translated(async () => {
             const card = () => this.inner.getAgentCard();
-            const owner = sent?.taskId ? await this.#ownerOf(sent.taskId, context) : undefined;
-            if (owner)
+            if (sent?.taskId) {
+                // A task that has outlived its state, after a purge or a restore, must not start afresh.
+                const owner = await this.#ownerOf(sent.taskId, context);
+                if (!owner)
+                    throw new TaskNotFoundError(`Task not found: ${sent.taskId}`);
                 return setCall(context, { message: { delegator: owner.delegator }, owner, card });
-            const envelope = sent?.taskId ? undefined : sent?.metadata?.[EXTENSION];
+            }
+            const envelope = sent?.metadata?.[EXTENSION];
             const message = this.desk.message(await this.delegatorOf(context), envelope);
             if (envelope !== undefined)
                 context.addActivatedExtension(EXTENSION);

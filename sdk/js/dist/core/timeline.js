@@ -1,6 +1,11 @@
 // When each layer of stopping took effect: authority, work in flight, and reconciliation.
-import { call, object } from "./component.js";
+import { call, object, text } from "./component.js";
 /** A gate's timeline. What was not observed is null. */
 export function row(state) {
     return object(call((c) => c.timeline.row, state));
+}
+/** The intervals and rates over `rows`, with their denominators. */
+export function metrics(rows, options = {}) {
+    const lines = rows.map((each) => JSON.stringify(each)).join("\n");
+    return object(call((c) => c.timeline.metrics, lines, text(options)));
 }

@@ -1,7 +1,24 @@
 import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { type gate, type JsonObject, type Options } from "../core/index.js";
+import { type gate, type JsonObject } from "../core/index.js";
 import { Delegation } from "./delegation.js";
 import type { Protocol } from "./protocol.js";
+export interface Authority {
+    /** RFC 7009. The credentials must have a `client`. */
+    revocationEndpoint: string;
+    /** The token's own end. */
+    expiresAt?: Date | number;
+    /** Where the token works. Authority is `denied` once each has been seen to refuse it. */
+    surfaces: {
+        name: string;
+        /** RFC 7662. */
+        introspectionEndpoint?: string;
+        /** Or a harmless GET. */
+        probeUrl?: string;
+        /** For how long the surface may trust an earlier answer. */
+        cacheWindowMs?: number;
+    }[];
+    probeEveryMs?: number;
+}
 export interface DelegateOptions {
     /** The most that the work may cost, such as "1250.00 USD". */
     hold: string;
@@ -33,8 +50,8 @@ export interface DelegateOptions {
     pollEveryMs?: number;
     /** Any label, for the timeline. */
     policyVersion?: string;
-    /** How the work token is revoked and seen to be denied, as wit/gate.wit describes it. */
-    authority?: Options;
+    /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
+    authority?: Authority;
     /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
     signal?: AbortSignal;
 }

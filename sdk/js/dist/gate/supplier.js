@@ -12,6 +12,24 @@ export function minorUnits(what, text, currency) {
     }
     return amount.minorUnits;
 }
+function instant(what, time) {
+    // JSON would turn NaN into null, and so into no time at all.
+    if (Number.isNaN(time?.valueOf()))
+        throw new InvalidInput(`${what} is not a valid date`);
+    return time?.valueOf();
+}
+const authorityTerms = (authority, secondCredential) => ({
+    revocation_endpoint: authority.revocationEndpoint,
+    expires_at: instant("expiresAt", authority.expiresAt),
+    second_credential: secondCredential,
+    surfaces: authority.surfaces.map((surface) => ({
+        name: surface.name,
+        introspection_endpoint: surface.introspectionEndpoint,
+        probe_url: surface.probeUrl,
+        cache_window: surface.cacheWindowMs,
+    })),
+    probe_every: authority.probeEveryMs,
+});
 /** A connected supplier. */
 export class Supplier {
     /** The identity that its receipts are issued under. */
@@ -40,7 +58,7 @@ export class Supplier {
         const { book, courier, observer } = this.#services;
         return observer.span("holdback.delegate", { "holdback.supplier": this.id }, async (span) => {
             const request = canonical("the message", this.#offer.protocol.request(input, precedent?.view));
-            const terms = this.#terms(options, await sha256Hex(request), precedent?.context);
+            const terms = await this.#terms(options, await sha256Hex(request), precedent?.context);
             await this.#offer.admit(options);
             options.signal?.throwIfAborted();
             const { view, actions } = await book.open(terms, request);
@@ -58,13 +76,13 @@ export class Supplier {
             return new Delegation(this.#services, sent.view);
         });
     }
-    #terms(options, digest, context) {
+    async #terms(options, digest, context) {
         const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
         const { minorUnits: amount, currency } = money.parse(options.hold);
-        const deadline = options.deadline?.valueOf();
-        // JSON would turn NaN into null, and so into no deadline at all.
-        if (Number.isNaN(deadline))
-            throw new InvalidInput("the deadline is not a valid date");
+        const credentials = await this.#services.keyring.find({ supplier, endpoint });
+        if (options.authority && !credentials?.client) {
+            throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
+        }
         return {
             id: options.id,
             protocol,
@@ -88,10 +106,11 @@ export class Supplier {
                 fee_cap: minorUnits("feeCap", options.feeCap, currency),
                 confirm_within: options.confirmWithinMs,
                 stale_after: options.staleAfterMs,
-                deadline,
+                deadline: instant("the deadline", options.deadline),
                 poll_every: options.pollEveryMs,
                 policy_version: options.policyVersion,
-                authority: options.authority,
+                authority: options.authority &&
+                    authorityTerms(options.authority, credentials?.controlToken !== undefined),
             },
         };
     }

@@ -18,8 +18,8 @@ export declare class Desk {
     /** `owner` is given for a message that names a task. */
     admit(message: ledger.Message, owner?: Owner): Promise<ledger.Step>;
     start(owner: Owner): RunningWork;
-    /** Raises the fence and starts the undo. False if the work has completed, and this is a cancel. */
-    fence(message: ledger.Message, owner?: Owner): Promise<boolean>;
+    /** Raises the fence and starts the undo. False if the work has completed. */
+    cancel({ delegator, id }: Owner, taskId: string | undefined): Promise<boolean>;
     /** The extension's value for a fenced state: its receipt if the undo is quick, else `pending`. */
     answer(owner: Owner): Promise<JsonObject | undefined>;
     compensate(message: ledger.Message): Promise<JsonObject | undefined>;

@@ -41,8 +41,11 @@ export class Desk {
     start(owner) {
         return new RunningWork(this.journal, owner);
     }
-    /** Raises the fence and starts the undo. False if the work has completed, and this is a cancel. */
-    async fence(message, owner = this.#locate(message)) {
+    /** Raises the fence and starts the undo. False if the work has completed. */
+    cancel({ delegator, id }, taskId) {
+        return this.#fence({ delegator, taskId }, { delegator, id });
+    }
+    async #fence(message, owner) {
         const step = await this.journal.upsert(owner, (state, home, now) => ledger.fence(state, home, message, now));
         if (step.decision === "too_late")
             return false;
@@ -59,8 +62,9 @@ export class Desk {
         return view?.answer;
     }
     async compensate(message) {
-        await this.fence(message);
-        return this.answer(this.#locate(message));
+        const owner = this.#locate(message);
+        await this.#fence(message, owner);
+        return this.answer(owner);
     }
     close() {
         return this.#undoing.stop();

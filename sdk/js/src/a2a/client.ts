@@ -11,7 +11,6 @@ import {
   Task,
   TaskState,
   type AgentCard,
-  type StreamResponse,
 } from "@a2a-js/sdk";
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
 import { legacyPushNotificationToV1StreamResponse } from "@a2a-js/sdk/compat/v0_3";
@@ -159,7 +158,7 @@ export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
       }
       const events = transport.sendMessageStream(params, options);
       const first = await events.next();
-      const updates = first.done ? undefined : wholeTasks(first.value as StreamResponse, events);
+      const updates = first.done ? undefined : wholeTasks(first.value, events);
       return { answer: answer as Answer, accepted: !first.done, updates };
     } catch (error) {
       // What a refusal means is for the component to say.

@@ -51,7 +51,7 @@ function bearerGrant({ context }: RequestContext): Grant | undefined {
 
 /** One run of an executor. The task is already published, so all that follows is an update. */
 class Relay {
-  ended = false;
+  ending?: TaskState;
   #queue = Promise.resolve();
 
   constructor(
@@ -76,7 +76,7 @@ class Relay {
   }
 
   async #relay({ kind, data }: AgentExecutionEvent): Promise<void> {
-    if (this.ended) return;
+    if (this.ending) return;
     if (kind === "artifactUpdate") return this.bus.publish(AgentEvent.artifactUpdate(data));
     if (kind === "message") return this.#update(status(COMPLETED, { ...data, ...this.ids }));
     if (kind === "task") {
@@ -107,8 +107,8 @@ class Relay {
   }
 
   #publish(next: TaskStatus, metadata?: Task["metadata"]): void {
-    if (this.ended) return;
-    this.ended = [COMPLETED, FAILED, CANCELED, REJECTED].includes(next.state);
+    if (this.ending) return;
+    if ([COMPLETED, FAILED, CANCELED, REJECTED].includes(next.state)) this.ending = next.state;
     this.bus.publish(AgentEvent.statusUpdate({ ...this.ids, status: next, metadata }));
   }
 }
@@ -159,6 +159,12 @@ export class GuardedExecutor implements AgentExecutor {
       this.#mayInterrupt(request, call),
     );
     await this.#run(request, work, relay);
+    // Work that failed is undone at once, even for a buyer that would never ask.
+    if (relay.ending && relay.ending !== COMPLETED && !work.signal.aborted) {
+      await this.desk
+        .cancel(view, taskId)
+        .catch((error: unknown) => this.desk.observer.failed(`fencing ${view.id}`, error));
+    }
   };
 
   cancelTask = async (taskId: string, bus: ExecutionEventBus): Promise<void> => {

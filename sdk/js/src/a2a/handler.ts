@@ -72,8 +72,7 @@ export class GuardedHandler implements Handler {
     const owner = await this.#translated(async () => {
       const found = await this.#ownerOf(params.id, context);
       if (!found) return undefined;
-      if (await this.desk.fence({ delegator: found.delegator, taskId: params.id }, found))
-        return found;
+      if (await this.desk.cancel(found, params.id)) return found;
       throw new TaskNotCancelableError(`Task not cancelable: ${params.id}`);
     });
     const task = await this.inner.cancelTask(params, context);
@@ -104,10 +103,13 @@ export class GuardedHandler implements Handler {
   ): Promise<Call | Message> {
     return this.#translated(async () => {
       const card = () => this.inner.getAgentCard();
-      const owner = sent?.taskId ? await this.#ownerOf(sent.taskId, context) : undefined;
-      if (owner) return setCall(context, { message: { delegator: owner.delegator }, owner, card });
-
-      const envelope: unknown = sent?.taskId ? undefined : sent?.metadata?.[EXTENSION];
+      if (sent?.taskId) {
+        // A task that has outlived its state, after a purge or a restore, must not start afresh.
+        const owner = await this.#ownerOf(sent.taskId, context);
+        if (!owner) throw new TaskNotFoundError(`Task not found: ${sent.taskId}`);
+        return setCall(context, { message: { delegator: owner.delegator }, owner, card });
+      }
+      const envelope: unknown = sent?.metadata?.[EXTENSION];
       const message = this.desk.message(await this.delegatorOf(context), envelope);
       if (envelope !== undefined) context.addActivatedExtension(EXTENSION);
       if (!this.desk.asksCompensation(message)) return setCall(context, { message, card });

@@ -1,11 +1,29 @@
 import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { InvalidInput, money, type gate, type JsonObject, type Options } from "../core/index.js";
+import { InvalidInput, money, type gate, type JsonObject } from "../core/index.js";
 import { canonical, sha256Hex } from "../json.js";
 import { unlessAborted } from "../waiting.js";
 import { peerKey } from "./credentials.js";
 import { Delegation } from "./delegation.js";
 import type { Protocol } from "./protocol.js";
 import type { Services } from "./services.js";
+
+export interface Authority {
+  /** RFC 7009. The credentials must have a `client`. */
+  revocationEndpoint: string;
+  /** The token's own end. */
+  expiresAt?: Date | number;
+  /** Where the token works. Authority is `denied` once each has been seen to refuse it. */
+  surfaces: {
+    name: string;
+    /** RFC 7662. */
+    introspectionEndpoint?: string;
+    /** Or a harmless GET. */
+    probeUrl?: string;
+    /** For how long the surface may trust an earlier answer. */
+    cacheWindowMs?: number;
+  }[];
+  probeEveryMs?: number;
+}
 
 export interface DelegateOptions {
   /** The most that the work may cost, such as "1250.00 USD". */
@@ -38,8 +56,8 @@ export interface DelegateOptions {
   pollEveryMs?: number;
   /** Any label, for the timeline. */
   policyVersion?: string;
-  /** How the work token is revoked and seen to be denied, as wit/gate.wit describes it. */
-  authority?: Options;
+  /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
+  authority?: Authority;
   /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
   signal?: AbortSignal;
 }
@@ -70,6 +88,25 @@ export function minorUnits(
   }
   return amount.minorUnits;
 }
+
+function instant(what: string, time: Date | number | undefined): number | undefined {
+  // JSON would turn NaN into null, and so into no time at all.
+  if (Number.isNaN(time?.valueOf())) throw new InvalidInput(`${what} is not a valid date`);
+  return time?.valueOf();
+}
+
+const authorityTerms = (authority: Authority, secondCredential: boolean): JsonObject => ({
+  revocation_endpoint: authority.revocationEndpoint,
+  expires_at: instant("expiresAt", authority.expiresAt),
+  second_credential: secondCredential,
+  surfaces: authority.surfaces.map((surface) => ({
+    name: surface.name,
+    introspection_endpoint: surface.introspectionEndpoint,
+    probe_url: surface.probeUrl,
+    cache_window: surface.cacheWindowMs,
+  })),
+  probe_every: authority.probeEveryMs,
+});
 
 /** A connected supplier. */
 export class Supplier<Input = A2AInput, Output = A2AResult> {
@@ -109,7 +146,7 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
         "the message",
         this.#offer.protocol.request(input, precedent?.view),
       );
-      const terms = this.#terms(options, await sha256Hex(request), precedent?.context);
+      const terms = await this.#terms(options, await sha256Hex(request), precedent?.context);
       await this.#offer.admit(options);
       options.signal?.throwIfAborted();
 
@@ -128,12 +165,17 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
     });
   }
 
-  #terms(options: DelegateOptions, digest: string, context: string | undefined): gate.Terms {
+  async #terms(
+    options: DelegateOptions,
+    digest: string,
+    context: string | undefined,
+  ): Promise<gate.Terms> {
     const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
     const { minorUnits: amount, currency } = money.parse(options.hold);
-    const deadline = options.deadline?.valueOf();
-    // JSON would turn NaN into null, and so into no deadline at all.
-    if (Number.isNaN(deadline)) throw new InvalidInput("the deadline is not a valid date");
+    const credentials = await this.#services.keyring.find({ supplier, endpoint });
+    if (options.authority && !credentials?.client) {
+      throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
+    }
     return {
       id: options.id,
       protocol,
@@ -157,10 +199,12 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
         fee_cap: minorUnits("feeCap", options.feeCap, currency),
         confirm_within: options.confirmWithinMs,
         stale_after: options.staleAfterMs,
-        deadline,
+        deadline: instant("the deadline", options.deadline),
         poll_every: options.pollEveryMs,
         policy_version: options.policyVersion,
-        authority: options.authority,
+        authority:
+          options.authority &&
+          authorityTerms(options.authority, credentials?.controlToken !== undefined),
       },
     };
   }

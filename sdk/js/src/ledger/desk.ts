@@ -52,8 +52,12 @@ export class Desk {
     return new RunningWork(this.journal, owner);
   }
 
-  /** Raises the fence and starts the undo. False if the work has completed, and this is a cancel. */
-  async fence(message: ledger.Message, owner = this.#locate(message)): Promise<boolean> {
+  /** Raises the fence and starts the undo. False if the work has completed. */
+  cancel({ delegator, id }: Owner, taskId: string | undefined): Promise<boolean> {
+    return this.#fence({ delegator, taskId }, { delegator, id });
+  }
+
+  async #fence(message: ledger.Message, owner: Owner): Promise<boolean> {
     const step = await this.journal.upsert(owner, (state, home, now) =>
       ledger.fence(state, home, message, now),
     );
@@ -74,8 +78,9 @@ export class Desk {
   }
 
   async compensate(message: ledger.Message): Promise<JsonObject | undefined> {
-    await this.fence(message);
-    return this.answer(this.#locate(message));
+    const owner = this.#locate(message);
+    await this.#fence(message, owner);
+    return this.answer(owner);
   }
 
   close(): Promise<void> {

@@ -1,0 +1,83 @@
+import assert from "node:assert/strict";
+import { execFile, execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { test } from "node:test";
+import { promisify } from "node:util";
+import { build } from "esbuild";
+import express from "express";
+import { chromium } from "playwright-core";
+import { replay } from "./support/replay.js";
+import { scenarios } from "./support/scenarios.js";
+import { defer, listen, repo, script, startSupplier, tempDir } from "./support/world.js";
+
+const PACKAGE = repo("sdk/js");
+
+/** The same blobs as Node's, and no failure. */
+const expected = {
+  replays: scenarios().map(([, scenario]) => ({ ...replay(scenario), failures: [] })),
+  rulings: ["ruled_undone", "ruled_undone"],
+};
+
+const bundle = (entry, options) =>
+  build({
+    absWorkingDir: PACKAGE,
+    entryPoints: [entry],
+    bundle: true,
+    format: "esm",
+    write: false,
+    ...options,
+  });
+
+const RUNTIMES = {
+  node: () => [process.execPath],
+  deno: () => [join(script("tool", "deno"), "deno"), "run", "--allow-all", "--no-lock"],
+  bun: () => [join(script("tool", "bun"), "bun"), "--no-install"],
+};
+
+for (const [name, command] of Object.entries(RUNTIMES)) {
+  test(`${name} replays every scenario, signs, and runs a buyer`, async (t) => {
+    const [directory, supplier] = [tempDir(t), await startSupplier(t)];
+    const [program, ...flags] = command();
+    const env = { ...process.env, DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
+    await promisify(execFile)(
+      program,
+      [...flags, "test/support/runtime.js", directory, supplier.url],
+      { cwd: PACKAGE, env, timeout: 120_000 },
+    );
+    assert.deepEqual(JSON.parse(readFileSync(join(directory, "report.json"))), {
+      ...expected,
+      released: 125000,
+    });
+    assert.deepEqual([supplier.runs, supplier.erp.size], [1, 0]);
+  });
+}
+
+test("Chromium replays every scenario, and signs", async (t) => {
+  const { outputFiles } = await bundle("test/support/portable.js", { platform: "browser" });
+  const app = express()
+    .get("/", (_, response) => response.send("<!doctype html><title>Holdback</title>"))
+    .get("/portable.js", (_, response) => response.type("js").send(outputFiles[0].text));
+  const { url } = await listen(t, app);
+  const executablePath =
+    process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  const browser = await chromium.launch({
+    executablePath,
+    args: ["--disable-gpu", "--disable-quic"],
+  });
+  defer(t, () => browser.close());
+  const page = await browser.newPage();
+  await page.goto(url);
+  const run = async (json) => (await import("/portable.js")).exercise(JSON.parse(json));
+  assert.deepEqual(await page.evaluate(run, JSON.stringify(scenarios())), expected);
+});
+
+test("the core entry imports nothing but its own files, even on Node", async () => {
+  const { metafile } = await bundle("dist/core/index.js", { platform: "node", metafile: true });
+  const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
+  assert.ok(imports.length > 0);
+  assert.deepEqual(
+    imports.filter(({ path }) => !/^(dist\/core|generated)\//.test(path)),
+    [],
+  );
+});
