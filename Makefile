@@ -35,3 +35,16 @@ generate: component
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/python examples/demo/demo.py out/demo
+
+.PHONY: test-interop test-fleet fleet
+
+# These run every SDK at once, so their copies of the component must be fresh.
+test-interop: $(VENV)/ready component
+	$(VENV)/bin/pytest -q tests/interop
+
+test-fleet: $(VENV)/ready
+	$(VENV)/bin/pytest -q tests/fleet
+
+fleet: $(VENV)/ready
+	FLEET_DELEGATIONS=10000 $(VENV)/bin/pytest -q tests/fleet
+	cat out/fleet.json

@@ -40,7 +40,9 @@ type execution struct {
 	yield   func(a2a.Event, error) bool
 	work    Work
 	hasTask bool
-	done    chan struct{}
+	// failed means that the task ended badly with no cancel.
+	failed bool
+	done   chan struct{}
 }
 
 func (g *guardedExecutor) Execute(ctx context.Context, request *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
@@ -62,6 +64,7 @@ func (g *guardedExecutor) Execute(ctx context.Context, request *a2asrv.ExecutorC
 			g.running.Store(request.TaskID, e)
 			defer g.running.CompareAndDelete(request.TaskID, e)
 			defer close(e.done)
+			defer e.undoIfFailed(context.WithoutCancel(ctx))
 			e.run(ctx)
 		}
 	}
@@ -104,6 +107,7 @@ func (e *execution) run(parent context.Context) {
 			going = false
 		case next, more := <-emissions:
 			if next.panicked != nil {
+				e.failed = true
 				panic(next.panicked) // Here the server's own panic handler sees it.
 			}
 			if going, err = more, next.err; going && err == nil {
@@ -116,7 +120,16 @@ func (e *execution) run(parent context.Context) {
 		stop(ErrFenced)
 		e.end(a2a.TaskStateCanceled, e.cancelAgent(parent, e.request, e.hasTask, e.emit))
 	} else if err != nil {
+		e.failed = true
 		e.emit(nil, err)
+	}
+}
+
+// undoIfFailed raises the fence at once, since a caller with no gate would never ask for it.
+func (e *execution) undoIfFailed(ctx context.Context) {
+	if e.failed {
+		_, err := e.ledger.fence(ctx, e.work, core.Message{Delegator: e.work.Delegator, TaskID: string(e.request.TaskID)})
+		e.ledger.report(ctx, "fence a failed task", e.work.ID, err)
 	}
 }
 
@@ -149,9 +162,12 @@ func (e *execution) pass(ctx context.Context, event a2a.Event) (bool, error) {
 		if err := e.ledger.complete(ctx, e.work); err != nil {
 			return false, err
 		}
+	case a2a.TaskStateFailed, a2a.TaskStateRejected, a2a.TaskStateCanceled:
+		e.failed = true
 	case a2a.TaskStateInputRequired, a2a.TaskStateAuthRequired:
 		if !e.mayInterrupt(ctx) {
 			why := a2a.NewTextPart("The task needs input, and its creator's token could not read or answer the question.")
+			e.failed = true
 			e.end(a2a.TaskStateFailed, a2a.NewMessageForTask(a2a.MessageRoleAgent, e.request, why))
 			return false, nil
 		}

@@ -171,14 +171,16 @@ type located struct {
 
 func (l *Ledger) locate(ctx context.Context, sent *a2a.Message, task a2a.TaskID) (located, error) {
 	message := core.Message{TaskID: string(task)}
-	var claimed struct{ Delegator string }
 	if sent.TaskID != "" {
 		work, err := l.ownerOf(ctx, task)
-		if !errors.Is(err, ErrNotFound) {
-			message.Delegator = work.Delegator
-			return located{work: work, message: message}, err
+		if errors.Is(err, ErrNotFound) {
+			err = a2a.ErrTaskNotFound // Its ledger was purged or lost, and with it any fence.
 		}
-	} else if envelope, ok := sent.Metadata[ExtensionURI]; ok {
+		message.Delegator = work.Delegator
+		return located{work: work, message: message}, err
+	}
+	var claimed struct{ Delegator string }
+	if envelope, ok := sent.Metadata[ExtensionURI]; ok {
 		text, err := json.Marshal(envelope)
 		if err != nil {
 			return located{}, err

@@ -57,7 +57,7 @@ func (g *Gate) perform(ctx context.Context, view core.View, action core.Action) 
 	if action.Kind == "resend" {
 		return g.resend(ctx, view.ID)
 	}
-	land, ok := g.worker.takeOff(flight{view.ID, action.Kind})
+	land, ok := g.worker.takeOff(flight{view.ID, action.Ticket})
 	if !ok {
 		return nil
 	}

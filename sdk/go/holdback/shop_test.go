@@ -168,8 +168,8 @@ func (s *shop) declare(ledger *holdback.Ledger) {
 	})
 }
 
-// Execute places an order, and then does as the message says: "hang", "ask", "twice", "carry on"
-// (after a failed order), or else completes. "chat" is answered by a message.
+// Execute places an order, and then does as the message says: "hang", "ask", "twice", "fail",
+// "panic", "carry on" (after a failed order), or else completes. "chat" is answered by a message.
 func (s *shop) Execute(ctx context.Context, request *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		s.executions.Add(1)
@@ -208,6 +208,12 @@ func (s *shop) Execute(ctx context.Context, request *a2asrv.ExecutorContext) ite
 			<-ctx.Done()
 			s.causes <- context.Cause(ctx)
 			return
+		}
+		if text == "fail" {
+			say(a2a.TaskStateFailed, "out of stock")
+			return
+		} else if text == "panic" {
+			panic("out of stock")
 		}
 		say(a2a.TaskStateCompleted, "done")
 	}

@@ -115,7 +115,7 @@ func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfi
 	} else if s.terms["supplier_keys"] != nil {
 		s.terms["card_url"] = cardURL
 	}
-	s.pushes = can.Push && g.push != nil
+	s.pushes = can.Push && g.push != nil && s.protocol == protocolA2A
 	s.streams = can.Streaming && !config.NoStreaming && !s.pushes && s.protocol == protocolA2A
 	g.keyring.connect(s)
 	return s, nil

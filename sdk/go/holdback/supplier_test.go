@@ -231,6 +231,25 @@ func TestWorkWithoutTheExtensionIsUndoneToo(t *testing.T) {
 	until(t, "the order is void", func() bool { return shop.erp.tally().open == 0 })
 }
 
+func TestAFailedTaskIsUndoneUnasked(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{"fail", "panic"} {
+		shop := new(shop).open(t)
+		equal(t, shop.rpc(token, "SendMessage", a2a.SendMessageRequest{Message: holdback.Text(text)}).task(t).Status.State, a2a.TaskStateFailed)
+		until(t, "the order is void", func() bool { return shop.erp.tally() == tally{placed: 1} })
+	}
+}
+
+func TestATaskWhoseLedgerIsLostTakesNoAnswer(t *testing.T) {
+	t.Parallel()
+	before := (&shop{tasks: taskstore.NewInMemory(nil)}).open(t)
+	task := before.rpc(token, "SendMessage", a2a.SendMessageRequest{Message: holdback.Text("ask")}).task(t)
+	restored := (&shop{tasks: before.tasks}).open(t)
+	answer := a2a.SendMessageRequest{Message: a2a.NewMessageForTask(a2a.MessageRoleUser, task, a2a.NewTextPart("blue"))}
+	equal(t, restored.rpc(token, "SendMessage", answer).Error.Code, -32001)
+	equal(t, restored.executions.Load(), 0)
+}
+
 func TestATaskThatCouldNotBeAnsweredFails(t *testing.T) {
 	t.Parallel()
 	for scopes, want := range map[string]a2a.TaskState{"write": a2a.TaskStateFailed, "read write": a2a.TaskStateInputRequired} {
