@@ -1,7 +1,5 @@
 //! The scenarios that every host must pass, run natively through the JSON export.
 
-#![allow(clippy::restriction, reason = "a test fails by panicking")]
-
 use std::fs;
 
 use serde_json::{Value, json};

@@ -1,0 +1,12 @@
+//! The core's rules, one by one. It is one program, so that a change is linked only once.
+
+#![allow(clippy::restriction, reason = "a test fails by panicking")]
+
+mod a2a;
+mod a2a_captures;
+mod evidence;
+mod gate;
+mod ledger;
+mod scenarios;
+mod support;
+mod timeline;
