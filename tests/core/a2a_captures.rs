@@ -91,12 +91,13 @@ fn check(capture: &Value) {
         .outcome(ticket, Some(status), &body, challenge)
         .unwrap();
 
+    let is_not_found = body.contains("-32001") || body.contains("TASK_NOT_FOUND");
     let is_error = status >= 400 || response["body"].get("error").is_some();
     let reported = [payload, &payload["task"], listed]
         .into_iter()
         .find(|it| it["status"].is_object());
     match reported {
-        _ if body.contains("Task not found") && task.is_some() && ticket != "compensate" => {
+        _ if is_not_found && task.is_some() && ticket != "compensate" => {
             expected = "gone".into()
         }
         _ if status == 403 && ticket == "send" => expected = "rejected".into(),
