@@ -97,9 +97,7 @@ fn check(capture: &Value) {
         .into_iter()
         .find(|it| it["status"].is_object());
     match reported {
-        _ if is_not_found && task.is_some() && ticket != "compensate" => {
-            expected = "gone".into()
-        }
+        _ if is_not_found && task.is_some() && ticket != "compensate" => expected = "gone".into(),
         _ if status == 403 && ticket == "send" => expected = "rejected".into(),
         Some(task) if ticket != "compensate" => expected = phase(&task["status"]["state"]),
         _ => {}

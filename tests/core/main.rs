@@ -4,9 +4,11 @@
 
 mod a2a;
 mod a2a_captures;
+mod admission;
 mod evidence;
 mod gate;
 mod ledger;
+mod money;
 mod scenarios;
 mod support;
 mod timeline;

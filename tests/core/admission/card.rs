@@ -1,7 +1,5 @@
 //! What is read from an agent card.
 
-#![cfg(test)]
-
 use holdback::admission::{check, prepare};
 use holdback::limits;
 use holdback::wit::admission::Grant;

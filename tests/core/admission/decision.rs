@@ -1,7 +1,5 @@
 //! The scope decision, and what a refusal says.
 
-#![cfg(test)]
-
 use holdback::admission::{admit, attenuate, check, may_interrupt, prepare};
 use holdback::error::{Error, Result};
 use holdback::wit::admission::{Decision, Grant};

@@ -1,7 +1,5 @@
 //! Admission on the shared cases, and on cards and tokens that other people wrote.
 
-#![cfg(test)]
-
 use std::fs;
 use std::path::{Path, PathBuf};
 

@@ -1,7 +1,5 @@
 //! What is read from a token, in each form that it arrives in.
 
-#![cfg(test)]
-
 use base64::Engine;
 use base64::engine::general_purpose::{URL_SAFE, URL_SAFE_NO_PAD};
 use holdback::admission::{check, prepare};

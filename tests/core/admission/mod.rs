@@ -1,0 +1,4 @@
+mod card;
+mod decision;
+mod shared;
+mod token;
