@@ -171,18 +171,16 @@ impl Turn {
                 "the message asks for compensation, and is not work",
             ));
         }
-        let task = letter
-            .task
-            .ok_or_else(|| Error::invalid("work needs the id of its task"))?;
+        let task = letter.task;
         let ledger = &mut self.ledger;
         let decision = match ledger.task.as_deref() {
             // The buyer must hear of the one task that a receipt names, even once it is fenced.
-            Some(first) if first != task && !ledger.astray => return Ok(Decision::Repeat),
+            Some(first) if Some(first) != task && !ledger.astray => return Ok(Decision::Repeat),
             _ if ledger.is_closed_to_work() => Decision::Reject,
             Some(_) => return Ok(Decision::Resume),
             None => Decision::Start,
         };
-        ledger.task.get_or_insert_with(|| task.to_owned());
+        ledger.task = ledger.task.take().or(task.map(String::from));
         let event = if decision == Decision::Start {
             "admitted"
         } else {
