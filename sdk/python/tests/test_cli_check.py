@@ -1,11 +1,14 @@
 """`check`, `doctor` and `keygen`: the subcommands that need no store."""
 
 import base64
+import functools
 import json
 import os
 import socket
 import subprocess
 import sys
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -118,7 +121,7 @@ def test_a_token_given_in_place_of_its_file_is_not_echoed(write):
 
 def test_a_cards_text_cannot_drive_the_terminal(write):
     evil = "x\x1b[2J\u202e\x9b"
-    skill = {"id": evil, "security": [{"oauth": [evil]}]}
+    skill = {"id": evil, "security": [{"oauth": ["read\u202e"]}]}
     card = write("card.json", CARD | {"name": evil, "skills": [skill]})
     for args in (("doctor", card), ("check", card, "--skill", evil, "--scopes", "a")):
         for ran in (run(*args), run(*args, "--json")):
@@ -134,6 +137,19 @@ async def test_a_url_is_the_agents_or_its_cards():
         ran = await arun("check", f"{acme.url}/nobody", "--scopes", "read")
         assert ran.code == 2
         assert "no agent card" in ran.err
+
+
+def test_a_card_may_live_at_any_path_and_other_json_is_no_card(write, tmp_path):
+    write("card", CARD)
+    write("health", {"status": "ok"})
+    handler = functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url, flags = f"http://127.0.0.1:{server.server_port}", ("--skill", "work", "--scopes", "a")
+        card, health = run("check", f"{url}/card", *flags), run("check", f"{url}/health", *flags)
+        server.shutdown()
+    assert (card.code, health.code) == (1, 2)
+    assert "no agent card" in health.err
 
 
 def test_a_server_that_is_down_is_bad_input():

@@ -58,7 +58,8 @@ def _why_unusable(terms: dict[str, Any] | None) -> str | None:
     """Opens a gate that is thrown away, so that the answer is the one that delegating would get."""
     if terms is None:
         return "The card offers no JSON-RPC or REST interface."
-    options = terms | {"oversight_keys": {"keys": [SigningKey.generate().public_jwk]}}
+    options = dict(terms)
+    options["oversight_keys"] = {"keys": [SigningKey.generate().public_jwk]}
     peer = {name: options.pop(name) for name in ("protocol", "endpoint", "supplier")}
     trial = gate.Terms(
         **peer, delegator="doctor", class_="procurement", amount=1, currency="USD", options=options

@@ -1,12 +1,15 @@
 """Files and cards, as people give them."""
 
+import contextlib
 import json
 import re
 import sys
 
 from holdback._errors import InvalidInput, TooLarge
 from holdback._gate import card
+from holdback._gate.credentials import Credentials, NoAnswer
 from holdback._gate.http import Http
+from holdback.core import HttpRequest
 
 MIB = 1 << 20
 
@@ -35,13 +38,29 @@ def is_url(source: str) -> bool:
 
 
 async def read_card(source: str) -> str:
-    """Fetches a URL as `connect` does, so that the two cannot disagree."""
+    """A URL is tried as `connect` tries it, and then as the card's own."""
     if not is_url(source):
         return read_text(source, "the card")
     http = Http()
     try:
         return (await card.fetch(http, source, None))[1]
     except ConnectionError as error:
+        # With no cause, the server did answer.
+        if error.__cause__ is None and (text := await _fetch_directly(http, source.strip())):
+            return text
         raise InvalidInput(str(error)) from None
     finally:
         await http.close()
+
+
+async def _fetch_directly(http: Http, url: str) -> str | None:
+    import httpx
+
+    request = HttpRequest("GET", url, [("Accept", "application/json")], None, "none")
+    with contextlib.suppress(httpx.HTTPError, NoAnswer, TimeoutError, ValueError, RecursionError):
+        answer = await http.perform("", request, Credentials(), MIB)
+        # A home page or a health check must not pass for a card that requires nothing.
+        match json.loads(answer.body.encode()):
+            case {"skills": list()} if answer.status == httpx.codes.OK:
+                return answer.body
+    return None

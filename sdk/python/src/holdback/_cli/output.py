@@ -91,13 +91,13 @@ def _minor_unit(currency: str) -> Decimal:
     return Money.from_minor_units(1, currency).amount
 
 
-def decimal(minor_units: int, currency: str) -> str:
+def decimal(minor_units: int, currency: str, *, grouped: bool = False) -> str:
     # Not through Money: a total may be past the limit on one amount.
-    return f"{minor_units * _minor_unit(currency):f}"
+    return format(minor_units * _minor_unit(currency), ",f" if grouped else "f")
 
 
-def money(minor_units: int, currency: str) -> str:
-    return f"{decimal(minor_units, currency)} {currency}"
+def money(minor_units: int, currency: str, *, grouped: bool = False) -> str:
+    return f"{decimal(minor_units, currency, grouped=grouped)} {currency}"
 
 
 def timestamp(at: int) -> str:

@@ -163,7 +163,7 @@ def _check(where: str, value: Any, required: _Shape, optional: _Shape) -> None:
         if member is None:
             if name in required:
                 raise InvalidInput(f'{where} has no "{name}"')
-        elif kind is not object and (type(member) is not kind or (kind is int and member < 0)):
+        elif kind not in (object, type(member)) or (kind is int and member < 0):
             raise InvalidInput(f'{where}: "{name}" must be {_TYPE_NAMES[kind]}')
 
 

@@ -41,11 +41,16 @@ class Store(Database):
                 yield row
 
 
-@contextlib.asynccontextmanager
-async def opened(args: Namespace, *, create: bool = False) -> AsyncIterator[Store]:
+def location_of(args: Namespace) -> str:
     location = args.store if args.store is not None else os.environ.get("HOLDBACK_STORE")
     if not location:
         raise InvalidInput("name the store with --store PATH-OR-URL, or set HOLDBACK_STORE")
+    return location
+
+
+@contextlib.asynccontextmanager
+async def opened(args: Namespace, *, create: bool = False) -> AsyncIterator[Store]:
+    location = location_of(args)
     try:
         store = Store(location)
     except ModuleNotFoundError as error:

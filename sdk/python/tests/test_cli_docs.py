@@ -1,0 +1,74 @@
+"""Runs the runbook from top to bottom, and holds the reference to the parser."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from cli_support import HOUR, ROOT, Buyer, Seller, arun, run
+
+import holdback
+from holdback.testing import FakeSupplier
+
+SUPPLIER = "https://supplier.example"
+
+
+async def prepare(buyer, seller):
+    """What the runbook's examples are about. Gives the key of an irreversible effect."""
+    buyer.oversight_key = holdback.SigningKey.load("oversight.jwk")
+    for number in range(812, 818):
+        terms = {"key": f"req-{number}", "budget": "q4", "settle": "manual", "ago": 30 * HOUR}
+        await buyer.open(f"d-{number}", supplier=SUPPLIER, plain=number in (815, 816), **terms)
+    for number in (812, 815, 816, 817):
+        await buyer.cancel(f"d-{number}", ago=HOUR)
+    await buyer.reply("d-813", "poll", "COMPLETED", ago=30 * HOUR)
+    Path("receipt.jws").write_text(buyer.receipt("d-812", iss=SUPPLIER))
+    Path("supplier.jwks").write_text(json.dumps({"keys": [buyer.supplier_key.public_jwk]}))
+    await seller.completed("old", ago=2400 * HOUR)
+    key = await seller.order("shipped")
+    await seller.compensate("shipped", undo="irreversible")
+    return key
+
+
+async def test_the_runbook(tmp_path, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOLDBACK_STORE", "holds.db")
+    text = (ROOT / "docs/runbook.md").read_text()
+    go_live, *blocks = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+
+    async def follow(block):
+        for line in block.splitlines():
+            program, *args = shlex.split(line.partition(" > ")[0])
+            ran = await arun(*args)
+            assert (program, ran.code, ran.err) == ("holdback", 0, ""), line
+
+    async with FakeSupplier(scopes=["orders:read"]) as acme:
+        await follow(go_live.replace(SUPPLIER, acme.url))
+    buyer, seller = Buyer("holds.db", tmp_path_factory.mktemp("keys")), Seller("holds.db")
+    key = await prepare(buyer, seller)
+    await follow("".join(blocks).replace("$EFFECT_KEY", key))
+
+    views = [await buyer.view(f"d-{number}") for number in range(812, 818)]
+    assert [view.reason or view.detail["escalation"] for view in views] == [
+        *("compensated", "completed", "identity_revoked"),
+        *("ruled_undone", "ruled_kept", "written_off"),
+    ]
+    effects = (await seller.run("effects", "--all", "--json")).json
+    assert [(effect["id"], effect["status"]) for effect in effects] == [("shipped", "undone")]
+    await buyer.db.close()
+    await seller.db.close()
+
+
+def test_the_reference_has_every_subcommand_and_flag():
+    reference = (ROOT / "docs/command.md").read_text()
+    commands = re.findall(r"^    ([a-z-]+)\s", run("--help").out, re.MULTILINE)
+    assert set(commands) == set(re.findall(r"^holdback ([a-z-]+)", reference, re.MULTILINE))
+    for command in commands:
+        usage = run(command, "--help").out.partition("\n\n")[0]
+        synopses = re.findall(
+            rf"^holdback {command}(?: .*)?(?:\n +\[.*)*$", reference, re.MULTILINE
+        )
+        documented, real = (
+            set(re.findall(r"(?<!\w)--?[a-z-]+", it)) for it in (str(synopses), usage)
+        )
+        assert documented == real - {"-h", "--store", "--json"}, command

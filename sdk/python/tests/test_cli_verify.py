@@ -1,0 +1,99 @@
+import json
+
+import pytest
+from cli_support import ACME, HOUR, Buyer, Seller, execute, run
+
+from holdback._cli import store
+
+D, L = "UPDATE holdback_delegations SET", "UPDATE holdback_ledgers SET"
+FAULTS = [
+    (f"{D} state = SUBSTR(state, 1, 90) WHERE id = 'undone'", "undone", "damaged"),
+    (
+        f"{D} state = (SELECT state FROM holdback_delegations WHERE id = 'open')",
+        "undone",
+        "the state of 'open'",
+    ),
+    (f"{D} obligation = 'closed' WHERE id = 'open'", "open", "column obligation"),
+    (f"{D} supplier = 'other' WHERE id = 'open'", "open", "column supplier"),
+    (f"{D} wake_at = NULL WHERE id = 'open'", "open", "no wake-up"),
+    ("DELETE FROM holdback_delegations WHERE id = 'undone'", "undone", "state is missing"),
+    ("DELETE FROM holdback_keys", "open", "business key"),
+    ("DELETE FROM holdback_records WHERE id = 'undone' AND seq = 2", "undone", "audit record 2"),
+    (
+        'UPDATE holdback_records SET line = REPLACE(line, \'"jws":"e\', \'"jws":"f\')',
+        "undone",
+        "audit record",
+    ),
+    ("UPDATE holdback_budgets SET held = held - 1", "q4", "124999 minor units"),
+    ("UPDATE holdback_budgets SET spent = 5 WHERE name = 'q4'", "q4", "total spent"),
+    ("DELETE FROM holdback_budgets", "q4", "missing"),
+    (f"INSERT INTO holdback_revoked_suppliers VALUES ('{ACME}', 1)", "open", "revoke-identity"),
+    (f"{L} state = 'x' WHERE id = 'sold'", "sold", "damaged"),
+    (f"{L} finished = 1 WHERE id = 'sold'", "sold", "column finished"),
+    ("DELETE FROM holdback_ledger_records WHERE id = 'voided' AND seq > 3", "voided", "3 are"),
+    ("DELETE FROM holdback_effects WHERE id = 'sold'", "sold", "cannot be undone"),
+    ("DELETE FROM holdback_ledgers WHERE id = 'voided'", "voided", "state is missing"),
+]
+
+
+@pytest.fixture
+async def buyer(store_location, tmp_path, monkeypatch):
+    """One store with both sides in it."""
+    monkeypatch.setattr(store, "PAGE_ROWS", 1)
+    buyer, seller = Buyer(store_location, tmp_path), Seller(store_location)
+    await buyer.run("budget", "q4", "5000.00 USD")
+    await buyer.open("open", key="req-1", budget="q4", ago=48 * HOUR)
+    await buyer.open("undone", budget="q4")
+    await buyer.undo("undone")
+    await seller.order("sold")
+    await seller.order("voided")
+    await seller.compensate("voided")
+    await seller.db.close()
+    yield buyer
+    await buyer.db.close()
+
+
+async def test_a_sound_store_passes_though_time_has_changed_a_view(buyer):
+    ran = await buyer.run("verify", "--json")
+    assert (ran.code, ran.json["ok"], ran.json["findings"]) == (0, True, [])
+    checked = ran.json["checked"]
+    assert checked.pop("audit_records") > 15
+    assert checked == {"delegations": 2, "ledger_states": 2, "signatures": 2, "budgets": 1}
+
+
+@pytest.mark.parametrize(("sql", "id", "problem"), FAULTS, ids=range(len(FAULTS)))
+async def test_each_fault_is_named(buyer, sql, id, problem):
+    await execute(buyer.db, sql)
+    ran = await buyer.run("verify", "--json")
+    [finding] = ran.json["findings"]
+    assert (ran.code, finding["id"]) == (1, id)
+    assert problem in finding["problem"]
+
+
+async def test_a_step_saved_during_the_check_is_no_fault(buyer, monkeypatch):
+    read, raced = store.Store.read, []
+
+    async def racing(self, name, **parameters):
+        if name == "load_records" and not raced:
+            raced.append(await buyer.run("revoke", parameters["id"]))
+        return await read(self, name, **parameters)
+
+    monkeypatch.setattr(store.Store, "read", racing)
+    assert (await buyer.run("verify", "--json")).json["findings"] == []
+    assert raced[0].code == 0
+
+
+def test_one_receipt_against_a_jwks(tmp_path):
+    buyer = Buyer(tmp_path / "unused.db", tmp_path)
+    receipt, keys = tmp_path / "receipt.jws", tmp_path / "acme.jwks"
+    keys.write_text(json.dumps({"keys": [buyer.supplier_key.public_jwk]}), "utf-8-sig")
+    receipt.write_text(buyer.receipt("d-1") + "\r\n", "utf-16")
+    ran = run("verify", receipt, "--keys", keys, "--json")
+    assert (ran.code, ran.json["kid"], ran.json["claims"]["sub"]) == (0, "supplier-1", "d-1")
+    assert "purchase_order po-d-1: undone" in run("verify", receipt, "--keys", keys).out
+
+    signed, signature = buyer.receipt("d-2").rpartition(".")[0], buyer.receipt("d-1").split(".")[2]
+    receipt.write_text(f"{signed}.{signature}")
+    assert run("verify", receipt, "--keys", keys).code == 1
+    assert run("verify", receipt).code == 2
+    assert run("verify", receipt, "--keys", receipt).code == 2
