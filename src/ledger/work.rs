@@ -145,6 +145,14 @@ impl Turn {
     fn commit(&mut self, key: EffectKey, commit: Commit, detail: Object) -> Result<Decision> {
         let has_statement = self.ledger.statement.is_some();
         let effect = self.ledger.effect(key)?;
+        // Another attempt may still be in flight, and could land behind an undo that did not wait.
+        let doubts = effect.doubts.len();
+        effect
+            .doubts
+            .retain(|doubt| doubt.attempt != Some(commit.attempt));
+        if effect.doubts.len() < doubts {
+            effect.reported_at = Some(commit.at);
+        }
         // Once an undo has begun, another attempt's commit may have landed after it.
         if effect
             .commit
@@ -154,8 +162,6 @@ impl Turn {
         }
         effect.commit = Some(commit);
         effect.reported_at = Some(commit.at);
-        // Only an idempotent effect has several attempts in doubt, and its commit settles them all.
-        effect.doubts.clear();
         if let Some(undo) = &mut effect.undo {
             undo.start_over();
             undo.retry.restart(commit.at);

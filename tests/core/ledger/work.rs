@@ -134,7 +134,7 @@ fn an_attempt_in_doubt_is_retried_only_if_idempotent_and_not_once_its_undo_began
 }
 
 #[test]
-fn a_refusal_clears_only_its_own_attempt_and_a_commit_clears_all() {
+fn a_refusal_clears_only_its_own_attempt_and_a_commit_settles_the_effect() {
     let mut supplier = Supplier::started();
     let [first, second] = [(); 2].map(|()| supplier.begin("order", idempotent()).unwrap());
     let mut committed = supplier.clone();
@@ -155,6 +155,19 @@ fn a_refusal_clears_only_its_own_attempt_and_a_commit_clears_all() {
     committed.report(&first, true);
     assert_eq!(committed.trail.count("external_effect_committed"), 1);
     committed.revoke().take("undo order");
+}
+
+#[test]
+fn an_undo_waits_for_the_attempt_that_a_committed_retry_overtook() {
+    let mut supplier = Supplier::started();
+    supplier.begin("order", idempotent()).unwrap();
+    let retry = supplier.wait(SECOND).begin("order", idempotent()).unwrap();
+    supplier.report(&retry, true);
+    assert_eq!(supplier.clone().complete().unwrap(), "complete");
+
+    assert!(supplier.revoke().due().is_empty());
+    assert!(supplier.wait(LEASE - SECOND - 1).due().is_empty());
+    supplier.wait(1).take("undo order");
 }
 
 #[test]
