@@ -204,6 +204,12 @@ impl Turn {
         if ledger.completed && !letter.asks_to_compensate() {
             return Decision::TooLate;
         }
+        // A restored store may have lost the completion. It lets no effect begin in any case, and
+        // a delegator that sent an envelope follows its cancel with that word.
+        let awaits_word = ledger.astray && ledger.currency.is_some() && !ledger.effects.is_empty();
+        if awaits_word && !letter.asks_to_compensate() {
+            return Decision::Fenced;
+        }
         if letter.envelope.is_none() {
             ledger.task = letter.task.map(String::from);
         }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::effect::{Effect, EffectKey};
+use super::effect::{Effect, EffectKey, Standing};
 use super::statement::Statement;
 use crate::audit::Trail;
 use crate::blob::{self, Kind};
@@ -53,9 +53,12 @@ impl Ledger {
     /// The effect that everything else waits for: undoing runs in reverse order.
     pub fn next_pending(&self) -> Option<&Effect> {
         let fenced = self.fenced_at.is_some();
+        // A restored store may have lost the report of a commit that has since been paid for.
+        let is_unasked =
+            |effect: &Effect| self.astray && !fenced && effect.standing() == Standing::InDoubt;
         self.effects
             .iter()
-            .rfind(|effect| effect.is_pending(fenced))
+            .rfind(|effect| effect.is_pending(fenced) && !is_unasked(effect))
     }
 
     pub fn effect(&mut self, key: EffectKey) -> Result<&mut Effect> {

@@ -3,7 +3,7 @@ use holdback::wit::ledger::Message;
 use serde_json::json;
 
 use crate::support::keys::SUPPLIER_KEY;
-use crate::support::ledger::{Supplier, cancel, compensate, envelope, message, work};
+use crate::support::ledger::{LEASE, Supplier, cancel, compensate, envelope, message, work};
 use crate::support::{BUYER, SECOND, START, SUPPLIER, URI, assert_fails, parse};
 
 #[test]
@@ -215,13 +215,31 @@ fn a_purge_says_nothing_of_newer_work_or_of_work_still_stored() {
 }
 
 #[test]
+fn a_restored_store_undoes_nothing_until_the_delegator_asks() {
+    // After the backup, the shipment may have been reported, and the work completed and paid for.
+    let mut supplier = Supplier::ordered(json!({}));
+    supplier.begin("ship", json!({})).unwrap();
+    supplier.home.ledger = "l-2".into();
+    assert!(supplier.wait(LEASE).due().is_empty());
+    assert_eq!(supplier.last().wake_at, None);
+    assert!(supplier.view().attention);
+
+    assert_eq!(supplier.fence(&cancel()).unwrap(), "fenced");
+    assert!(supplier.due().is_empty());
+
+    supplier.fence(&compensate()).unwrap();
+    supplier.reply("stop", "done", json!({})).unwrap();
+    supplier.perform("undo ship", "done").take("undo order");
+}
+
+#[test]
 fn a_restored_store_begins_nothing_and_vouches_for_nothing() {
     let mut supplier = Supplier::ordered(json!({}));
     supplier.home.ledger = "l-2".into();
     assert!(supplier.view().fenced);
     assert_fails(supplier.begin("ship", json!({})), "fenced", "another store");
     assert!(supplier.due().is_empty());
-    supplier.fence(&cancel()).unwrap();
+    supplier.fence(&compensate()).unwrap();
     supplier.reply("stop", "done", json!({})).unwrap();
     assert_eq!(
         supplier.perform("undo order", "done").sign()["outcome"],
