@@ -27,7 +27,7 @@ pub(crate) fn checked(what: &str, value: Millis) -> Result<Millis> {
 
 /// A clock that steps back stands still.
 pub(crate) fn tick(clock: &mut Millis, now: Millis) -> Result<()> {
-    *clock = checked("now", now)?.max(*clock);
+    *clock = checked("now", now.max(*clock))?;
     Ok(())
 }
 

@@ -26,7 +26,7 @@ impl Retry {
         }
         self.attempts = self.attempts.saturating_add(1);
 
-        let wait = doubled.min(longest);
+        let wait = doubled.min(longest).min(LONGEST_WAIT);
         let [jitter] = blob::digest(format!("{id} {}", self.attempts));
         self.next_at = now + wait - wait * u64::from(jitter) / 1024;
     }

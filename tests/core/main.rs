@@ -5,10 +5,13 @@
 mod a2a;
 mod a2a_captures;
 mod admission;
+mod bad_input;
 mod evidence;
 mod gate;
 mod ledger;
 mod money;
+mod planes;
+mod planes_samples;
 mod scenarios;
 mod support;
 mod timeline;

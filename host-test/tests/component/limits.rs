@@ -25,7 +25,7 @@ fn code<T>(answer: Result<T, Failure>) -> String {
 }
 
 /// A gate whose task `t-81` is working.
-fn working() -> String {
+pub fn working() -> String {
     let mut scenarios = scenario::all().unwrap().into_iter();
     let completed = scenarios.find(|s| s.name == "completed").unwrap();
     let mut played = completed.play().unwrap().into_iter();
@@ -33,13 +33,13 @@ fn working() -> String {
 }
 
 /// The completed task, with `data` as its artifact.
-fn completed(data: &str) -> String {
+pub fn completed(data: &str) -> String {
     let status = r#""id":"t-81","status":{"state":"TASK_STATE_COMPLETED"}"#;
     format!(r#"{{"task":{{{status},"artifacts":[{{"parts":[{{"data":{data}}}]}}]}}}}"#)
 }
 
 /// The JSON that takes the most memory when it is built into a tree.
-fn zeros(bytes: usize) -> String {
+pub fn zeros(bytes: usize) -> String {
     format!("[{}0]", "0,".repeat(bytes / 2))
 }
 

@@ -1,5 +1,6 @@
 //! One test program, so that the component is compiled once.
 
+mod cost;
 mod limits;
 mod mirror;
 mod scenarios;

@@ -95,11 +95,19 @@ fn a_message_reaches_only_its_own_state() {
         "invalid_input",
         "not work",
     );
-    assert_fails(
-        Supplier::empty().admit(&message(Some(envelope(json!({}))), None)),
-        "invalid_input",
-        "its task",
-    );
+}
+
+#[test]
+fn work_that_is_answered_at_once_has_no_task_and_its_repeat_is_replayed() {
+    let call = message(Some(envelope(json!({}))), None);
+    let mut supplier = Supplier::empty();
+    assert_eq!(supplier.admit(&call).unwrap(), "start");
+    let attempt = supplier.begin("order", json!({})).unwrap();
+    supplier.report(&attempt, true);
+    assert_eq!(supplier.admit(&call).unwrap(), "start");
+    supplier.begin("order", json!({})).unwrap();
+    assert_eq!(supplier.last().decision, "replay");
+    assert_eq!(Supplier::started().admit(&call).unwrap(), "repeat");
 }
 
 #[test]

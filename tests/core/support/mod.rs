@@ -1,9 +1,11 @@
 //! A delegator, a supplier and their keys, for tests to drive.
 
 pub mod a2a;
+pub mod driver;
 pub mod gate;
 pub mod keys;
 pub mod ledger;
+pub mod readers;
 
 use holdback::error::Result;
 use holdback::wit::types::AuditRecord;

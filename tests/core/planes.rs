@@ -1,12 +1,8 @@
 //! MCP, Temporal and Step Functions: what the gate asks of each, and how it reads the answers.
 
-#![allow(clippy::restriction, reason = "a test fails by panicking")]
-
-mod driver;
-
+use crate::support::driver::{ARN, Delegation, ID, MACHINE, scenario};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use driver::{ARN, Delegation, ID, MACHINE, scenario};
 use serde_json::{Value, json};
 
 /// The receipt that closes a scenario. It names that protocol's task.

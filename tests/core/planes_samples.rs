@@ -4,14 +4,10 @@
 //! with a word of the error that it leaves, if any. `refused` marks a file that is no report of a
 //! task, such as a client's request.
 
-#![allow(clippy::restriction, reason = "a test fails by panicking")]
-
-mod driver;
-
 use std::fs;
 use std::path::PathBuf;
 
-use driver::{ARN, Delegation, ID};
+use crate::support::driver::{ARN, Delegation, ID};
 use serde_json::{Value, json};
 
 const PUBLIC_MCP: &str = "

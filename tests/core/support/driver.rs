@@ -1,7 +1,5 @@
 //! One cooperative delegation, on the scenarios' terms, driven through the JSON export.
 
-#![allow(dead_code, reason = "each test crate uses a part")]
-
 use std::fs;
 
 use serde_json::{Value, json};
