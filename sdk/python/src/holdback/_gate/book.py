@@ -1,5 +1,7 @@
 """Delegations and budgets in the store: load, call, and save if nobody else did."""
 
+import asyncio
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -34,6 +36,7 @@ class Book:
     def __init__(self, db: Database, clock: Clock) -> None:
         self.db = db
         self.clock = clock
+        self._keys = weakref.WeakValueDictionary[str, asyncio.Lock]()
 
     async def load(self, id: str) -> Row:
         row = await self.db.read_one("load_delegation", id=id)
@@ -60,8 +63,20 @@ class Book:
             else:
                 return step
 
+    async def find(self, delegator: str, key: str) -> Row | None:
+        """Waits for an `open` under the key, which goes on even if its caller was cancelled."""
+        async with self._keys.setdefault(key, asyncio.Lock()):
+            named = {"delegator": delegator, "business_key": key}
+            return await self.db.read_one("load_delegation_by_key", **named)
+
     async def open(self, terms: gate.Terms, request: str) -> gate.Step | Row:
         """Holds the amount and saves the send. For the same call again, gives the key's holder."""
+        if not isinstance(key := (terms.options or {}).get("key"), str):
+            return await self._open(terms, request)
+        async with self._keys.setdefault(key, asyncio.Lock()):
+            return await self._open(terms, request)
+
+    async def _open(self, terms: gate.Terms, request: str) -> gate.Step | Row:
         options = terms.options or {}
         budget = options.get("budget")
         key = {"delegator": terms.delegator, "business_key": options.get("key")}
