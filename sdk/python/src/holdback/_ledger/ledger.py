@@ -182,14 +182,16 @@ class Ledger:
             "have the supplier set delegator_of or trust_message on its ledger"
         )
 
-    async def admit(self, envelope: Envelope | None, *, delegator: str, task_id: str) -> Work:
+    async def admit(
+        self, envelope: Envelope | None, *, delegator: str, task_id: str | None
+    ) -> Work:
         """Takes work for the task `task_id`. Act on the result's `decision`.
 
         With no envelope, the message belongs to the work that owns the task, or else is new work
-        that was sent without the extension.
+        that was sent without the extension. Work that is answered at once has no task id.
         """
         message = Message(delegator, None if envelope is None else compact(envelope), task_id)
-        address = await self._book.owner_of(task_id) if envelope is None else None
+        address = await self._book.owner_of(task_id) if envelope is None and task_id else None
         if address is None:
             address = _locate(message, compensate=False)
         elif address.delegator != delegator:

@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from holdback._gate.http import Http
 
 # A protocol's module here, which has a `DRIVER`, and the extra that the module needs.
-_MODULES = {"a2a": ("a2a", "a2a"), "a2a-0.3": ("a2a", "a2a")}
+_MODULES = {
+    "a2a": ("a2a", "a2a"),
+    "a2a-0.3": ("a2a", "a2a"),
+    "mcp": ("mcp", "mcp"),
+    "mcp-2025-11-25": ("mcp", "mcp"),
+    "temporal": ("temporal", "temporal"),
+    "step-functions": ("step_functions", "step-functions"),
+}
 
 ALWAYS_SERVED = ("a2a", "a2a-0.3")
 """But for the send, their actions are whole HTTP requests, which need no driver."""

@@ -1,0 +1,6 @@
+"""MCP Tasks: `connect` for a buyer, `Guard` for a fastmcp server. Needs holdback[mcp]."""
+
+from holdback._gate.drivers.mcp import Result, connect
+from holdback._ledger.mcp import Guard
+
+__all__ = ["Guard", "Result", "connect"]

@@ -1,0 +1,206 @@
+"""Temporal, against its dev server."""
+
+import dataclasses
+import socket
+import subprocess
+import uuid
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+from temporalio import activity, workflow
+from temporalio.api.common.v1 import Payload
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.converter import DataConverter, PayloadCodec
+from temporalio.service import RPCError
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+with workflow.unsafe.imports_passed_through():
+    from shop import HOLD, Shop, race_the_cancel
+
+    import holdback
+    import holdback.temporal
+
+CHAIRS = {"workflow": "Buy", "input": {"item": "40 chairs"}}
+# The other tests' imports share this process. The default build id would hash them all, and
+# fastmcp's import hook, beartype's, cannot be loaded again inside the sandbox.
+SHARED_PROCESS = {
+    "build_id": "test",
+    "workflow_runner": SandboxedWorkflowRunner(
+        restrictions=SandboxRestrictions.default.with_passthrough_modules("beartype")
+    ),
+}
+
+
+@workflow.defn
+class Buy:
+    @workflow.run
+    async def run(self, request: dict) -> str:
+        return await workflow.execute_activity(
+            "order", request["item"], start_to_close_timeout=timedelta(minutes=5)
+        )
+
+
+@workflow.defn
+class BuyInSteps:
+    """Neither its next run nor its child is given the envelope."""
+
+    @workflow.run
+    async def run(self, request: dict) -> str:
+        if "holdback" in request:
+            workflow.continue_as_new({"item": request["item"]})
+        return await workflow.execute_child_workflow(Buy.run, request)
+
+
+def worker_of(client, task_queue, ledger, place):
+    guard = holdback.temporal.Guard(ledger)
+
+    @activity.defn
+    @guard.scoped
+    async def order(item: str) -> str:
+        return await place(item)
+
+    options = {"workflows": [Buy, BuyInSteps], "activities": [order], "plugins": [guard]}
+    return Worker(client, task_queue=task_queue, **options, **SHARED_PROCESS)
+
+
+class Reversing(PayloadCodec):
+    async def encode(self, payloads):
+        metadata = {"encoding": b"binary/reversed"}
+        return [Payload(metadata=metadata, data=it.SerializeToString()[::-1]) for it in payloads]
+
+    async def decode(self, payloads):
+        return [Payload.FromString(it.data[::-1]) for it in payloads]
+
+
+@pytest.fixture(scope="session")
+def temporal_address():
+    tool = Path(__file__).resolve().parents[3] / "scripts/tool"
+    directory = subprocess.check_output([tool, "temporal"], text=True).strip()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [f"{directory}/temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
+    command += ["--port", str(port), "--log-level", "error"]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+        yield f"127.0.0.1:{port}"
+        server.kill()
+
+
+@pytest.fixture
+async def client(temporal_address, until):
+    async def connected():
+        try:
+            client = await Client.connect(temporal_address)
+            await client.count_workflows()
+        except (RuntimeError, RPCError):
+            return None
+        return client
+
+    return await until(connected)
+
+
+@pytest.fixture
+def task_queue():
+    return str(uuid.uuid4())
+
+
+@pytest.fixture
+async def shop(tmp_path):
+    async with Shop(tmp_path).running() as shop:
+        yield shop
+
+
+@pytest.fixture
+async def worker(client, task_queue, shop):
+    async with worker_of(client, task_queue, shop.ledger, shop.place):
+        yield
+
+
+@pytest.fixture
+async def gate(new_gate):
+    gate = new_gate()
+    async with gate.running():
+        yield gate
+
+
+@pytest.fixture
+async def connect(gate, client, task_queue, shop):
+    options = {"task_queue": task_queue, "extension": await shop.ledger.extension()}
+    return lambda client=client, gate=gate, **more: holdback.temporal.connect(
+        gate, client, **options | more
+    )
+
+
+async def test_a_workflow_completes(gate, client, task_queue, shop, worker):
+    extension = await shop.ledger.extension()
+    acme = await holdback.temporal.connect(gate, client, task_queue=task_queue, extension=extension)
+    order = await acme.delegate(
+        {"workflow": "Buy", "input": {"item": "40 chairs"}}, hold="1250.00 USD"
+    )
+    result = await order.result(timeout=60)
+    assert result.value == "PO-1"
+
+    assert (order.view.task_id, order.view.spent) == (order.id, 125000)
+    assert "completed" in shop.events
+
+
+@pytest.mark.parametrize("name", ["Buy", "BuyInSteps"])
+@pytest.mark.parametrize("stop", ["cancel", "terminate"])
+async def test_an_order_that_lands_after_the_stop_is_undone(
+    connect, shop, worker, until, stop, name
+):
+    # The fence may fail the activity before the workflow has seen the cancel.
+    ends = ("canceled",) if stop == "terminate" else ("canceled", "failed")
+    acme = await connect(stop=stop)
+    order = await race_the_cancel(shop, acme, CHAIRS | {"workflow": name}, until, ends)
+    assert order.view.detail["peer_state"].endswith("TERMINATED") == (stop == "terminate")
+    assert (await order.result(60)).value is None
+
+
+async def test_work_revoked_before_any_worker_ran_never_orders(
+    connect, client, task_queue, shop, new_gate
+):
+    first = new_gate()
+    order = await (await connect(gate=first, stop="terminate")).delegate(CHAIRS, hold=HOLD)
+    await order.revoke()
+    await first.close()
+
+    second = new_gate()
+    await connect(gate=second)
+    async with worker_of(client, task_queue, shop.ledger, shop.place), second.running():
+        resumed = await second.get(order.id)
+        await resumed.retry()
+        assert ((await resumed.settled(90)).reason, shop.log) == ("no_compensation_required", [])
+
+
+async def test_a_closed_workflows_id_starts_nothing(connect, new_gate, tmp_path, shop, worker):
+    first = await (await connect()).delegate(CHAIRS, hold=HOLD)
+    await first.settled(60)
+    restored = await connect(gate=new_gate(tmp_path / "restored.db"))
+    again = await restored.delegate(CHAIRS | {"input": {"item": "a"}}, hold=HOLD, id=first.id)
+    assert ((await again.settled(60)).reason, shop.log) == ("completed", ["placed"])
+
+
+async def test_a_codec_hides_no_receipt(connect, temporal_address, client, task_queue, shop, until):
+    converter = dataclasses.replace(DataConverter.default, payload_codec=Reversing())
+    sealed = await Client.connect(temporal_address, data_converter=converter)
+    async with worker_of(sealed, task_queue, shop.ledger, shop.place):
+        await race_the_cancel(shop, await connect(sealed, stop="terminate"), CHAIRS, until)
+
+
+async def test_an_undelegated_workflow_gets_no_effect(client, task_queue, shop, worker):
+    with pytest.raises(WorkflowFailureError) as failure:
+        await client.execute_workflow(Buy.run, {"item": "a"}, id=task_queue, task_queue=task_queue)
+    assert "not delegated through a gate" in str(failure.value.cause.cause)
+    assert shop.log == []
+
+
+async def test_bad_input_holds_nothing(connect, gate):
+    with pytest.raises(holdback.InvalidInput, match="no issuer"):
+        await connect(extension={"keys": []})
+    acme = await connect()
+    for message in ("Buy", {"workflow": "Buy", "input": [1]}, CHAIRS | {"input": {"holdback": 1}}):
+        with pytest.raises(holdback.InvalidInput):
+            await acme.delegate(message, hold=HOLD)
+    assert await gate.holds() == []
