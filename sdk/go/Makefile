@@ -1,5 +1,6 @@
 # The examples are a module of their own, which this file also checks.
 MODULES := . ../../examples/go
+PEER := ../../tests/interop/peers/peer.go
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
 .PHONY: generate test lint
@@ -10,11 +11,12 @@ generate:
 
 # The tests read files outside the module, which Go's cache of results does not watch.
 test:
-	go test -race -count=1 ./...
+	go test -race -count=1 -parallel=8 ./...
 	go -C ../../examples/go test -count=1 ./...
 
 lint:
-	test -z "$$(gofmt -l $(MODULES) | tee /dev/stderr)"
+	test -z "$$(gofmt -l $(MODULES) $(PEER) | tee /dev/stderr)"
 	for module in $(MODULES); do \
 		(cd $$module && go mod tidy -diff && go vet ./... && go run $(STATICCHECK) ./...) || exit; \
 	done
+	go vet $(PEER)

@@ -42,7 +42,9 @@ type execution struct {
 	hasTask bool
 	// failed means that the task ended badly with no cancel.
 	failed bool
-	done   chan struct{}
+	// canceled means that the agent's Cancel was run. Read it only once done is closed.
+	canceled bool
+	done     chan struct{}
 }
 
 func (g *guardedExecutor) Execute(ctx context.Context, request *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
@@ -118,6 +120,7 @@ func (e *execution) run(parent context.Context) {
 	}
 	if errors.Is(err, ErrFenced) || errors.Is(context.Cause(ctx), ErrFenced) {
 		stop(ErrFenced)
+		e.canceled = true
 		e.end(a2a.TaskStateCanceled, e.cancelAgent(parent, e.request, e.hasTask, e.emit))
 	} else if err != nil {
 		e.failed = true
@@ -253,14 +256,29 @@ func (g *guardedExecutor) cancelAgent(ctx context.Context, request *a2asrv.Execu
 	return said
 }
 
+type executionKey struct{}
+
+// noteExecution tells Cancel what ran before the fence went up, since that may be gone by then.
+func (g *guardedExecutor) noteExecution(ctx context.Context, task a2a.TaskID) context.Context {
+	running, _ := g.running.Load(task)
+	return context.WithValue(ctx, executionKey{}, running)
+}
+
+// cancelsItself waits for a fenced execution, which runs the agent's Cancel unless it ends first.
+func (e *execution) cancelsItself() bool {
+	select {
+	case <-e.done:
+		return e.canceled
+	case <-time.After(2 * cancelTimeout):
+		return true
+	}
+}
+
 func (g *guardedExecutor) Cancel(ctx context.Context, request *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 	return func(yield func(a2a.Event, error) bool) {
 		var said *a2a.Message
 		listening := true
-		if found, ok := g.running.Load(request.TaskID); ok {
-			// The execution sees the fence, and runs the agent's Cancel itself.
-			sleep(ctx, 2*cancelTimeout, found.(*execution).done)
-		} else {
+		if running, ok := ctx.Value(executionKey{}).(*execution); !ok || !running.cancelsItself() {
 			said = g.cancelAgent(ctx, request, true, func(event a2a.Event, err error) bool {
 				listening = yield(event, err)
 				return listening

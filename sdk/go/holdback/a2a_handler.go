@@ -48,19 +48,20 @@ func (l *Ledger) NewHandler(executor a2asrv.AgentExecutor, card *a2a.AgentCard, 
 	if err != nil {
 		return nil, err
 	}
-	stock := a2asrv.NewHandler(&guardedExecutor{ledger: l, agent: executor, card: agent.Prepared}, options...)
-	intercepted, ok := stock.(*a2asrv.InterceptedHandler)
+	guarded := &guardedExecutor{ledger: l, agent: executor, card: agent.Prepared}
+	intercepted, ok := a2asrv.NewHandler(guarded, options...).(*a2asrv.InterceptedHandler)
 	if !ok {
 		return nil, errors.New("holdback: this version of a2a-go is not supported")
 	}
-	intercepted.Handler = &hook{intercepted.Handler, l}
+	intercepted.Handler = &hook{intercepted.Handler, l, guarded}
 	return intercepted, nil
 }
 
 // hook takes the requests that the ledger must see whether or not an executor runs here.
 type hook struct {
 	a2asrv.RequestHandler
-	ledger *Ledger
+	ledger   *Ledger
+	executor *guardedExecutor
 }
 
 func (h *hook) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {
@@ -144,6 +145,7 @@ func (h *hook) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (
 	if err != nil {
 		return nil, h.ledger.toA2A(ctx, err)
 	}
+	ctx = h.executor.noteExecution(ctx, request.ID)
 	step, err := h.ledger.fence(ctx, work, core.Message{Delegator: work.Delegator, TaskID: string(request.ID)})
 	if err != nil {
 		return nil, h.ledger.toA2A(ctx, err)

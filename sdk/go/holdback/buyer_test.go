@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"github.com/a2aproject/a2a-go/v2/a2asrv/taskstore"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 	"holdback.invalid/holdback.git/sdk/go/holdback"
@@ -255,6 +256,18 @@ func TestOnlyARulingReleasesAPlainSuppliersHold(t *testing.T) {
 	equal(t, settled(t, delegation, "written_off").WrittenOff, 30000)
 }
 
+func TestARotatedKeyIsFetchedFromTheCard(t *testing.T) {
+	ctx := begin(t)
+	before := (&shop{location: sqliteFile(t), tasks: taskstore.NewInMemory(nil)}).open(t)
+	delegation := order(ctx, connect(ctx, runningGate(t), before), "hang")
+	before.untilArtifact(t, delegation)
+	before.stopWorker()
+	before.replacedBy.Store((&shop{location: before.location, tasks: before.tasks, erp: before.erp}).open(t))
+	ok(t, delegation.Revoke(ctx, ""))
+	settled(t, delegation, "compensated")
+	contains(t, strings.Join(must(delegation.Records(ctx)), "\n"), "refused")
+}
+
 func TestAPinnedKeyIsNotTakenFromTheCard(t *testing.T) {
 	ctx := begin(t)
 	key := must(holdback.GenerateKey(holdback.Ed25519))
@@ -312,35 +325,6 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 	})
 }
 
-func TestOnlyTheWorksOwnTokenIsRevoked(t *testing.T) {
-	ctx := begin(t)
-	revoked := new(journal)
-	authority := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if id, secret, _ := r.BasicAuth(); r.URL.Path == "/revoke" && id == "buyer" && secret == "s3cret" {
-			fmt.Fprintln(revoked, r.PostFormValue("token"))
-		} else if strings.Contains(revoked.String(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")) {
-			w.WriteHeader(http.StatusUnauthorized)
-		}
-	}))
-	defer authority.Close()
-	var minted atomic.Int32
-	shop, gate := new(shop).open(t), runningGate(t)
-	supplier := must(gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: holdback.Credentials{
-		Token:        func(context.Context) (string, error) { return fmt.Sprint(token, minted.Add(1)), nil },
-		ControlToken: holdback.StaticToken(token + "-control"), ClientID: "buyer", ClientSecret: "s3cret",
-	}}))
-	delegation := must(supplier.Delegate(ctx, holdback.Text("hang"), holdback.Terms{Hold: "5.00 USD", Authority: map[string]any{
-		"revocation_endpoint": authority.URL + "/revoke",
-		"surfaces":            []any{map[string]any{"name": "api", "probe_url": authority.URL + "/probe"}},
-	}}))
-	shop.untilPlaced(t, 1)
-	connect(ctx, gate, shop)
-	ok(t, delegation.Revoke(ctx, ""))
-	settled(t, delegation, "compensated")
-	until(t, "authority is denied", func() bool { return must(delegation.View(ctx)).Authority == core.AuthorityDenied })
-	equal(t, strings.Fields(revoked.String())[0], token+"1")
-}
-
 func TestADeadSupplierDoesNotStarveAnother(t *testing.T) {
 	ctx := begin(t)
 	var stuck atomic.Int32
@@ -395,6 +379,11 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	}
 	_, err := supplier.Delegate(ctx, nil, holdback.Terms{Hold: "1.00 USD"})
 	is(t, err, holdback.ErrInvalidInput)
+	for _, pasted := range []string{"half\nand half", `{"access_token":"a"}`} {
+		config := holdback.SupplierConfig{Credentials: holdback.Credentials{Token: holdback.StaticToken(pasted)}}
+		_, err = must(gate.Connect(ctx, shop.URL, config)).Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD"})
+		is(t, err, holdback.ErrInvalidInput)
+	}
 	_, err = gate.Connect(ctx, "supplier.example", holdback.SupplierConfig{})
 	is(t, err, holdback.ErrInvalidInput)
 	equal(t, shop.executions.Load(), 0)

@@ -2,6 +2,7 @@ package holdback
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"regexp"
@@ -19,7 +20,7 @@ func StaticToken(token string) Token {
 	return func(context.Context) (string, error) { return token, nil }
 }
 
-var bearerPrefix = regexp.MustCompile(`(?i)^bearer\s+`)
+var pastedToken = regexp.MustCompile(`^[\s\x{feff}]*(?i:bearer\s+)?([!-~]*)\s*$`)
 
 // read gives the token as a header wants it, however it was pasted. A nil Token gives none.
 func (t Token) read(ctx context.Context) (string, error) {
@@ -27,7 +28,14 @@ func (t Token) read(ctx context.Context) (string, error) {
 		return "", nil
 	}
 	token, err := t(ctx)
-	return bearerPrefix.ReplaceAllString(strings.TrimSpace(strings.TrimPrefix(token, "\ufeff")), ""), err
+	if err != nil {
+		return "", err
+	}
+	found := pastedToken.FindStringSubmatch(token)
+	if found == nil || strings.HasPrefix(found[1], "{") {
+		return "", refuse(ErrInvalidInput, "the token is not a bare access token: it is JSON, or has a character that no header can carry")
+	}
+	return found[1], nil
 }
 
 // Credentials are what a buyer shows one supplier. They are never stored. The zero value is for
@@ -42,6 +50,9 @@ type Credentials struct {
 	Header http.Header
 	// ClientID and ClientSecret authenticate a request to revoke Token.
 	ClientID, ClientSecret string
+	// SentToken, from [GateConfig.Credentials], is the very token that the peer's delegation was
+	// sent with. Work with [Terms.Authority] needs it after a restart, to revoke it.
+	SentToken Token
 }
 
 func (c Credentials) isZero() bool {
@@ -127,11 +138,23 @@ func (g *Gate) credentialsFor(ctx context.Context, to route) (Credentials, error
 	if credentials, ok := g.keyring.sender(to.Delegation); ok {
 		return credentials, nil
 	}
+	credentials, err := g.lookUpCredentials(ctx, to)
+	// Token may be fresh, or other work's. Revoking that would show a denial that is false.
+	if to.ownToken {
+		credentials.ControlToken, credentials.Token = credentials.control(), credentials.SentToken
+		if credentials.Token == nil {
+			credentials.Token = func(context.Context) (string, error) { return "", errNoSentToken }
+		}
+	}
+	return credentials, err
+}
+
+func (g *Gate) lookUpCredentials(ctx context.Context, to route) (Credentials, error) {
 	supplier := g.keyring.connected(to.Peer)
 	if g.credentials == nil && supplier == nil {
 		return Credentials{}, silence("no credential for this supplier: connect to it, or set GateConfig.Credentials")
 	}
-	// A connection's token may be other work's by now, which must not be revoked with this.
+	// Only the callback is told which delegation it is, and so can give a SentToken.
 	if g.credentials == nil || supplier != nil && !supplier.config.isZero() && !to.ownToken {
 		return supplier.config.Credentials, nil
 	}
@@ -142,6 +165,21 @@ func (g *Gate) credentialsFor(ctx context.Context, to route) (Credentials, error
 	return credentials, nil
 }
 
+// checkRevocable refuses credentials whose token could not be revoked on its own.
+func (c Credentials) checkRevocable(ctx context.Context) error {
+	token, err := c.Token.read(ctx)
+	control, controlErr := c.ControlToken.read(ctx)
+	switch {
+	case err != nil || controlErr != nil:
+		return errors.Join(err, controlErr)
+	case token == "" || c.ClientID == "":
+		return refuse(ErrInvalidInput, "Terms.Authority needs a Token to revoke, and a ClientID to revoke it with")
+	case token == control:
+		return refuse(ErrInvalidInput, "the ControlToken is the work's own token, and would be revoked with it")
+	}
+	return nil
+}
+
 // control is the token for everything but the work itself.
 func (c Credentials) control() Token {
 	if c.ControlToken != nil {
@@ -150,7 +188,18 @@ func (c Credentials) control() Token {
 	return c.Token
 }
 
-var errNoToken = silence("no credential for this supplier: its Token failed")
+const (
+	errNoToken     = silence("no credential for this supplier: its Token failed")
+	errNoSentToken = silence("the token that the work was sent with is not known here: give it as Credentials.SentToken")
+)
+
+// unreadable says why a token could not be had, without the text of the user's error.
+func unreadable(err error) error {
+	if errors.Is(err, errNoSentToken) {
+		return errNoSentToken
+	}
+	return errNoToken
+}
 
 // header gives the headers that show token.
 func (c Credentials) header(ctx context.Context, token Token) (http.Header, error) {
@@ -158,7 +207,7 @@ func (c Credentials) header(ctx context.Context, token Token) (http.Header, erro
 	maps.Copy(header, c.Header)
 	text, err := token.read(ctx)
 	if err != nil {
-		return nil, errNoToken
+		return nil, unreadable(err)
 	}
 	if text != "" {
 		header.Set("Authorization", "Bearer "+text)

@@ -154,7 +154,7 @@ func (e *Effect[A, R]) begin(ctx context.Context, work Work, argument A) (effect
 
 // report records that an attempt committed or, with nil, that it was refused.
 func (e *Effect[A, R]) report(ctx context.Context, work Work, attempt core.Action, committed *EffectRow) error {
-	return e.ledger.persist(ctx, func() error {
+	return persist(ctx, reportPatience, func() error {
 		_, err := e.ledger.apply(ctx, work, committed, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 			return state.Report(home, attempt.Ticket, committed != nil, now)
 		})

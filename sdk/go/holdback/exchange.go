@@ -99,7 +99,7 @@ func (g *Gate) authorize(ctx context.Context, to route, wanted core.HTTPRequest)
 func revocationForm(ctx context.Context, form string, credentials Credentials) (string, error) {
 	token, err := credentials.Token.read(ctx)
 	if err != nil || token == "" {
-		return "", errNoToken
+		return "", unreadable(err)
 	}
 	fields, err := url.ParseQuery(form)
 	fields.Set("token", token)

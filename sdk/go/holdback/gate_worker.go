@@ -97,7 +97,7 @@ func (g *Gate) resend(ctx context.Context, id string) error {
 // reply feeds an action's outcome back. One that a shutdown cut short is dropped, as in a crash.
 func (g *Gate) reply(ctx context.Context, id string, action core.Action, outcome core.Outcome) (step core.Step, err error) {
 	outcome.Ticket = action.Ticket
-	err = g.persist(ctx, func() error {
+	err = persist(ctx, outagePatience, func() error {
 		step, err = g.apply(ctx, id, func(state core.Gate, now time.Time) (core.Step, error) {
 			step, err := state.Reply(outcome, now)
 			if errors.Is(err, ErrInvalidInput) || errors.Is(err, ErrTooLarge) {

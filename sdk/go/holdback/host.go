@@ -20,6 +20,8 @@ const (
 	telemetryScope = "holdback"
 	// How long an outcome is kept while the store is down. Losing it costs only a repeat.
 	outagePatience = time.Minute
+	// An effect's report is worth more: a commit that outlived its lease is known by nothing else.
+	reportPatience = time.Hour
 )
 
 var countedEvents = map[string]string{
@@ -65,9 +67,9 @@ func (h *host) saved(ctx context.Context, subject any, records []core.Record, wa
 	h.changes.announce(subject)
 }
 
-// persist repeats a save through a short outage of the store.
-func (h *host) persist(ctx context.Context, save func() error) error {
-	giveUpAt := time.Now().Add(outagePatience)
+// persist repeats a save through an outage of the store.
+func persist(ctx context.Context, patience time.Duration, save func() error) error {
+	giveUpAt := time.Now().Add(patience)
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := save()
 		if err == nil || isRefusal(err) || time.Now().After(giveUpAt) || !sleep(ctx, pause, nil) {

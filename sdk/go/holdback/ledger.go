@@ -127,7 +127,7 @@ func (l *Ledger) apply(ctx context.Context, work Work, effect *EffectRow, call l
 func (l *Ledger) complete(ctx context.Context, work Work) error {
 	for {
 		var step core.LedgerStep
-		err := l.persist(ctx, func() (err error) {
+		err := persist(ctx, outagePatience, func() (err error) {
 			step, err = l.apply(ctx, work, nil, core.Ledger.Complete)
 			return err
 		})

@@ -123,7 +123,7 @@ func outcomeOf(action core.Action, jws string, err error) core.LedgerOutcome {
 }
 
 func (l *Ledger) reply(ctx context.Context, work Work, outcome core.LedgerOutcome) error {
-	return l.persist(ctx, func() error {
+	return persist(ctx, outagePatience, func() error {
 		_, err := l.apply(ctx, work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 			step, err := state.Reply(home, outcome, now)
 			if errors.Is(err, ErrInvalidInput) || errors.Is(err, ErrTooLarge) {

@@ -79,6 +79,8 @@ type shop struct {
 	executions, cancels, serving atomic.Int32
 	causes                       chan error
 	down                         atomic.Bool
+	replacedBy                   atomic.Pointer[shop]
+	stopWorker                   func()
 }
 
 func (s *shop) open(t *testing.T) *shop {
@@ -90,7 +92,7 @@ func (s *shop) open(t *testing.T) *shop {
 	}
 	ledger := must(holdback.NewLedger(t.Context(), openStore(t, cmp.Or(s.location, sqliteFile(t))), s.config))
 	s.declare(ledger)
-	running(t, ledger.Run)
+	s.stopWorker = running(t, ledger.Run)
 
 	mux := http.NewServeMux()
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -99,6 +101,8 @@ func (s *shop) open(t *testing.T) *shop {
 		switch {
 		case s.down.Load():
 			panic(http.ErrAbortHandler)
+		case s.replacedBy.Load() != nil:
+			s.replacedBy.Load().Config.Handler.ServeHTTP(w, r)
 		case s.intercept != nil && !strings.HasSuffix(r.URL.Path, ".json"):
 			s.intercept(w, r, mux)
 		default:
@@ -201,10 +205,8 @@ func (s *shop) Execute(ctx context.Context, request *a2asrv.ExecutorContext) ite
 			yield(nil, err)
 			return
 		}
-		if !yield(a2a.NewArtifactEvent(request, a2a.NewTextPart(result)), nil) {
-			return
-		}
-		if text == "hang" {
+		listening := yield(a2a.NewArtifactEvent(request, a2a.NewTextPart(result)), nil)
+		if text == "hang" || !listening {
 			<-ctx.Done()
 			s.causes <- context.Cause(ctx)
 			return

@@ -3,6 +3,7 @@ package holdback_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -98,7 +99,11 @@ func TestADamagedBlobIsReportedAndStopsNothing(t *testing.T) {
 		gate := newGate(t, location, holdback.GateConfig{Logger: log.logger()})
 		supplier := connect(ctx, gate, new(shop).open(t))
 		damaged, sound := order(ctx, supplier, "hang"), order(ctx, supplier, "hang")
-		must(direct(t, location).Exec("UPDATE holdback_delegations SET state = state || 'x', wake_at = 1 WHERE id = $1", damaged.ID()))
+		rot := "\xff" // Only SQLite can hold text that is not UTF-8.
+		if strings.HasPrefix(location, "postgres") {
+			rot = "x"
+		}
+		must(direct(t, location).Exec("UPDATE holdback_delegations SET state = state || $1, wake_at = 1 WHERE id = $2", rot, damaged.ID()))
 		ok(t, sound.Revoke(ctx, ""))
 		running(t, gate.Run)
 		must(sound.Settled(ctx))

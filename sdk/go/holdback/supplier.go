@@ -199,6 +199,11 @@ func (s *Supplier) admit(ctx context.Context, terms Terms, credentials Credentia
 		return credentials, fmt.Errorf("could not get the token: %w", err)
 	}
 	credentials.Token = StaticToken(token)
+	if terms.Authority != nil {
+		if err := credentials.checkRevocable(ctx); err != nil {
+			return credentials, err
+		}
+	}
 	grant := core.Scopes(s.config.Scopes)
 	if s.config.Scopes == "" && token != "" {
 		grant = core.Token(token)
@@ -207,7 +212,11 @@ func (s *Supplier) admit(ctx context.Context, terms Terms, credentials Credentia
 	if s.pushes {
 		given["uses"] = []string{"push"}
 	}
-	text, err := canonical(given.with(s.config.Admission))
+	given.with(s.config.Admission)
+	if terms.Authority != nil {
+		given["refreshable"] = false // The work keeps the one token that it is sent with.
+	}
+	text, err := canonical(given)
 	if err == nil {
 		_, err = s.prepared.Admit(grant, text, s.gate.now())
 	}
