@@ -10,6 +10,7 @@ generate:
 	install -m 644 ../../out/holdback.wasm $(GENERATED)/
 
 test: venv
+	$(MAKE) -C ../.. scripts/oauth-server/node_modules/.ready
 	$(BIN)/pytest
 
 lint: venv

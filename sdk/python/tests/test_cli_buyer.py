@@ -116,7 +116,7 @@ async def test_a_damaged_state_is_named_and_stops_nothing(buyer):
 
 
 @pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
-@pytest.mark.parametrize("damage", ["x'00ff'"])
+@pytest.mark.parametrize("damage", ["CAST(x'ff' AS TEXT) || state", "x'00ff'"])
 async def test_so_is_one_that_is_no_longer_text(buyer, damage):
     await execute(buyer.db, f"UPDATE holdback_delegations SET state = {damage} WHERE id = 'plain'")
     ran = await buyer.run("list", "--json")
@@ -134,6 +134,9 @@ async def test_show_tells_the_story_the_evidence_and_what_would_close_it(buyer):
     assert "purchase_order po-undone: undone" in text
     assert "A receipt from the supplier" in (await buyer.run("show", "canceled")).out
     assert (await buyer.run("show", "nothing")).code == 2
+
+    await buyer.open("again", key="req-3", supersedes="undone")
+    assert (await buyer.run("show", "req-3", "--json")).json["id"] == "again"
 
 
 async def test_show_does_not_tell_a_story_that_was_altered(buyer):

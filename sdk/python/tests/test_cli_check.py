@@ -81,6 +81,11 @@ def test_repeated_and_optional_requirements_all_count(write):
     assert ran.json["missing"] == ["a", "b", "c"]
 
 
+def test_scopes_copied_from_a_web_page(write):
+    ran = run("check", write("card.json", CARD), "--skill", "work", "--scopes", "read\xa0write\r")
+    assert ran.out.startswith("covered")
+
+
 def test_scopes_with_commas_are_refused_with_the_cause(write):
     ran = run("check", write("card.json", CARD), "--skill", "work", "--scopes", "read,write")
     assert ran.code == 1

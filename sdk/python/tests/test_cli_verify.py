@@ -70,6 +70,13 @@ async def test_each_fault_is_named(buyer, sql, id, problem):
     assert problem in finding["problem"]
 
 
+async def test_a_store_that_fails_is_not_taken_for_damage(buyer):
+    await execute(buyer.db, "DROP TABLE holdback_records")
+    for args in (("verify",), ("retry", "--all")):
+        ran = await buyer.run(*args, "--json")
+        assert (ran.code, ran.json["error"]) == (2, "store_unavailable")
+
+
 async def test_a_step_saved_during_the_check_is_no_fault(buyer, monkeypatch):
     read, raced = store.Store.read, []
 

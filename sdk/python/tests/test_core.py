@@ -162,3 +162,19 @@ def test_a_bad_key_says_why(tmp_path):
     ]:
         with pytest.raises(holdback.InvalidInput, match=why):
             SigningKey.load(source)
+
+
+def test_forked_workers_mint_different_ids():
+    program = """
+import os
+from holdback.core import ledger
+
+ledger.mint_id()
+for _ in range(3):
+    if not os.fork():
+        print(ledger.mint_id(), flush=True)
+        os._exit(0)
+    os.wait()
+"""
+    minted = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert len(set(minted.stdout.split())) == 3

@@ -13,8 +13,9 @@ from holdback._errors import (
     NotAllowed,
     TooLarge,
 )
+from holdback._gate.authority import Authority, Surface
 from holdback._gate.book import Budget
-from holdback._gate.credentials import Credentials, Peer
+from holdback._gate.credentials import Credentials, OAuthClient, Peer
 from holdback._gate.delegation import Delegation
 from holdback._gate.gate import Gate
 from holdback._gate.supplier import Supplier
@@ -24,6 +25,7 @@ from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotY
 from holdback._money import Money
 
 __all__ = [
+    "Authority",
     "Budget",
     "BudgetExceeded",
     "CapabilityScopeDivergence",
@@ -45,11 +47,13 @@ __all__ = [
     "NotAllowed",
     "NotApplied",
     "NotYet",
+    "OAuthClient",
     "Onward",
     "Peer",
     "Signer",
     "SigningKey",
     "Supplier",
+    "Surface",
     "TooLarge",
     "Webhook",
     "Work",

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import time
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Protocol, TypeAlias
+
+from holdback._errors import InvalidInput
 
 Duration: TypeAlias = float | timedelta
 """Seconds, or a timedelta."""
@@ -50,6 +52,12 @@ class FakeClock:
 def milliseconds(duration: Duration) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     return round(seconds * 1000)
+
+
+def instant(name: str, at: datetime) -> int:
+    if not isinstance(at, datetime) or at.tzinfo is None:
+        raise InvalidInput(f"{name} is a datetime with a time zone")
+    return milliseconds(at.timestamp())
 
 
 async def wait(clock: Clock, event: asyncio.Event, until: int | None, at_most: float) -> None:

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import json
+import os
+import secrets
 import threading
 from importlib import resources
 from typing import Any
@@ -27,7 +29,9 @@ def _compiled() -> tuple[Linker, Component]:
         config.cache = True
     engine = wasmtime.Engine(config)
     linker = Linker(engine)
-    linker.add_wasip2()
+    # wasmtime's own generator is copied by a fork, after which every child mints the same ids.
+    with linker.root() as root, root.add_instance("wasi:random/random@0.2.0") as random:
+        random.add_func("get-random-u64", lambda _store: secrets.randbits(64))
     wasm = resources.files("holdback").joinpath("_generated/holdback.wasm").read_bytes()
     return linker, Component(engine, wasm)
 
@@ -36,7 +40,6 @@ class _Instance:
     def __init__(self) -> None:
         linker, component = _compiled()
         self._store = wasmtime.Store(linker.engine)
-        self._store.set_wasi(wasmtime.WasiConfig())
         self._store.set_limits(memory_size=_MEMORY_BYTES)
         instance = linker.instantiate(self._store, component)
         interface = component.get_export_index(_INTERFACE)
@@ -59,6 +62,11 @@ class _Instance:
 # Two threads in one wasmtime store abort the process.
 _lock = threading.Lock()
 _idle: _Instance | None = None
+# A child must not inherit the lock from a thread that it does not have.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def call(function: str, arguments: dict[str, Any]) -> Any:

@@ -15,6 +15,7 @@ from collections.abc import Sequence
 
 from holdback._cli.output import BAD_INPUT, FINDING, print_json, warn
 from holdback._cli.parser import build
+from holdback._cli.store import StoreFailure
 from holdback._errors import HoldbackError, InvalidInput, TooLarge
 
 # What a shell reports for a program that SIGINT or SIGPIPE ended.
@@ -31,11 +32,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         code = asyncio.run(command(args)) if inspect.iscoroutinefunction(command) else command(args)
         sys.stdout.flush()
-    except HoldbackError as error:
+    except (HoldbackError, StoreFailure) as error:
         warn(str(error))
         if args.json:
             print_json({"error": error.code, "message": str(error)})
-        return BAD_INPUT if isinstance(error, InvalidInput | TooLarge) else FINDING
+        return BAD_INPUT if isinstance(error, InvalidInput | TooLarge | StoreFailure) else FINDING
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:

@@ -17,7 +17,8 @@ async def check(args: Namespace) -> int:
     agent = admission.prepare(await read_card(args.card))
     grant: admission.Grant
     if args.token is None:
-        grant = admission.Scopes(args.scopes)
+        # Split like --hop and --require: text copied from a web page has no-break spaces.
+        grant = admission.Scopes(" ".join(args.scopes.split()))
     else:
         grant = admission.Token(read_text(args.token, "the token's file", secret=True))
     require: dict[str, list[str]] = {}

@@ -35,7 +35,7 @@ _EVENTS: Mapping[str, tuple[_Shape, _Shape]] = {
 _EXPECTATIONS: _Shape = {"error": str, "due": list, "not_due": list}
 _TYPE_NAMES = {
     str: "a string",
-    int: "a whole number, 0 or more",
+    int: "a whole number from 0, with no quotes or decimal point",
     bool: "true or false",
     list: "a list",
     dict: "an object",

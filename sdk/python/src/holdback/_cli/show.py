@@ -59,7 +59,9 @@ async def show(args: Namespace) -> int:
 async def _resolve(store: Store, text: str) -> str:
     if await store.read_one("load_delegation", id=text):
         return text
-    match await search(store, text):
+    # A business key names the newest attempt.
+    holders = [row["id"] for row in await store.read("find_key_holders", text=text)]
+    match holders or await search(store, text):
         case []:
             raise InvalidInput(f"the store has no delegation {text!r}: see `holdback list --all`")
         case [id]:

@@ -18,6 +18,12 @@ from holdback.store import NoRow, Row, Statement
 PAGE_ROWS = 500
 
 
+class StoreFailure(Exception):
+    """Not a HoldbackError, which would be taken for damage to the one state in hand."""
+
+    code = "store_unavailable"
+
+
 class Store(Database):
     """A database whose failures are messages."""
 
@@ -90,7 +96,7 @@ def _explained() -> Iterator[None]:
         raise InvalidInput("the store's URL, or text to look up in it, is malformed") from None
     except Exception as error:
         # Each driver has exceptions of its own, and one of the drivers is optional.
-        raise InvalidInput(f"cannot use the store: {str(error) or type(error).__name__}") from None
+        raise StoreFailure(f"cannot use the store: {str(error) or type(error).__name__}") from None
 
 
 def view_of(row: Row, now: int) -> gate.View:

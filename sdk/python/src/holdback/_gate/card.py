@@ -69,7 +69,7 @@ class Admission:
         """Raises unless the tokens cover the task's whole life. Gives the token that it judged."""
         work, control = self.credentials.token, self.credentials.control_token
         token = None if work is None else await current(work)
-        options = self.options | asked | {"refreshable": callable(work)}
+        options = self.options | {"refreshable": callable(work)} | asked
         self._admit(await self._grant(token), options)
         if control is not None:
             # It starts no skill and came down no chain, but it reads, cancels and compensates.

@@ -4,7 +4,7 @@ import inspect
 import json
 import re
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from holdback._errors import InvalidInput
@@ -37,6 +37,17 @@ class Peer:
 
 
 @dataclass(frozen=True, slots=True)
+class OAuthClient:
+    """The client that the work's token was issued to, and which revokes and introspects it."""
+
+    id: str
+    secret: str | None = field(default=None, repr=False)
+    """Sent by HTTP Basic. Without one, the client only names itself."""
+    http: "httpx.AsyncClient | None" = field(default=None, repr=False)
+    """A client of your own for the issuer, for mutual TLS or a proxy."""
+
+
+@dataclass(frozen=True, slots=True)
 class Credentials:
     """What a peer is called with. `Credentials()` is for one that needs nothing."""
 
@@ -45,6 +56,9 @@ class Credentials:
     """The same owner's second token, for reading, cancelling and compensating."""
     http: "httpx.AsyncClient | None" = field(default=None, repr=False)
     """A client of your own, for an API key, mutual TLS or a proxy."""
+    client: OAuthClient | None = None
+    sent_token: str | None = field(default=None, repr=False)
+    """For work with an `authority`: the very token that `peer.delegation` was sent with."""
 
 
 _Found: TypeAlias = Credentials | Token | None
@@ -81,14 +95,33 @@ class Keyring:
 
     async def find(self, view: View) -> Credentials:
         peer = Peer.of(view)
-        found: _Found = self._senders.get(view.id)
-        found = found or self._connected.get((peer.supplier, peer.endpoint))
-        if found is None and self._source:
-            given = self._source(peer)
-            found = await given if inspect.isawaitable(given) else given
+        connected = self._connected.get((peer.supplier, peer.endpoint))
+        found = self._senders.get(view.id)
+        # The connection's token may be other work's, and revoked with it.
+        if found is None and (connected is None or view.authority != "untracked"):
+            found = await self._ask(peer)
+            if found and connected:  # A protocol's own client is still the connection's.
+                given = {it.name: getattr(found, it.name) for it in fields(Credentials)}
+                found = replace(connected, **given)
+        found = found or connected
         if found is None:
             raise NoAnswer("no credential for this supplier: connect it, or pass credentials=")
-        return found if isinstance(found, Credentials) else Credentials(found)
+        return replace(found, token=found.sent_token) if found.sent_token else found
+
+    async def find_sender(self, view: View) -> Credentials:
+        """For sending the work, and for revoking and probing its token.
+
+        Revoking any other token would show a denial while the work's own still lets calls in.
+        """
+        found = await self.find(view)
+        if view.authority != "untracked" and not found.sent_token:
+            raise NoAnswer("the work's token is not known here: give it as Credentials.sent_token")
+        return found
+
+    async def _ask(self, peer: Peer) -> Credentials | None:
+        given = self._source(peer) if self._source else None
+        found = await given if inspect.isawaitable(given) else given
+        return found if found is None or isinstance(found, Credentials) else Credentials(found)
 
 
 async def current(token: Token) -> str:

@@ -13,7 +13,7 @@ from holdback._gate.drivers import driver_for
 from holdback._gate.runtime import ENDED, Replied, Runtime
 from holdback._keys import KeySource, Signer, load_jwks, sign_jws
 from holdback._money import Money, MoneyLike, minor_units
-from holdback.core import AuditRecord, gate
+from holdback.core import AuditRecord, gate, timeline
 from holdback.core.gate import View
 
 if TYPE_CHECKING:
@@ -77,6 +77,17 @@ class Delegation:
         if not done:
             self._view = gate.release(await self._state(), self._now())
         return self._view
+
+    async def denied(self, timeout: Duration | None = None) -> View:
+        """Waits until every surface of the work's `authority` refuses its token.
+
+        That may be long after the obligation has closed. A timeout raises `TimeoutError`.
+        """
+        done, view = await self._runtime.wait_for(self.id, _is_denied, self._in(timeout))
+        self._view = view
+        if not done:
+            raise TimeoutError(f"the authority of delegation {self.id} is still {view.authority}")
+        return view
 
     async def answer(self, message: Any) -> View:
         """Replies to a task that asked for input.
@@ -158,6 +169,10 @@ class Delegation:
         lines = ((json.loads(row["line"]), row["line"]) for row in rows)
         return [AuditRecord(fields["seq"], fields["event"], line) for fields, line in lines]
 
+    async def timeline(self) -> dict[str, Any]:
+        """When each layer of stopping took effect. What was not observed is None."""
+        return timeline.row(await self._state())
+
     def __repr__(self) -> str:
         return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
 
@@ -215,6 +230,14 @@ class Delegation:
 
     def _in(self, timeout: Duration | None) -> int | None:
         return None if timeout is None else self._now() + milliseconds(timeout)
+
+
+async def _is_denied(view: View) -> bool:
+    if view.authority == "untracked":
+        raise NotAllowed("the work was delegated with no authority, so its token is not revoked")
+    if view.authority == "granted" and view.obligation == "closed":
+        raise NotAllowed("the work was not taken back, so its token is not revoked")
+    return view.authority == "denied"
 
 
 async def _is_closed(view: View) -> bool:

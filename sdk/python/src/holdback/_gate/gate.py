@@ -9,7 +9,7 @@ from holdback._clock import Clock, SystemClock
 from holdback._errors import CorruptState, InvalidInput
 from holdback._gate import card as cards
 from holdback._gate.book import Book, Budget
-from holdback._gate.credentials import Credentials, CredentialSource, Keyring, Token
+from holdback._gate.credentials import Credentials, CredentialSource, Keyring, OAuthClient, Token
 from holdback._gate.delegation import Delegation
 from holdback._gate.exposure import Exposure
 from holdback._gate.runtime import Runtime
@@ -64,6 +64,7 @@ class Gate:
         *,
         token: Token | None = None,
         control_token: Token | None = None,
+        client: OAuthClient | None = None,
         scopes: Token | Sequence[str] | None = None,
         keys: KeySource | Signer | None = None,
         card: str | Mapping[str, Any] | None = None,
@@ -75,6 +76,7 @@ class Gate:
 
         `scopes` says what an opaque token holds. `keys` pins the keys whose receipts count;
         without it they are the card's, which is read again when a receipt names an unknown one.
+        `client` revokes the token of work that is delegated with an `authority`.
         """
         if unknown := rules.keys() - cards.Rules.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -92,7 +94,7 @@ class Gate:
             terms["card_url"] = card_url
         updates = self._choose_updates(updates, agent.detail)
         options = {**rules, "uses": ["push"] if updates == "push" else None}
-        credentials = Credentials(token, control_token, http)
+        credentials = Credentials(token, control_token, http, client)
         admit = cards.Admission(agent.prepared, credentials, scopes, options, runtime.clock)
         return Supplier(runtime, terms, credentials, admit, updates)
 
@@ -101,8 +103,7 @@ class Gate:
 
     async def find(self, key: str) -> Delegation | None:
         """The delegation that a business key names now."""
-        named = {"delegator": self._runtime.delegator, "business_key": key}
-        return self._handle(await self._book.db.read_one("load_delegation_by_key", **named))
+        return self._handle(await self._book.find(self._runtime.delegator, key))
 
     async def holds(self, supplier: Supplier | str | None = None) -> list[Delegation]:
         """Every delegation that has not closed, oldest first. A damaged one is logged."""

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import base64
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
+from urllib.parse import quote, urlencode
 
 from holdback._errors import HoldbackError
 from holdback._gate.credentials import Credentials, NoAnswer, bare, current
@@ -42,6 +44,8 @@ class Http:
 
     async def open(self, request: HttpRequest, credentials: Credentials) -> httpx.Response:
         """Sends the request with the credential that it names. The caller closes the response."""
+        if request.credential == "client":
+            request, credentials = _to_issuer(request, credentials)
         client = credentials.http or self._shared()
         # Compressed, a small answer could outgrow the bound before it is counted.
         headers = [*request.headers, ("Accept-Encoding", "identity")]
@@ -82,6 +86,23 @@ def outcome_of(ticket: str, response: httpx.Response, body: str) -> Outcome:
 def describe(error: BaseException) -> str:
     """Anyone else's message may quote a token, so only its kind is told."""
     return str(error) if isinstance(error, NoAnswer | HoldbackError) else type(error).__name__
+
+
+def _to_issuer(request: HttpRequest, credentials: Credentials) -> tuple[HttpRequest, Credentials]:
+    """Adds the client and the token. Nothing that is meant for the supplier goes along."""
+    client = credentials.client
+    if client is None or credentials.sent_token is None:
+        raise NoAnswer("no OAuth client for this supplier: give it as Credentials.client")
+    headers, form = list(request.headers), {"token": bare(credentials.sent_token)}
+    if client.secret is None:
+        form["client_id"] = client.id
+    else:
+        # RFC 6749 has each half percent-encoded first.
+        pair = ":".join(quote(half.strip(), safe="") for half in (client.id, client.secret))
+        headers.append(("Authorization", f"Basic {base64.b64encode(pair.encode()).decode()}"))
+    body = f"{request.body}&{urlencode(form)}"
+    whole = request._replace(headers=headers, body=body, credential="none")
+    return whole, Credentials(http=client.http)
 
 
 async def _authorization(credential: str, credentials: Credentials) -> Iterable[tuple[str, str]]:

@@ -223,7 +223,8 @@ class Runtime:
     async def _exchange(self, view: View, action: Action) -> Outcome:
         if action.request is None:
             return await driver_for(view.protocol).perform(await self.line(view), action)
-        credentials = await self.keyring.find(view)
+        as_sender = action.request.credential in ("work", "client")
+        credentials = await (self.keyring.find_sender if as_sender else self.keyring.find)(view)
         return await self.http.perform(action.ticket, action.request, credentials)
 
     async def _resend(self, view: View) -> None:
@@ -265,6 +266,7 @@ class Runtime:
     async def _news(
         self, view: View, action: Action, request: str, credentials: Credentials | None
     ) -> AsyncGenerator[Outcome | str, None]:
+        credentials = credentials or await self.keyring.find_sender(view)
         driver, line = driver_for(view.protocol), await self.line(view, credentials)
         payload = view.task_id and await self.book.db.read_one("load_payload", id=view.id)
         stored = payload["result"] if payload else None

@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 from holdback import _telemetry
-from holdback._clock import Duration, milliseconds
-from holdback._errors import InvalidInput
+from holdback._clock import Duration, instant, milliseconds
+from holdback._gate.authority import Authority, pin, terms_of
 from holdback._gate.credentials import Credentials
 from holdback._gate.delegation import Delegation
 from holdback._gate.drivers import driver_for
@@ -44,6 +44,7 @@ class Terms(TypedDict, total=False):
     poll_every: Duration | None
     context: str | None
     policy_version: str | None
+    authority: Authority | None
 
 
 class Supplier:
@@ -94,8 +95,12 @@ class Supplier:
             asked = {name: options.pop(name, None) for name in ("skill", "any_skill")}
             terms = self._terms(Money(hold), options, request.text)
             admitted = self._credentials
+            if "authority" in options:
+                asked["refreshable"] = False
             if self._admit:
                 admitted = await self._admit(asked | {"horizon": options.get("deadline")})
+            if "authority" in options:
+                admitted = await pin(admitted)
             opening = self._open(terms, request.text, admitted)
             view, replied = await self._runtime.see_through(opening)
             if span:
@@ -110,7 +115,9 @@ class Supplier:
         step = await runtime.book.open(terms, request)
         if not isinstance(step, gate.Step):
             return gate.inspect(step["state"], runtime.clock.now()), None
-        runtime.keyring.remember(step.view.id, self._credentials)
+        runtime.keyring.remember(
+            step.view.id, admitted if admitted.sent_token else self._credentials
+        )
         await runtime.saved(step)
         if not any(action.kind == "send" for action in step.actions):
             return step.view, None
@@ -125,9 +132,9 @@ class Supplier:
         if "fee_cap" in options:
             options["fee_cap"] = minor_units(options["fee_cap"], hold.currency)
         if deadline := options.get("deadline"):
-            if not isinstance(deadline, datetime) or deadline.tzinfo is None:
-                raise InvalidInput("a deadline is a datetime with a time zone")
-            options["deadline"] = milliseconds(deadline.timestamp())
+            options["deadline"] = instant("a deadline", deadline)
+        if "authority" in options:
+            options["authority"] = terms_of(options["authority"], self._credentials)
         if isinstance(options.get("supersedes"), Delegation):
             options["supersedes"] = options["supersedes"].id
         if "key" in options:

@@ -18,6 +18,9 @@ FROM holdback_delegations;
 -- name: search_delegations
 SELECT id FROM holdback_delegations WHERE id = @text OR business_key = @text OR task_id = @text;
 
+-- name: find_key_holders
+SELECT id FROM holdback_keys WHERE business_key = @text;
+
 -- name: search_receipt_records
 -- @quoted is a JSON string. REPLACE finds it with no pattern to escape, in both dialects.
 SELECT id, line FROM holdback_records

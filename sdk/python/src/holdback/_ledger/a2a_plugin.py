@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from a2a.plugins import ServerPlugin, ServerRequest
-from a2a.plugins._sentinels import STREAM_END
 from a2a.server.cluster import StoredTask, VersionedTaskStore
 from a2a.server.context import ServerCallContext
 from a2a.server.tasks import TaskStore
@@ -82,6 +81,10 @@ class LedgerPlugin(ServerPlugin):
         """For a stream, this runs once for each event."""
         context, message = request.context, request.payload.message
         if _ANSWERED in context.state:
+            # a2a-sdk has no public way to end a stream. Imported here, a release that moves this
+            # spoils only the end of a stream whose answer has been sent.
+            from a2a.plugins._sentinels import STREAM_END
+
             return STREAM_END
         if (send := Send.of(context)) is None:
             send, compensate = await self._read(request)
@@ -101,6 +104,9 @@ class LedgerPlugin(ServerPlugin):
         context, message = request.context, request.payload.message
         envelope = envelope_of(message)
         work = await self._own_work(message.task_id, context) if message.task_id else None
+        if message.task_id and work is None:
+            # After a purge or a restore, a fresh state would be unfenced, and would order again.
+            raise TaskNotFoundError
         claimed = envelope.get("delegator") if isinstance(envelope, dict) else None
         delegator = work.delegator if work else await self._speaks_for(context, claimed)
         compensate = envelope is not None and _asks_for_compensation(delegator, envelope)

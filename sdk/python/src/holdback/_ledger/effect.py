@@ -158,7 +158,7 @@ class Effect(Generic[_Result]):
             lambda state, home, now: core.report(state, home, attempt.ticket, committed, now)
         )
         save = ("save_effect_result", _effect_row(address, attempt) | {"result": result})
-        return await self._upkeep.record(address, report, lambda _: [save] if committed else [])
+        return await self._upkeep.insist(address, report, lambda _: [save] if committed else [])
 
     async def _take_back(self, address: Address, action: Action) -> Outcome:
         key = action.detail["key"]

@@ -5,12 +5,12 @@ import functools
 from collections.abc import Awaitable, Callable, Hashable
 from typing import TypeAlias
 
-from holdback._errors import InvalidInput
+from holdback._errors import HoldbackError, InvalidInput
 from holdback._keys import sign_jws
 from holdback._ledger.book import Address, Book, Extra, Opening, Saved, on_existing
 from holdback._ledger.handlers import describe, log_failure
 from holdback._telemetry import span
-from holdback._worker import CLAIM_MS, Worker
+from holdback._worker import CLAIM_MS, Worker, log
 from holdback.core import Action
 from holdback.core import ledger as core
 from holdback.core.ledger import Outcome, Step
@@ -20,6 +20,7 @@ Undoer: TypeAlias = Callable[[Address, Action], Awaitable[Outcome]]
 
 # While an action hangs, its twin is not started, so it cannot be left to hang for good.
 _ACTION_SECONDS = 300
+_INSIST_SECONDS = 0.5
 
 
 class Upkeep:
@@ -39,6 +40,23 @@ class Upkeep:
             return saved.step
 
         return await self.book.finish(save())
+
+    async def insist(self, address: Address, event: Opening, extra: Extra | None = None) -> Step:
+        """`record`, for a fact that only this process knows: it waits out a store that is down.
+
+        The event must be safe to record twice, since a commit that raised may still have landed.
+        """
+        failing = False
+        while True:
+            try:
+                return await self.record(address, event, extra)
+            except HoldbackError:
+                raise
+            except Exception as error:
+                if not failing:
+                    log.error("cannot save %r, and will keep trying: %s", address, error)
+                failing = True
+            await asyncio.sleep(_INSIST_SECONDS)
 
     async def _sweep(self) -> int | None:
         db, now = self.book.db, self.book.clock.now()

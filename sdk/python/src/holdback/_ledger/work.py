@@ -87,7 +87,7 @@ class Work:
         """
         with self._book.watch(self._address) as changed:
             while True:
-                step = await self._upkeep.record(self._address, on_existing(core.complete))
+                step = await self._upkeep.insist(self._address, on_existing(core.complete))
                 if step.decision == "complete":
                     return
                 changed.clear()

@@ -15,6 +15,11 @@ from holdback.store import Dialect, NoRow, Row, Statement
 _T = TypeVar("_T")
 
 _BUSY_SECONDS = 30.0
+_CAUSES = {
+    sqlite3.SQLITE_BUSY: "it stays locked by another process",
+    sqlite3.SQLITE_FULL: "the disk may be full",
+    sqlite3.SQLITE_IOERR: "the disk may be full, over quota or failing",
+}
 # One row by its key. That takes less time than handing it to a thread would.
 _LOOKUPS = frozenset(
     {
@@ -80,8 +85,14 @@ class _Thread:
         await asyncio.get_running_loop().run_in_executor(self._executor, self._close)
 
     def _run(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
-        self._connection = self._connection or _connect_durably(self._path)
-        return work(self._connection)
+        try:
+            self._connection = self._connection or _connect_durably(self._path)
+            return work(self._connection)
+        except sqlite3.OperationalError as error:
+            # Still the driver's error: a HoldbackError would promise that nothing was committed.
+            if cause := _CAUSES.get(error.sqlite_errorcode & 0xFF):
+                error.args = (f"cannot use the store {self._path}: {cause} ({error})",)
+            raise
 
     def _close(self) -> None:
         if self._connection:
@@ -95,6 +106,8 @@ def _connect(path: str, wait: float) -> sqlite3.Connection:
     except sqlite3.OperationalError as error:
         raise InvalidInput(f"cannot open the store {path}: {error}") from error
     connection.row_factory = sqlite3.Row
+    # By default, one damaged byte in one row would fail the whole query.
+    connection.text_factory = lambda text: text.decode(errors="replace")
     return connection
 
 
