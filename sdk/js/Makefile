@@ -14,11 +14,13 @@ generate: node_modules/.ready
 build: node_modules/.ready
 	rm -rf dist
 	$(BIN)/tsc
+	node scripts/bundle-core.js
 
 test: node_modules/.ready
-	node --test test/*.test.js
+	node --test --test-timeout=600000 test/*.test.js
 
 lint: node_modules/.ready
 	$(BIN)/prettier --config .prettierrc --check . ../../examples/js ../../examples/edge
 	cd ../.. && sdk/js/$(BIN)/eslint --config sdk/js/eslint.config.js sdk/js examples/js examples/edge
 	$(BIN)/tsc --noEmit
+	$(BIN)/tsc --project test

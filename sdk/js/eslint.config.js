@@ -4,11 +4,11 @@ import globals from "globals";
 import ts from "typescript-eslint";
 
 export default defineConfig(
-  { ignores: ["**/dist", "**/generated"] },
+  { ignores: ["**/dist", "**/generated", "**/test/*.ts"] },
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { globals: globals.node } },
   {
-    files: ["**/*.ts"],
+    files: ["**/src/**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: {
       parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname },

@@ -6,6 +6,8 @@ export type Fetch = (url: string, init: RequestInit) => Promise<Response>;
 export type Answer = Omit<Outcome, "ticket">;
 /** A URL is stored and shown, so it may hold no password. */
 export declare function httpUrl(text: string): URL;
-export declare function readBody({ body }: Request | Response): Promise<string>;
+/** The same body, which fails once it has gone past the limit. */
+export declare function bounded({ body }: Request | Response): ReadableStream<Uint8Array> | undefined;
+export declare const readBody: (message: Request | Response) => Promise<string>;
 export declare const answerOf: (response: Response, body: string) => Answer;
 export declare const isEventStream: (response: Response) => boolean;

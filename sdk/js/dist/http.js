@@ -1,4 +1,4 @@
-import { InvalidInput, TooLarge } from "./core/errors.js";
+import { InvalidInput, TooLarge } from "./core/index.js";
 export const MESSAGE_LIMIT = 16 * 2 ** 20;
 export const ANSWER_TIMEOUT_MS = 30_000;
 /** A URL is stored and shown, so it may hold no password. */
@@ -9,23 +9,19 @@ export function httpUrl(text) {
     }
     return url;
 }
-export async function readBody({ body }) {
-    if (!body)
-        return "";
-    const reader = body.getReader();
-    const decoder = new TextDecoder();
-    let text = "";
+/** The same body, which fails once it has gone past the limit. */
+export function bounded({ body }) {
     let size = 0;
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-        size += chunk.value.length;
-        if (size > MESSAGE_LIMIT) {
-            reader.cancel().catch(() => undefined);
-            throw new TooLarge(`the message is over the limit of ${MESSAGE_LIMIT} bytes`);
-        }
-        text += decoder.decode(chunk.value, { stream: true });
-    }
-    return text + decoder.decode();
+    return body?.pipeThrough(new TransformStream({
+        transform(chunk, output) {
+            size += chunk.length;
+            if (size > MESSAGE_LIMIT)
+                throw new TooLarge(`the message is over the limit of ${MESSAGE_LIMIT} bytes`);
+            output.enqueue(chunk);
+        },
+    }));
 }
+export const readBody = (message) => new Response(bounded(message)).text();
 export const answerOf = (response, body) => ({
     // A browser hides a redirect behind the status 0.
     status: response.status || undefined,

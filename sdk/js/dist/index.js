@@ -1,4 +1,4 @@
-export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/errors.js";
+export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/index.js";
 export { Gate } from "./gate/gate.js";
 export { SigningKey } from "./keys.js";
 export { NotApplied, } from "./ledger/effect.js";

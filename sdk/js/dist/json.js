@@ -1,4 +1,4 @@
-import { InvalidInput } from "./core/errors.js";
+import { InvalidInput } from "./core/index.js";
 /** Written out by hand, because an object lists keys such as "10" in numeric order. */
 function write(value) {
     if (Array.isArray(value))

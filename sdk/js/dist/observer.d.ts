@@ -1,4 +1,3 @@
-import type * as Otel from "@opentelemetry/api";
 import { type AuditRecord } from "./core/index.js";
 export interface ObserverOptions {
     /** Called with each audit record once it is saved. Its failure harms nothing. */
@@ -10,6 +9,10 @@ export interface Exposure {
     held: Map<string, number>;
     oldestUnconfirmedSeconds: number;
 }
+/** Spelled out, so that the package's types need no optional dependency. */
+interface Span {
+    setAttribute(name: string, value: string): unknown;
+}
 /** Someone else's message may quote a credential; the error's kind cannot. */
 export declare function kindOf(error: unknown): string;
 export declare class Observer {
@@ -18,7 +21,8 @@ export declare class Observer {
     constructor(options: ObserverOptions, counters: Record<string, string>);
     saved(records: readonly AuditRecord[]): void;
     failed(what: string, cause: unknown): void;
-    span<T>(name: string, attributes: Record<string, string>, body: (span?: Otel.Span) => Promise<T>): Promise<T>;
+    span<T>(name: string, attributes: Record<string, string>, body: (span?: Span) => Promise<T>): Promise<T>;
     /** Reports the gauges until the function that it gives is called. */
     gauge(read: () => Promise<Exposure>): Promise<() => void>;
 }
+export {};

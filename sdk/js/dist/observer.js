@@ -20,6 +20,7 @@ export class Observer {
     constructor(options, counters) {
         this.#options = options;
         this.#counters = counters;
+        void otel(); // Loaded now, so that the first span does not wait for it.
     }
     saved(records) {
         for (const record of records) {

@@ -1,5 +1,5 @@
 // The loop that gates and ledgers share: claim what is due, do it, and sleep until more is.
-import { NotAllowed } from "./core/errors.js";
+import { NotAllowed } from "./core/index.js";
 import { sleep } from "./waiting.js";
 /** How long a claimed row is hidden from other workers. */
 export const CLAIM_MS = 5000;

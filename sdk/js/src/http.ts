@@ -1,4 +1,4 @@
-import { InvalidInput, TooLarge } from "./core/errors.js";
+import { InvalidInput, TooLarge } from "./core/index.js";
 import type { Outcome } from "./core/gate.js";
 
 export const MESSAGE_LIMIT = 16 * 2 ** 20;
@@ -20,22 +20,23 @@ export function httpUrl(text: string): URL {
   return url;
 }
 
-export async function readBody({ body }: Request | Response): Promise<string> {
-  if (!body) return "";
-  const reader = body.getReader();
-  const decoder = new TextDecoder();
-  let text = "";
+/** The same body, which fails once it has gone past the limit. */
+export function bounded({ body }: Request | Response): ReadableStream<Uint8Array> | undefined {
   let size = 0;
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    size += chunk.value.length;
-    if (size > MESSAGE_LIMIT) {
-      reader.cancel().catch(() => undefined);
-      throw new TooLarge(`the message is over the limit of ${MESSAGE_LIMIT} bytes`);
-    }
-    text += decoder.decode(chunk.value, { stream: true });
-  }
-  return text + decoder.decode();
+  return body?.pipeThrough(
+    new TransformStream<Uint8Array, Uint8Array>({
+      transform(chunk, output) {
+        size += chunk.length;
+        if (size > MESSAGE_LIMIT)
+          throw new TooLarge(`the message is over the limit of ${MESSAGE_LIMIT} bytes`);
+        output.enqueue(chunk);
+      },
+    }),
+  );
 }
+
+export const readBody = (message: Request | Response): Promise<string> =>
+  new Response(bounded(message)).text();
 
 export const answerOf = (response: Response, body: string): Answer => ({
   // A browser hides a redirect behind the status 0.

@@ -14,13 +14,14 @@ export {
   InvalidInput,
   NotAllowed,
   TooLarge,
-} from "./core/errors.js";
+} from "./core/index.js";
 export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
 export type { Budget } from "./gate/book.js";
 export type { Credentials, Peer, Token } from "./gate/credentials.js";
 export type { Delegation, RuleOptions } from "./gate/delegation.js";
 export { Gate, type GateOptions } from "./gate/gate.js";
-export type { Authority, DelegateOptions, Supplier } from "./gate/supplier.js";
+export type { Supplier } from "./gate/supplier.js";
+export type { Authority, DelegateOptions } from "./gate/terms.js";
 export { SigningKey, type Signer } from "./keys.js";
 export {
   NotApplied,

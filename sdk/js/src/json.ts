@@ -1,4 +1,4 @@
-import { InvalidInput } from "./core/errors.js";
+import { InvalidInput } from "./core/index.js";
 import type { Json } from "./core/types.js";
 
 /** Written out by hand, because an object lists keys such as "10" in numeric order. */

@@ -15,6 +15,11 @@ export interface Exposure {
   oldestUnconfirmedSeconds: number;
 }
 
+/** Spelled out, so that the package's types need no optional dependency. */
+interface Span {
+  setAttribute(name: string, value: string): unknown;
+}
+
 const SCOPE = "holdback";
 
 let loading: Promise<typeof Otel | undefined> | undefined;
@@ -39,6 +44,7 @@ export class Observer {
   constructor(options: ObserverOptions, counters: Record<string, string>) {
     this.#options = options;
     this.#counters = counters;
+    void otel(); // Loaded now, so that the first span does not wait for it.
   }
 
   saved(records: readonly AuditRecord[]): void {
@@ -66,7 +72,7 @@ export class Observer {
   async span<T>(
     name: string,
     attributes: Record<string, string>,
-    body: (span?: Otel.Span) => Promise<T>,
+    body: (span?: Span) => Promise<T>,
   ): Promise<T> {
     const api = await otel();
     if (!api) return body();

@@ -1,6 +1,6 @@
 // The loop that gates and ledgers share: claim what is due, do it, and sleep until more is.
 
-import { NotAllowed } from "./core/errors.js";
+import { NotAllowed } from "./core/index.js";
 import type { Observer } from "./observer.js";
 import type { Database } from "./store/database.js";
 import { sleep } from "./waiting.js";

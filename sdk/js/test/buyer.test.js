@@ -372,13 +372,14 @@ test("the work token is revoked and seen to be denied, while the second one canc
   );
   const { url } = await listen(t, oauth);
   const connect = { controlToken: "buyer.c0ntrol", client: { id: "buyer", secret: "p@ss" } };
-  const { acme } = await startPair(t, {}, { connect });
+  const { acme, gate, supplier } = await startPair(t, {}, { connect });
   const surfaces = [{ name: "erp", introspectionEndpoint: `${url}/introspect` }];
   const order = await acme.delegate("chairs", {
     ...HOLD,
     authority: { revocationEndpoint: `${url}/revoke`, surfaces },
   });
   assert.equal(order.view.authority, "granted");
+  await gate.connect(supplier.url, { ...connect, token: "buyer.other-work" });
   await order.revoke();
   await until("the denial", async () => (await order.refresh()).authority === "denied");
   await order.settled(PATIENCE);

@@ -28,3 +28,16 @@ for (const [buyer, seller, story] of [
     );
   });
 }
+
+for (const [example, output] of [
+  ["mcp.js", "125000 cents released, and 0 orders stand\n"],
+  ["check.js", "refused [ 'read' ]\n"],
+]) {
+  test(`${example} runs`, async (t) => {
+    const options = { cwd: installed(t, "js"), timeout: 120_000 };
+    assert.deepEqual(await promisify(execFile)(process.execPath, [example], options), {
+      stdout: output,
+      stderr: "",
+    });
+  });
+}

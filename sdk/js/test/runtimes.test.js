@@ -75,9 +75,8 @@ test("Chromium replays every scenario, and signs", async (t) => {
 test("the core entry imports nothing but its own files, even on Node", async () => {
   const { metafile } = await bundle("dist/core/index.js", { platform: "node", metafile: true });
   const imports = Object.values(metafile.inputs).flatMap((input) => input.imports);
-  assert.ok(imports.length > 0);
   assert.deepEqual(
-    imports.filter(({ path }) => !/^(dist\/core|generated)\//.test(path)),
-    [],
+    imports.map(({ path }) => path),
+    ["generated/modules.js"],
   );
 });

@@ -53,9 +53,9 @@ async function sql(location, text) {
   return store.query({ sql: text, params: [] }).finally(() => store.close());
 }
 
-for (const [name, fresh] of [
-  ["SQLite", tempStore],
-  ["PostgreSQL", postgresStore],
+for (const [name, fresh, damage] of [
+  ["SQLite", tempStore, "CAST(x'61ff62' AS TEXT)"],
+  ["PostgreSQL", postgresStore, "'x'"],
 ]) {
   const pair = async (t, options) =>
     startPair(t, { store: await fresh(t) }, { store: await fresh(t), ...options });
@@ -153,7 +153,7 @@ for (const [name, fresh] of [
       await sound.revoke();
       await sql(
         gate.store,
-        `UPDATE holdback_delegations SET state = 'x' WHERE id = '${damaged.id}' RETURNING id`,
+        `UPDATE holdback_delegations SET state = ${damage} WHERE id = '${damaged.id}' RETURNING id`,
       );
       await until(
         "the other to close",

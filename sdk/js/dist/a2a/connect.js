@@ -1,10 +1,9 @@
 // Reads an agent's card, and admits work against it.
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
-import { grantOf, peerKey } from "../gate/credentials.js";
+import { peerKey } from "../gate/credentials.js";
 import { Supplier } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody } from "../http.js";
-import { publicKeys } from "../keys.js";
 import { kindOf } from "../observer.js";
 /** With a stream or push, polling is only the safety net. */
 const POLL_AFTER_MS = 5000;
@@ -41,38 +40,12 @@ export async function connect(services, protocol, url, options) {
     if (!agent.terms)
         throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
     const terms = agent.terms;
-    const peer = { supplier: terms.supplier, endpoint: terms.endpoint };
     const push = agent.detail.push === true && protocol.push !== undefined;
     const stream = agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
-    protocol.habits.set(peerKey(peer), { stream, push });
+    protocol.habits.set(peerKey(terms), { stream, push });
     if (stream || push)
         terms.poll_after = POLL_AFTER_MS;
-    if (options.keys)
-        Object.assign(terms, { supplier_keys: publicKeys(options.keys) });
-    else if (terms.supplier_keys)
+    if (terms.supplier_keys && !options.keys)
         terms.card_url = cardUrl;
-    await services.keyring.connect(peer, options);
-    const { scopes, holds, require, hops, aliases, strict } = options;
-    return new Supplier(services, {
-        protocol,
-        terms,
-        async admit({ skill, anySkill, deadline }) {
-            const token = (await services.keyring.find(peer))?.token;
-            const grant = await grantOf(token, scopes);
-            const lifetime = { horizon: deadline?.valueOf(), refreshable: typeof token === "function" };
-            const uses = push ? ["push"] : [];
-            const rules = {
-                skill,
-                any_skill: anySkill,
-                uses,
-                holds,
-                require,
-                hops,
-                aliases,
-                strict,
-                ...lifetime,
-            };
-            admission.admit(agent.prepared, grant, rules, services.book.clock());
-        },
-    });
+    return new Supplier(services, { protocol, terms, prepared: agent.prepared, uses: push ? ["push"] : [] }, options);
 }

@@ -4,7 +4,14 @@ export interface JsonObject {
 }
 /** The `options` of a call, under the WIT's own snake_case keys. An unknown key is an error. */
 export type Options = Readonly<Record<string, unknown>>;
-export interface Jwk extends JsonWebKey {
+export interface Jwk {
+    kty?: string;
+    crv?: string;
+    x?: string;
+    y?: string;
+    d?: string;
+    alg?: string;
+    use?: string;
     kid?: string;
 }
 export interface Jwks {

@@ -24,9 +24,9 @@ export declare class Book {
     readonly database: Database;
     readonly clock: () => number;
     private readonly observer;
-    private readonly onWake;
+    private readonly onSaved;
     readonly changes: Changes;
-    constructor(database: Database, clock: () => number, observer: Observer, onWake: (wakeAt: number) => void);
+    constructor(database: Database, clock: () => number, observer: Observer, onSaved: (step: gate.Step) => void);
     load(id: string): Promise<Stored | undefined>;
     loadByKey(delegator: string, key: string): Promise<Stored | undefined>;
     require(id: string): Promise<Stored>;

@@ -35,13 +35,13 @@ export class Book {
     database;
     clock;
     observer;
-    onWake;
+    onSaved;
     changes = new Changes();
-    constructor(database, clock, observer, onWake) {
+    constructor(database, clock, observer, onSaved) {
         this.database = database;
         this.clock = clock;
         this.observer = observer;
-        this.onWake = onWake;
+        this.onSaved = onSaved;
     }
     load(id) {
         return this.database.first("load_delegation", { id });
@@ -115,8 +115,7 @@ export class Book {
         if (refusal === undefined) {
             this.changes.announce(step.view.id);
             this.observer.saved(step.records);
-            if (step.wakeAt !== undefined)
-                this.onWake(step.wakeAt);
+            this.onSaved(step);
         }
         return refusal;
     }

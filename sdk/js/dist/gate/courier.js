@@ -4,6 +4,7 @@ import { ANSWER_TIMEOUT_MS, answerOf, readBody } from "../http.js";
 import { kindOf } from "../observer.js";
 import { abortAfter, unlessAborted } from "../waiting.js";
 import { Jobs } from "../worker.js";
+import { authorized } from "./credentials.js";
 import { hasEnded } from "./protocol.js";
 const isSend = ({ kind }) => kind === "send" || kind === "resend";
 async function exchange(line, { url, method, headers, body, credential }) {
@@ -68,25 +69,16 @@ export class Courier {
     }
     /** The time limit and `signal` cover the first answer only, so that a stream can outlive it. */
     async #within(view, hangUp, body, signal) {
-        const { fetch, keyring } = this;
-        const peer = { supplier: view.supplier, endpoint: view.detail.endpoint };
+        const { fetch, keyring, book } = this;
         const line = {
             view,
             signal: hangUp.signal,
             async fetch(url, init, credential) {
-                const headers = [...new Headers(init.headers)];
-                const request = {
-                    headers,
-                    body: (init.body ?? undefined),
-                    credential,
-                };
-                const authorized = await keyring.authorize(peer, request);
-                return fetch(url, {
-                    method: init.method,
-                    ...authorized,
-                    redirect: "manual",
-                    signal: hangUp.signal,
-                });
+                const credentials = credential === "none" ? undefined : await keyring.of(view);
+                return fetch(url, await authorized(credentials, credential, { ...init, signal: hangUp.signal }));
+            },
+            async observe(body) {
+                await book.apply(view.id, (state, now) => gate.observe(state, body, now));
             },
         };
         const callOff = abortAfter(hangUp, ANSWER_TIMEOUT_MS);

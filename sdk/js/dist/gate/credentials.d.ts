@@ -1,4 +1,4 @@
-import { type admission, type HttpRequest } from "../core/index.js";
+import { type gate, type HttpRequest } from "../core/index.js";
 /** A bearer token, or a function that gives the current one. */
 export type Token = string | (() => string | Promise<string>);
 export interface Credentials {
@@ -17,22 +17,23 @@ export interface Credentials {
 export interface Peer {
     supplier: string;
     endpoint: string;
+    /** The id of the delegation that the request is about, if there is one. */
+    delegation?: string;
 }
 export type CredentialSource = (peer: Peer) => Credentials | string | undefined | Promise<Credentials | string | undefined>;
 /** Forgives what comes along when a token is pasted, or read from a file. */
 export declare function bearer(token: Token | undefined): Promise<string | undefined>;
-export declare function grantOf(token: Token | undefined, scopes: string | undefined): Promise<admission.Grant>;
 /** A card names its own supplier, so the endpoint is part of the key: no card can borrow a token. */
 export declare const peerKey: ({ supplier, endpoint }: Peer) => string;
+/** `init` with the named credential. It follows no redirect, which would carry that elsewhere. */
+export declare function authorized(credentials: Credentials | undefined, credential: HttpRequest["credential"], init: RequestInit): Promise<RequestInit>;
 export declare class Keyring {
     #private;
     constructor(source: CredentialSource | undefined);
-    /** Connecting with no credentials of one's own leaves those that the gate can already find. */
-    connect(peer: Peer, { token, controlToken, headers, client }: Credentials): Promise<void>;
-    find(peer: Peer): Promise<Credentials | undefined>;
-    /** The headers and body of `request`, with the credential that it names. */
-    authorize(peer: Peer, request: Pick<HttpRequest, "headers" | "body" | "credential">): Promise<{
-        headers: Headers;
-        body?: string;
-    }>;
+    /** Registers what `connect` was given. Given nothing, it keeps what the gate can already find. */
+    connect(peer: Peer, { token, controlToken, headers, client }: Credentials): () => Promise<Credentials>;
+    /** Ties a delegation to the very token that was admitted. */
+    pin(id: string, credentials: Credentials): void;
+    unpin(id: string): void;
+    of({ id, supplier, detail, authority }: gate.View): Promise<Credentials | undefined>;
 }

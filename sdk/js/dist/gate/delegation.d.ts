@@ -2,7 +2,7 @@ import type { A2AInput, A2AResult } from "../a2a/client.js";
 import { gate, type AuditRecord, type Keys } from "../core/index.js";
 import { type Signer } from "../keys.js";
 import type { WaitOptions } from "../waiting.js";
-import { type DelegateOptions } from "./supplier.js";
+import { type DelegateOptions } from "./terms.js";
 export interface RuleOptions {
     /** Who rules: a person, or a reconciliation job. */
     by: string;

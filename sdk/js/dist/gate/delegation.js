@@ -3,7 +3,7 @@ import { canonical } from "../json.js";
 import { publicKeys, signJws } from "../keys.js";
 import { peerKey } from "./credentials.js";
 import { hasEnded } from "./protocol.js";
-import { minorUnits } from "./supplier.js";
+import { minorUnits } from "./terms.js";
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation {
     id;

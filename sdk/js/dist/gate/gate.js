@@ -22,7 +22,12 @@ export class Gate {
         const { delegator, clock = Date.now, fetch = (url, init) => globalThis.fetch(url, init), } = options;
         const database = new Database(store);
         const observer = new Observer(options, { escalated: "holdback.escalations" });
-        const book = new Book(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
+        const book = new Book(database, clock, observer, ({ view, wakeAt }) => {
+            if (wakeAt !== undefined)
+                this.#worker.expect(wakeAt);
+            else if (view.obligation === "closed")
+                keyring.unpin(view.id);
+        });
         const keyring = new Keyring(options.credentials);
         const courier = new Courier(book, keyring, observer, fetch);
         const oversight = publicKeys(options.oversight);

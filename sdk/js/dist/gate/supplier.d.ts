@@ -1,73 +1,21 @@
 import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { type gate, type JsonObject } from "../core/index.js";
+import type { gate, JsonObject } from "../core/index.js";
+import { type Requirements } from "./access.js";
 import { Delegation } from "./delegation.js";
 import type { Protocol } from "./protocol.js";
-export interface Authority {
-    /** RFC 7009. The credentials must have a `client`. */
-    revocationEndpoint: string;
-    /** The token's own end. */
-    expiresAt?: Date | number;
-    /** Where the token works. Authority is `denied` once each has been seen to refuse it. */
-    surfaces: {
-        name: string;
-        /** RFC 7662. */
-        introspectionEndpoint?: string;
-        /** Or a harmless GET. */
-        probeUrl?: string;
-        /** For how long the surface may trust an earlier answer. */
-        cacheWindowMs?: number;
-    }[];
-    probeEveryMs?: number;
-}
-export interface DelegateOptions {
-    /** The most that the work may cost, such as "1250.00 USD". */
-    hold: string;
-    skill?: string;
-    /** Delegates with no skill named, although the token would not cover some skill. */
-    anySkill?: boolean;
-    /** A business key. The same call again returns the same delegation, and sends nothing. */
-    key?: string;
-    /** The name of the budget that the hold counts against. */
-    budget?: string;
-    /** The closed delegation that this one replaces under `key`. */
-    supersedes?: string;
-    /** Allows `supersedes` after a write-off, when the first order may still stand. */
-    acceptDuplicate?: boolean;
-    /** Minted by default, and never reused. */
-    id?: string;
-    /** What kind of work this is. The default is "procurement". */
-    class?: string;
-    exemption?: "read_only" | "shared_coordinator";
-    /** With "manual", completed work stays held until `accept`. */
-    settle?: "on_completion" | "manual";
-    /** The most that the supplier may keep of undone work, such as "25.00 USD". */
-    feeCap?: string;
-    confirmWithinMs?: number;
-    staleAfterMs?: number;
-    /** Work that has not completed by then is revoked. */
-    deadline?: Date | number;
-    /** The longest wait between polls. */
-    pollEveryMs?: number;
-    /** Any label, for the timeline. */
-    policyVersion?: string;
-    /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
-    authority?: Authority;
-    /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
-    signal?: AbortSignal;
-}
+import { type DelegateOptions } from "./terms.js";
 /** What a protocol learned of a supplier when it connected. */
-export interface Offer<Input, Output> {
+export interface Offer<Input, Output> extends Requirements {
     protocol: Protocol<Input, Output>;
     terms: Pick<gate.Terms, "protocol" | "endpoint" | "supplier"> & JsonObject;
-    /** Throws unless the credentials cover the work. */
-    admit(options: DelegateOptions): Promise<void>;
+    /** Throws if the supplier cannot take this work. */
+    check?(input: Input): void;
 }
 /** The delegation that a follow-up comes after. */
 export interface Precedent {
     view: gate.View;
     context?: string;
 }
-export declare function minorUnits(what: string, text: string | undefined, currency: string): number | undefined;
 /** A connected supplier. */
 export declare class Supplier<Input = A2AInput, Output = A2AResult> {
     #private;

@@ -1,35 +1,10 @@
-import { InvalidInput, money } from "../core/index.js";
 import { canonical, sha256Hex } from "../json.js";
+import { publicKeys } from "../keys.js";
 import { unlessAborted } from "../waiting.js";
+import { admit } from "./access.js";
 import { peerKey } from "./credentials.js";
 import { Delegation } from "./delegation.js";
-export function minorUnits(what, text, currency) {
-    if (text === undefined)
-        return undefined;
-    const amount = money.parse(text);
-    if (amount.currency !== currency) {
-        throw new InvalidInput(`${what} is in ${amount.currency}, but the hold is in ${currency}`);
-    }
-    return amount.minorUnits;
-}
-function instant(what, time) {
-    // JSON would turn NaN into null, and so into no time at all.
-    if (Number.isNaN(time?.valueOf()))
-        throw new InvalidInput(`${what} is not a valid date`);
-    return time?.valueOf();
-}
-const authorityTerms = (authority, secondCredential) => ({
-    revocation_endpoint: authority.revocationEndpoint,
-    expires_at: instant("expiresAt", authority.expiresAt),
-    second_credential: secondCredential,
-    surfaces: authority.surfaces.map((surface) => ({
-        name: surface.name,
-        introspection_endpoint: surface.introspectionEndpoint,
-        probe_url: surface.probeUrl,
-        cache_window: surface.cacheWindowMs,
-    })),
-    probe_every: authority.probeEveryMs,
-});
+import { agreedTerms } from "./terms.js";
 /** A connected supplier. */
 export class Supplier {
     /** The identity that its receipts are issued under. */
@@ -38,12 +13,17 @@ export class Supplier {
     cooperative;
     #services;
     #offer;
+    #access;
+    #credentials;
     /** @internal */
-    constructor(services, offer) {
-        this.id = offer.terms.supplier;
-        this.cooperative = offer.terms.cooperative === true;
+    constructor(services, offer, access) {
+        const { supplier, endpoint, cooperative } = offer.terms;
+        this.id = supplier;
+        this.cooperative = cooperative === true;
         this.#services = services;
         this.#offer = offer;
+        this.#access = { ...access, keys: publicKeys(access.keys) };
+        this.#credentials = services.keyring.connect({ supplier, endpoint }, access);
         services.suppliers.set(peerKey(offer.terms), this);
     }
     /**
@@ -55,63 +35,49 @@ export class Supplier {
     }
     /** @internal */
     delegateAfter(precedent, input, options) {
-        const { book, courier, observer } = this.#services;
+        const { book, observer } = this.#services;
         return observer.span("holdback.delegate", { "holdback.supplier": this.id }, async (span) => {
+            this.#offer.check?.(input);
             const request = canonical("the message", this.#offer.protocol.request(input, precedent?.view));
-            const terms = await this.#terms(options, await sha256Hex(request), precedent?.context);
-            await this.#offer.admit(options);
+            const credentials = await this.#credentials();
+            const terms = this.#terms(agreedTerms(options, credentials), {
+                context: precedent?.context,
+                payload_digest: options.key === undefined ? undefined : await sha256Hex(request),
+            });
+            const admitted = await admit(this.#offer, this.#access, credentials, options, book.clock());
             options.signal?.throwIfAborted();
             const { view, actions } = await book.open(terms, request);
             span?.setAttribute("holdback.id", view.id);
             if (!actions[0])
                 return new Delegation(this.#services, view);
-            // The hold is saved, so the caller must get its handle: the worker recovers a lost reply.
-            const sending = courier
-                .deliver(view, actions[0], JSON.parse(request))
-                .catch((error) => {
-                observer.failed(`sending delegation ${view.id}`, error);
-                return { view };
-            });
-            const sent = await unlessAborted(sending, options.signal).catch(() => ({ view }));
-            return new Delegation(this.#services, sent.view);
+            const sending = this.#send(view, actions[0], request, admitted);
+            return new Delegation(this.#services, await unlessAborted(sending, options.signal).catch(() => view));
         });
     }
-    async #terms(options, digest, context) {
+    #terms(agreed, more) {
         const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
-        const { minorUnits: amount, currency } = money.parse(options.hold);
-        const credentials = await this.#services.keyring.find({ supplier, endpoint });
-        if (options.authority && !credentials?.client) {
-            throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
-        }
-        return {
-            id: options.id,
-            protocol,
-            endpoint,
-            delegator: this.#services.delegator,
-            supplier,
-            class: options.class ?? "procurement",
-            amount,
-            currency,
-            options: {
-                ...offered,
-                context,
-                oversight_keys: this.#services.oversight,
-                budget: options.budget,
-                key: options.key,
-                payload_digest: options.key === undefined ? undefined : digest,
-                supersedes: options.supersedes,
-                accept_duplicate: options.acceptDuplicate,
-                exemption: options.exemption,
-                settle: options.settle,
-                fee_cap: minorUnits("feeCap", options.feeCap, currency),
-                confirm_within: options.confirmWithinMs,
-                stale_after: options.staleAfterMs,
-                deadline: instant("the deadline", options.deadline),
-                poll_every: options.pollEveryMs,
-                policy_version: options.policyVersion,
-                authority: options.authority &&
-                    authorityTerms(options.authority, credentials?.controlToken !== undefined),
-            },
+        const { delegator, oversight } = this.#services;
+        const keys = {
+            supplier_keys: this.#access.keys ?? offered.supplier_keys,
+            oversight_keys: oversight,
         };
+        const options = { ...offered, ...keys, ...agreed.options, ...more };
+        return { ...agreed, protocol, endpoint, delegator, supplier, options };
+    }
+    /** The hold is saved, so the caller must get its handle: the worker recovers a lost reply. */
+    async #send(view, action, request, admitted) {
+        const { courier, keyring, observer } = this.#services;
+        keyring.pin(view.id, admitted);
+        try {
+            return (await courier.deliver(view, action, JSON.parse(request))).view;
+        }
+        catch (error) {
+            observer.failed(`sending delegation ${view.id}`, error);
+            return view;
+        }
+        finally {
+            if (view.authority === "untracked")
+                keyring.unpin(view.id);
+        }
     }
 }

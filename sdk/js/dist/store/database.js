@@ -1,7 +1,7 @@
 // The named statements that every SDK shares, on whichever store was given.
 import { openStore } from "#drivers";
 import * as sql from "../../generated/sql.js";
-import { CorruptState, NotAllowed } from "../core/errors.js";
+import { CorruptState, NotAllowed } from "../core/index.js";
 const VERSION = Number(/^-- version: (\d+)/m.exec(sql.schema)?.[1]);
 const uncommented = (text) => text.replace(/^\s*--.*$/gm, "").trim();
 function templates(dialect) {

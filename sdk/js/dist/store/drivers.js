@@ -1,4 +1,4 @@
-import { InvalidInput } from "../core/errors.js";
+import { InvalidInput } from "../core/index.js";
 export async function openStore(location) {
     const scheme = /^\s*([a-z][a-z0-9+]*):\/\//i.exec(location)?.[1]?.toLowerCase();
     if (scheme === "postgres" || scheme === "postgresql") {

@@ -1,9 +1,21 @@
 // libsql ships its binaries in the npm package, so it needs no install script, and it runs on
 // Node, Deno and Bun alike.
 import Driver from "libsql";
-import { InvalidInput } from "../core/errors.js";
+import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
 const BUSY_TIMEOUT_MS = 30_000;
+const RESULT_COLUMNS = /(?<=^SELECT |^RETURNING ).*?(?=\sFROM|;)/ms;
+const STORED_TEXT = /\b(?:\w\.)?(state|request|result|line|arguments)\b/g;
+/** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
+const withTextAsBytes = (sql) => sql.replace(RESULT_COLUMNS, (columns) => columns.replace(STORED_TEXT, "CAST($& AS BLOB) AS $1"));
+const decoder = new TextDecoder();
+function decoded(row) {
+    for (const [name, value] of Object.entries(row)) {
+        if (typeof value === "object" && value !== null)
+            row[name] = decoder.decode(value);
+    }
+    return row;
+}
 export class SqliteStore {
     dialect = "sqlite";
     #db;
@@ -33,7 +45,7 @@ export class SqliteStore {
         }
     }
     async query({ sql, params }) {
-        return this.#prepare(sql).all(params);
+        return this.#prepare(sql).all(params).map(decoded);
     }
     /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
     async transact(statements) {
@@ -59,7 +71,7 @@ export class SqliteStore {
     #prepare(sql) {
         let statement = this.#prepared.get(sql);
         if (!statement)
-            this.#prepared.set(sql, (statement = this.#db.prepare(sql)));
+            this.#prepared.set(sql, (statement = this.#db.prepare(withTextAsBytes(sql))));
         return statement;
     }
 }

@@ -1,34 +1,20 @@
 // Reads an agent's card, and admits work against it.
 
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
-import { admission, HoldbackError, InvalidInput, type Keys } from "../core/index.js";
-import { grantOf, peerKey, type Credentials } from "../gate/credentials.js";
+import { admission, HoldbackError, InvalidInput } from "../core/index.js";
+import type { AccessOptions } from "../gate/access.js";
+import { peerKey } from "../gate/credentials.js";
 import type { Services } from "../gate/services.js";
 import { Supplier, type Offer } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody, type Fetch } from "../http.js";
-import { publicKeys } from "../keys.js";
 import { kindOf } from "../observer.js";
 import type { A2AInput, A2AProtocol, A2AResult } from "./client.js";
 
-export interface ConnectOptions extends Credentials {
-  /** Pins the supplier's keys. Otherwise they are taken from its card, and follow it. */
-  keys?: Keys;
+export interface ConnectOptions extends AccessOptions {
   /** The card's JSON, if you have it already: an extended card, say. */
   card?: string;
   /** Streams if the card allows. The default is true. */
   stream?: boolean;
-  /** What an opaque token grants, separated by spaces. */
-  scopes?: string;
-  /** The schemes without scopes, such as an API key, that you hold. */
-  holds?: string[];
-  /** Scopes that the card does not state, by operation: `{ cancel: ["tasks:cancel"] }`. */
-  require?: Record<string, string[]>;
-  /** The chain that the token came down, first holder first, so that a refusal can name the hop. */
-  hops?: { name: string; scopes: string[] }[];
-  /** For a granted scope, the scopes that it also stands for. */
-  aliases?: Record<string, string[]>;
-  /** Enforces a card that declares only A2A 0.x. */
-  strict?: boolean;
 }
 
 /** With a stream or push, polling is only the safety net. */
@@ -71,38 +57,17 @@ export async function connect(
   if (!agent.terms)
     throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
   const terms = agent.terms as Offer<A2AInput, A2AResult>["terms"];
-  const peer = { supplier: terms.supplier, endpoint: terms.endpoint };
 
   const push = agent.detail.push === true && protocol.push !== undefined;
   const stream =
     agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
-  protocol.habits.set(peerKey(peer), { stream, push });
+  protocol.habits.set(peerKey(terms), { stream, push });
   if (stream || push) terms.poll_after = POLL_AFTER_MS;
-  if (options.keys) Object.assign(terms, { supplier_keys: publicKeys(options.keys) });
-  else if (terms.supplier_keys) terms.card_url = cardUrl;
+  if (terms.supplier_keys && !options.keys) terms.card_url = cardUrl;
 
-  await services.keyring.connect(peer, options);
-  const { scopes, holds, require, hops, aliases, strict } = options;
-  return new Supplier(services, {
-    protocol,
-    terms,
-    async admit({ skill, anySkill, deadline }) {
-      const token = (await services.keyring.find(peer))?.token;
-      const grant = await grantOf(token, scopes);
-      const lifetime = { horizon: deadline?.valueOf(), refreshable: typeof token === "function" };
-      const uses = push ? ["push"] : [];
-      const rules = {
-        skill,
-        any_skill: anySkill,
-        uses,
-        holds,
-        require,
-        hops,
-        aliases,
-        strict,
-        ...lifetime,
-      };
-      admission.admit(agent.prepared, grant, rules, services.book.clock());
-    },
-  });
+  return new Supplier(
+    services,
+    { protocol, terms, prepared: agent.prepared, uses: push ? ["push"] : [] },
+    options,
+  );
 }

@@ -81,7 +81,7 @@ export class Book {
     readonly database: Database,
     readonly clock: () => number,
     private readonly observer: Observer,
-    private readonly onWake: (wakeAt: number) => void,
+    private readonly onSaved: (step: gate.Step) => void,
   ) {}
 
   load(id: string): Promise<Stored | undefined> {
@@ -160,7 +160,7 @@ export class Book {
     if (refusal === undefined) {
       this.changes.announce(step.view.id);
       this.observer.saved(step.records);
-      if (step.wakeAt !== undefined) this.onWake(step.wakeAt);
+      this.onSaved(step);
     }
     return refusal;
   }

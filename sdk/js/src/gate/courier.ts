@@ -13,7 +13,7 @@ import { kindOf, type Observer } from "../observer.js";
 import { abortAfter, unlessAborted } from "../waiting.js";
 import { Jobs } from "../worker.js";
 import type { Book } from "./book.js";
-import type { Keyring } from "./credentials.js";
+import { authorized, type Keyring } from "./credentials.js";
 import { hasEnded, type Line, type Protocol, type Sending } from "./protocol.js";
 
 const isSend = ({ kind }: Action): boolean => kind === "send" || kind === "resend";
@@ -102,25 +102,19 @@ export class Courier {
     body: (line: Line) => Promise<T>,
     signal?: AbortSignal,
   ): Promise<T> {
-    const { fetch, keyring } = this;
-    const peer = { supplier: view.supplier, endpoint: view.detail.endpoint };
+    const { fetch, keyring, book } = this;
     const line: Line = {
       view,
       signal: hangUp.signal,
       async fetch(url, init, credential) {
-        const headers = [...new Headers(init.headers)];
-        const request = {
-          headers,
-          body: (init.body ?? undefined) as string | undefined,
-          credential,
-        };
-        const authorized = await keyring.authorize(peer, request);
-        return fetch(url, {
-          method: init.method,
-          ...authorized,
-          redirect: "manual",
-          signal: hangUp.signal,
-        });
+        const credentials = credential === "none" ? undefined : await keyring.of(view);
+        return fetch(
+          url,
+          await authorized(credentials, credential, { ...init, signal: hangUp.signal }),
+        );
+      },
+      async observe(body) {
+        await book.apply(view.id, (state, now) => gate.observe(state, body, now));
       },
     };
     const callOff = abortAfter(hangUp, ANSWER_TIMEOUT_MS);

@@ -7,7 +7,8 @@ import type { Event } from "./book.js";
 import { peerKey } from "./credentials.js";
 import { hasEnded, type Protocol } from "./protocol.js";
 import type { Services } from "./services.js";
-import { minorUnits, type DelegateOptions, type Supplier } from "./supplier.js";
+import type { Supplier } from "./supplier.js";
+import { minorUnits, type DelegateOptions } from "./terms.js";
 
 export interface RuleOptions {
   /** Who rules: a person, or a reconciliation job. */

@@ -9,6 +9,8 @@ export interface Line {
   readonly signal: AbortSignal;
   /** One request with the named credential, following no redirect. */
   fetch(url: string, init: RequestInit, credential: HttpRequest["credential"]): Promise<Response>;
+  /** Records a message about the task. */
+  observe(body: string): Promise<void>;
 }
 
 export interface Sending {

@@ -2,7 +2,7 @@
 
 import { openStore } from "#drivers";
 import * as sql from "../../generated/sql.js";
-import { CorruptState, NotAllowed } from "../core/errors.js";
+import { CorruptState, NotAllowed } from "../core/index.js";
 import type { SqlValue, Statement, Store } from "./store.js";
 
 type Params = Record<string, SqlValue | boolean | undefined>;

@@ -1,4 +1,4 @@
-import { InvalidInput } from "../core/errors.js";
+import { InvalidInput } from "../core/index.js";
 import type { Store } from "./store.js";
 
 export async function openStore(location: string): Promise<Store> {

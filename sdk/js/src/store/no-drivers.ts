@@ -1,4 +1,4 @@
-import { InvalidInput } from "../core/errors.js";
+import { InvalidInput } from "../core/index.js";
 import type { Store } from "./store.js";
 
 /** Takes the place of drivers.ts in browsers and on the edge, so that no bundle holds a driver. */

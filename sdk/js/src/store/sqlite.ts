@@ -2,11 +2,27 @@
 // Node, Deno and Bun alike.
 
 import Driver from "libsql";
-import { InvalidInput } from "../core/errors.js";
+import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
-import type { Row, Statement, Store } from "./store.js";
+import type { Row, SqlValue, Statement, Store } from "./store.js";
 
 const BUSY_TIMEOUT_MS = 30_000;
+
+const RESULT_COLUMNS = /(?<=^SELECT |^RETURNING ).*?(?=\sFROM|;)/ms;
+const STORED_TEXT = /\b(?:\w\.)?(state|request|result|line|arguments)\b/g;
+
+/** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
+const withTextAsBytes = (sql: string): string =>
+  sql.replace(RESULT_COLUMNS, (columns) => columns.replace(STORED_TEXT, "CAST($& AS BLOB) AS $1"));
+
+const decoder = new TextDecoder();
+
+function decoded(row: Record<string, SqlValue | ArrayBuffer>): Row {
+  for (const [name, value] of Object.entries(row)) {
+    if (typeof value === "object" && value !== null) row[name] = decoder.decode(value);
+  }
+  return row as Row;
+}
 
 export class SqliteStore implements Store {
   readonly dialect = "sqlite";
@@ -39,7 +55,7 @@ export class SqliteStore implements Store {
   }
 
   async query({ sql, params }: Statement): Promise<Row[]> {
-    return this.#prepare(sql).all(params) as Row[];
+    return (this.#prepare(sql).all(params) as Row[]).map(decoded);
   }
 
   /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
@@ -64,7 +80,7 @@ export class SqliteStore implements Store {
 
   #prepare(sql: string): Driver.Statement {
     let statement = this.#prepared.get(sql);
-    if (!statement) this.#prepared.set(sql, (statement = this.#db.prepare(sql)));
+    if (!statement) this.#prepared.set(sql, (statement = this.#db.prepare(withTextAsBytes(sql))));
     return statement;
   }
 }

@@ -1,2 +1,0 @@
-// What the gate and the ledger have in common. wit/ is the reference for every field.
-export {};

@@ -1,0 +1,58 @@
+// What a caller asks for, in the component's terms.
+import { InvalidInput, money } from "../core/index.js";
+export function minorUnits(what, text, currency) {
+    if (text === undefined)
+        return undefined;
+    const amount = money.parse(text);
+    if (amount.currency !== currency) {
+        throw new InvalidInput(`${what} is in ${amount.currency}, but the hold is in ${currency}`);
+    }
+    return amount.minorUnits;
+}
+function instant(what, time) {
+    // JSON would turn NaN into null, and so into no time at all.
+    if (Number.isNaN(time?.valueOf()))
+        throw new InvalidInput(`${what} is not a valid date`);
+    return time?.valueOf();
+}
+const authorityTerms = (authority, secondCredential) => ({
+    revocation_endpoint: authority.revocationEndpoint,
+    expires_at: instant("expiresAt", authority.expiresAt),
+    second_credential: secondCredential,
+    surfaces: authority.surfaces.map((surface) => ({
+        name: surface.name,
+        introspection_endpoint: surface.introspectionEndpoint,
+        probe_url: surface.probeUrl,
+        cache_window: surface.cacheWindowMs,
+    })),
+    probe_every: authority.probeEveryMs,
+});
+/** The terms that come from the caller. */
+export function agreedTerms(options, credentials) {
+    const { minorUnits: amount, currency } = money.parse(options.hold);
+    if (options.authority && !credentials.client) {
+        throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
+    }
+    return {
+        id: options.id,
+        class: options.class ?? "procurement",
+        amount,
+        currency,
+        options: {
+            budget: options.budget,
+            key: options.key,
+            supersedes: options.supersedes,
+            accept_duplicate: options.acceptDuplicate,
+            exemption: options.exemption,
+            settle: options.settle,
+            fee_cap: minorUnits("feeCap", options.feeCap, currency),
+            confirm_within: options.confirmWithinMs,
+            stale_after: options.staleAfterMs,
+            deadline: instant("the deadline", options.deadline),
+            poll_every: options.pollEveryMs,
+            policy_version: options.policyVersion,
+            authority: options.authority &&
+                authorityTerms(options.authority, credentials.controlToken !== undefined),
+        },
+    };
+}

@@ -1,0 +1,101 @@
+// The supplier's side of MCP Tasks, as far as the two revisions are alike.
+import { Fenced, InvalidInput, NotAllowed, TooLarge } from "../core/index.js";
+import { unlessAborted } from "../waiting.js";
+import { META_KEY } from "./wire.js";
+const subject = ({ clientId, extra }) => typeof extra?.sub === "string" ? extra.sub : clientId;
+export const FAILURE = "The work failed.";
+export class Counter {
+    ledger;
+    options;
+    #desk;
+    constructor(ledger, options) {
+        this.ledger = ledger;
+        this.options = options;
+        this.#desk = ledger.desk;
+    }
+    /** How the compensation tool is listed. */
+    async listing() {
+        const description = "Undoes delegated work and gives a signed receipt. For Holdback clients, not for models.";
+        return { description, _meta: { [META_KEY]: (await this.ledger.extension()).params } };
+    }
+    compensate(caller) {
+        return this.#discreetly(async () => {
+            const message = this.#desk.message(await this.#name(caller), caller.meta?.[META_KEY]);
+            if (!this.#desk.asksCompensation(message))
+                throw new InvalidInput("the call does not ask for compensation");
+            return { content: [], _meta: { [META_KEY]: await this.#desk.compensate(message) } };
+        });
+    }
+    /** Starts the work in the background. Gives the task to answer with: for a repeat, the first. */
+    start(caller, task) {
+        return this.#discreetly(async () => {
+            let started = false;
+            try {
+                const message = this.#desk.message(await this.#name(caller), caller.meta?.[META_KEY]);
+                const { decision, view } = await this.#desk.admit({ ...message, taskId: task.id });
+                started = decision === "start";
+                if (started)
+                    this.#run(view, task).catch((error) => this.#failed(view, error));
+                return decision === "repeat" ? (view.taskId ?? task.id) : task.id;
+            }
+            finally {
+                if (!started)
+                    await task.cancel();
+            }
+        });
+    }
+    /** The state behind a task: undefined if it has none, and false if it is another delegator's. */
+    ownerOf(caller, taskId) {
+        return this.#discreetly(async () => {
+            const owner = await this.#desk.journal.ownerOf(taskId);
+            return (owner &&
+                owner.delegator === this.#desk.speaker(await this.#name(caller), owner.delegator) &&
+                owner);
+        });
+    }
+    /** Raises the fence. Gives the `_meta` to answer with, or undefined if the work has completed. */
+    cancel(owner, taskId) {
+        return this.#discreetly(async () => (await this.#desk.cancel(owner, taskId))
+            ? { [META_KEY]: await this.#desk.answer(owner) }
+            : undefined);
+    }
+    async #run(owner, task) {
+        const work = this.#desk.start(owner);
+        try {
+            const result = await unlessAborted(task.run(work), work.signal);
+            if (result.isError)
+                await this.#desk.cancel(owner, task.id);
+            else
+                await work.complete();
+            await task.finish(result);
+        }
+        catch (error) {
+            if (error instanceof Fenced || work.signal.aborted)
+                return void (await task.cancel());
+            this.#failed(owner, error);
+            await task.fail();
+            await this.#desk.cancel(owner, task.id);
+        }
+        finally {
+            work.release();
+        }
+    }
+    #failed({ id }, error) {
+        this.#desk.observer.failed(`the tool of ${id}`, error);
+    }
+    async #name({ auth }) {
+        return auth && (this.options.delegatorOf ?? subject)(auth);
+    }
+    /** The SDK sends an error's message to the caller, who should hear only of its own mistakes. */
+    async #discreetly(body) {
+        try {
+            return await body();
+        }
+        catch (cause) {
+            if (cause instanceof NotAllowed || cause instanceof InvalidInput || cause instanceof TooLarge)
+                throw cause;
+            this.#desk.observer.failed("a request to the ledger", cause);
+            throw new Error("The ledger is unavailable.", { cause });
+        }
+    }
+}

@@ -1,0 +1,125 @@
+// What a caller asks for, in the component's terms.
+
+import { InvalidInput, money, type gate, type JsonObject } from "../core/index.js";
+import type { Credentials } from "./credentials.js";
+
+export interface Authority {
+  /** RFC 7009. The credentials must have a `client`. */
+  revocationEndpoint: string;
+  /** The token's own end. */
+  expiresAt?: Date | number;
+  /** Where the token works. Authority is `denied` once each has been seen to refuse it. */
+  surfaces: {
+    name: string;
+    /** RFC 7662. */
+    introspectionEndpoint?: string;
+    /** Or a harmless GET. */
+    probeUrl?: string;
+    /** For how long the surface may trust an earlier answer. */
+    cacheWindowMs?: number;
+  }[];
+  probeEveryMs?: number;
+}
+
+export interface DelegateOptions {
+  /** The most that the work may cost, such as "1250.00 USD". */
+  hold: string;
+  skill?: string;
+  /** Delegates with no skill named, although the token would not cover some skill. */
+  anySkill?: boolean;
+  /** A business key. The same call again returns the same delegation, and sends nothing. */
+  key?: string;
+  /** The name of the budget that the hold counts against. */
+  budget?: string;
+  /** The closed delegation that this one replaces under `key`. */
+  supersedes?: string;
+  /** Allows `supersedes` after a write-off, when the first order may still stand. */
+  acceptDuplicate?: boolean;
+  /** Minted by default, and never reused. */
+  id?: string;
+  /** What kind of work this is. The default is "procurement". */
+  class?: string;
+  exemption?: "read_only" | "shared_coordinator";
+  /** With "manual", completed work stays held until `accept`. */
+  settle?: "on_completion" | "manual";
+  /** The most that the supplier may keep of undone work, such as "25.00 USD". */
+  feeCap?: string;
+  confirmWithinMs?: number;
+  staleAfterMs?: number;
+  /** Work that has not completed by then is revoked. */
+  deadline?: Date | number;
+  /** The longest wait between polls. */
+  pollEveryMs?: number;
+  /** Any label, for the timeline. */
+  policyVersion?: string;
+  /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
+  authority?: Authority;
+  /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
+  signal?: AbortSignal;
+}
+
+export function minorUnits(
+  what: string,
+  text: string | undefined,
+  currency: string,
+): number | undefined {
+  if (text === undefined) return undefined;
+  const amount = money.parse(text);
+  if (amount.currency !== currency) {
+    throw new InvalidInput(`${what} is in ${amount.currency}, but the hold is in ${currency}`);
+  }
+  return amount.minorUnits;
+}
+
+function instant(what: string, time: Date | number | undefined): number | undefined {
+  // JSON would turn NaN into null, and so into no time at all.
+  if (Number.isNaN(time?.valueOf())) throw new InvalidInput(`${what} is not a valid date`);
+  return time?.valueOf();
+}
+
+const authorityTerms = (authority: Authority, secondCredential: boolean): JsonObject => ({
+  revocation_endpoint: authority.revocationEndpoint,
+  expires_at: instant("expiresAt", authority.expiresAt),
+  second_credential: secondCredential,
+  surfaces: authority.surfaces.map((surface) => ({
+    name: surface.name,
+    introspection_endpoint: surface.introspectionEndpoint,
+    probe_url: surface.probeUrl,
+    cache_window: surface.cacheWindowMs,
+  })),
+  probe_every: authority.probeEveryMs,
+});
+
+/** The terms that come from the caller. */
+export function agreedTerms(
+  options: DelegateOptions,
+  credentials: Credentials,
+): Pick<gate.Terms, "id" | "class" | "amount" | "currency" | "options"> {
+  const { minorUnits: amount, currency } = money.parse(options.hold);
+  if (options.authority && !credentials.client) {
+    throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
+  }
+  return {
+    id: options.id,
+    class: options.class ?? "procurement",
+    amount,
+    currency,
+    options: {
+      budget: options.budget,
+      key: options.key,
+      supersedes: options.supersedes,
+      accept_duplicate: options.acceptDuplicate,
+      exemption: options.exemption,
+      settle: options.settle,
+      fee_cap: minorUnits("feeCap", options.feeCap, currency),
+      confirm_within: options.confirmWithinMs,
+      stale_after: options.staleAfterMs,
+      deadline: instant("the deadline", options.deadline),
+      poll_every: options.pollEveryMs,
+      policy_version: options.policyVersion,
+      authority:
+        options.authority &&
+        authorityTerms(options.authority, credentials.controlToken !== undefined),
+    },
+  };
+}

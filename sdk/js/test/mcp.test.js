@@ -1,0 +1,190 @@
+import assert from "node:assert/strict";
+import { describe, test } from "node:test";
+import { CapabilityScopeDivergence } from "holdback";
+import { connectMcp, resumeMcp } from "holdback/mcp";
+import { startMcp } from "./support/mcp.js";
+import { aborted, HOLD, latch, PATIENCE, startGate, SUPPLIER, until } from "./support/world.js";
+
+const CHAIRS = { name: "procure", arguments: { item: "chairs" } };
+const said = (text) => ({ content: [{ type: "text", text }] });
+
+const orderAndReturn = async ({ place, work, item }) => (
+  await place(work, { item }),
+  said(`ordered ${item}`)
+);
+const orderAndWait = async (call) => (
+  await orderAndReturn(call),
+  await aborted(call.work.signal),
+  said("too late")
+);
+
+async function startPair(t, revision, served, gateOptions) {
+  const supplier = await startMcp(t, revision, served);
+  const gate = startGate(t, gateOptions);
+  const acme = await connectMcp(gate, supplier.url, { token: "buyer.s3cret" });
+  return { supplier, gate, acme, erp: supplier.erp };
+}
+
+for (const revision of ["mcp", "mcp-2025-11-25"]) {
+  describe(revision, () => {
+    test("completed work is paid for, and its result is kept", async (t) => {
+      const { acme, supplier, gate } = await startPair(t, revision, { tool: orderAndReturn });
+      const order = await acme.delegate(CHAIRS, HOLD);
+      assert.deepEqual(
+        [acme.id, acme.cooperative, order.view.protocol],
+        [SUPPLIER, true, revision],
+      );
+      assert.deepEqual(
+        (await order.result(PATIENCE)).result.content,
+        said("ordered chairs").content,
+      );
+      assert.equal((await order.settled(PATIENCE)).spent, 125000);
+      supplier.intercept = (_, request) => request.socket.destroy();
+      assert.deepEqual((await order.result()).result.content, said("ordered chairs").content);
+      assert.deepEqual([...gate.errors, ...supplier.errors], []);
+    });
+
+    test("a cancel alone undoes the order", async (t) => {
+      const { acme, erp, supplier } = await startPair(t, revision, { tool: orderAndWait });
+      const order = await acme.delegate(CHAIRS, HOLD);
+      await until("the order", () => erp.size);
+      supplier.intercept = (method, request) => method === "tools/call" && request.socket.destroy();
+      await order.revoke();
+      await until("the undo", () => erp.size === 0);
+      supplier.intercept = undefined;
+      const view = await order.settled(PATIENCE);
+      assert.deepEqual([view.task, view.reason, supplier.errors], ["canceled", "compensated", []]);
+    });
+
+    test("an effect that lands after the cancel is undone before the hold closes", async (t) => {
+      const [begun, land, erp] = [latch(), latch(), new Map()];
+      const apply = async (order, { key }) => (begun.open(), await land, void erp.set(key, order));
+      const { acme } = await startPair(t, revision, {
+        tool: orderAndReturn,
+        erp,
+        effect: { apply },
+      });
+      const order = await acme.delegate(CHAIRS, HOLD);
+      await begun;
+      await order.revoke();
+      assert.equal((await order.result(PATIENCE)).state, "canceled");
+      assert.equal(order.view.held, 125000);
+      land.open();
+      assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
+    });
+
+    test("a tool that fails after ordering is compensated", async (t) => {
+      for (const fail of [
+        () => ({ ...said("no stock"), isError: true }),
+        () => Promise.reject(new Error("no stock")),
+      ]) {
+        const { acme, erp } = await startPair(t, revision, {
+          tool: (call) => orderAndReturn(call).then(fail),
+        });
+        const view = await (await acme.delegate(CHAIRS, HOLD)).settled(PATIENCE);
+        assert.deepEqual([view.task, view.reason, erp.size], ["failed", "compensated", 0]);
+      }
+    });
+
+    test("a lost reply is sent again by a restarted buyer, and makes one task", async (t) => {
+      const lossy = async (url, init) => {
+        const response = await fetch(url, init);
+        if (init.body?.includes('"tools/call"'))
+          throw (await response.text(), new TypeError("lost"));
+        return response;
+      };
+      const { acme, gate, supplier, erp } = await startPair(
+        t,
+        revision,
+        { tool: orderAndReturn },
+        { fetch: lossy, worker: false },
+      );
+      const { id, view } = await acme.delegate(CHAIRS, HOLD);
+      assert.equal(view.task, "in_doubt");
+      await gate.close();
+      const restarted = startGate(t, { store: gate.store, credentials: () => "buyer.s3cret" });
+      resumeMcp(restarted);
+      assert.equal((await (await restarted.get(id)).settled(PATIENCE)).reason, "completed");
+      assert.deepEqual([supplier.runs, erp.size], [1, 1]);
+    });
+
+    test("another caller can neither cancel nor compensate", async (t) => {
+      const { acme, gate, supplier, erp } = await startPair(
+        t,
+        revision,
+        { tool: orderAndWait },
+        { worker: false },
+      );
+      const order = await acme.delegate(CHAIRS, HOLD);
+      await until("the order", () => erp.size);
+      await connectMcp(gate, supplier.url, { token: "rival.s3cret" });
+      await order.revoke();
+      const sent = supplier.requests.length;
+      await until("both attempts", async () => {
+        await gate.runDue();
+        return ["tasks/cancel", "tools/call"].every((method) =>
+          supplier.requests.includes(method, sent),
+        );
+      });
+      assert.deepEqual([(await order.refresh()).held, erp.size], [125000, 1]);
+    });
+
+    test("an unknown tool, a missing scope and a refused token send nothing", async (t) => {
+      const { acme, gate, supplier } = await startPair(t, revision, { tool: orderAndReturn });
+      await assert.rejects(acme.delegate({ name: "paint" }, HOLD), /\["procure"\]/);
+      const narrow = await connectMcp(gate, supplier.url, {
+        token: "buyer.s3cret",
+        scopes: "tasks:write",
+        require: { cancel: ["tasks:cancel"] },
+      });
+      await assert.rejects(narrow.delegate(CHAIRS, HOLD), CapabilityScopeDivergence);
+      await assert.rejects(connectMcp(startGate(t), supplier.url), /HTTP 401/);
+      supplier.intercept = (_, __, response) => response.sendStatus(403);
+      assert.equal((await acme.delegate(CHAIRS, HOLD)).view.reason, "never_started");
+      assert.equal(supplier.runs, 0);
+    });
+  });
+}
+
+test("a task's input request is answered", async (t) => {
+  const requestedSchema = { type: "object", properties: { colour: { type: "string" } } };
+  const tool = async ({ task }) => {
+    const { pick } = await task.requireInput({
+      pick: { method: "elicitation/create", params: { message: "Which colour?", requestedSchema } },
+    });
+    return said(`${pick.content.colour} chairs`);
+  };
+  const { acme } = await startPair(t, "mcp", { tool });
+  const order = await acme.delegate(CHAIRS, HOLD);
+  assert.equal(
+    (await order.result(PATIENCE)).task.inputRequests.pick.params.message,
+    "Which colour?",
+  );
+  await order.answer({
+    inputResponses: { pick: { action: "accept", content: { colour: "red" } } },
+  });
+  assert.deepEqual((await order.result(PATIENCE)).result.content, said("red chairs").content);
+});
+
+test("a session is kept, and when it expires the work is still compensated", async (t) => {
+  const sessions = new Map();
+  const { acme, erp, supplier } = await startPair(t, "mcp-2025-11-25", {
+    tool: orderAndWait,
+    sessions,
+  });
+  const first = await acme.delegate(CHAIRS, HOLD);
+  await until(
+    "two polls",
+    () => supplier.requests.filter((method) => method === "tasks/get").length >= 2,
+  );
+  assert.deepEqual([(await first.refresh()).task, sessions.size], ["working", 1]);
+  sessions.clear();
+  const second = await acme.delegate(CHAIRS, HOLD);
+  assert.equal(second.view.task, "working");
+  await until("both orders", () => erp.size === 2);
+  for (const order of [first, second]) {
+    await order.revoke();
+    assert.equal((await order.settled(PATIENCE)).reason, "compensated");
+  }
+  assert.equal(erp.size, 0);
+});

@@ -1,0 +1,61 @@
+// Compiled by `make lint`, never run: the published types, as a strict project on Node sees them.
+
+import { DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
+import type { AgentCard } from "@a2a-js/sdk";
+import { McpServer as CoreServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { McpServer } from "@modelcontextprotocol/server";
+import { InMemoryTaskStore as McpStore } from "@modelcontextprotocol/server/ext/tasks";
+import { Gate, Ledger, SigningKey } from "holdback";
+import { connectMcp } from "holdback/mcp";
+import { McpTasks } from "holdback/mcp/server";
+import { McpTasks as CoreTasks } from "holdback/mcp/server-2025";
+import { z } from "zod";
+
+declare const card: AgentCard;
+const signer = await SigningKey.generate();
+const gate = new Gate("holds.db", { delegator: "buyer", oversight: signer.publicJwk });
+const order = await (await gate.connect("https://a.example")).delegate("chairs", { hold: "1 USD" });
+(await order.result()).task?.artifacts satisfies unknown[] | undefined;
+order.view.held satisfies number;
+// @ts-expect-error Money is text.
+await order.accept(12.5);
+// @ts-expect-error The store's spelling is the only one.
+order.view.task = "in-doubt";
+// @ts-expect-error The gate's parts are private.
+void gate.services;
+
+const ledger = new Ledger("effects.db", { issuer: "supplier", signer });
+const place = ledger.effect("purchase_order", {
+  leaseMs: 1000,
+  apply: async (value: { item: string }) => ({ number: value.item.length }),
+  undo: async (_, { result }) => (result?.number ? { fee: "1 USD" } : undefined),
+});
+const executor = ledger.wrap({
+  async execute(_request, _bus, work) {
+    (await place(work, { item: "chairs" })).number satisfies number;
+    // @ts-expect-error An effect's value is typed.
+    await place(work, { items: 1 });
+  },
+});
+ledger.guard(
+  new DefaultRequestHandler(await ledger.advertise(card), new InMemoryTaskStore(), executor),
+);
+
+const info = { name: "acme", version: "1" };
+const tasks = new McpTasks(ledger, new McpStore());
+new McpServer(info, { extensions: [tasks] }).registerTool(
+  "procure",
+  { inputSchema: z.object({ item: z.string() }) },
+  tasks.tool(async ({ item }: { item: string }) => ({ content: [{ type: "text", text: item }] })),
+);
+new CoreServer(info).experimental.tasks.registerToolTask(
+  "procure",
+  { inputSchema: { item: z.string() } },
+  new CoreTasks(ledger).tool(async ({ item }: { item: string }) => ({
+    content: [{ type: "text", text: item }],
+  })),
+);
+const call = await (
+  await connectMcp(gate, "https://a.example")
+).delegate({ name: "procure" }, { hold: "1 USD" });
+(await call.result()).result?.isError satisfies boolean | undefined;
