@@ -48,3 +48,26 @@ test-fleet: $(VENV)/ready
 fleet: $(VENV)/ready
 	FLEET_DELEGATIONS=10000 $(VENV)/bin/pytest -q tests/fleet
 	cat out/fleet.json
+
+scripts/oauth-server/node_modules/.ready: scripts/oauth-server/package-lock.json
+	npm ci --prefix scripts/oauth-server --no-audit --no-fund --ignore-scripts
+	touch $@
+
+.PHONY: experiment test-experiment lint-experiment experiment-tools
+
+experiment-tools: $(VENV)/ready scripts/oauth-server/node_modules/.ready
+	$(MAKE) -C sdk/js node_modules/.ready
+	ln -sfn ../sdk/js/node_modules experiment/node_modules
+
+experiment: experiment-tools
+	$(VENV)/bin/python -m experiment
+
+test-experiment: experiment-tools
+	$(VENV)/bin/python -m pytest -q -p no:asyncio --timeout 600 experiment
+
+lint-experiment: experiment-tools
+	$(VENV)/bin/ruff format --check experiment
+	$(VENV)/bin/ruff check experiment
+	$(VENV)/bin/mypy --strict --exclude test_ experiment
+	sdk/js/node_modules/.bin/prettier --config sdk/js/.prettierrc --check experiment/*.js scripts/oauth-server/*.js
+	sdk/js/node_modules/.bin/eslint --config sdk/js/eslint.config.js experiment/*.js scripts/oauth-server/*.js

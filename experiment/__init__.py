@@ -1,0 +1,5 @@
+"""What does cancel really stop? docs/experiment.md has the method and the results.
+
+`tool` is the world and keeps the ground truth. `agent` is the supplier's job, and each `over_*`
+module serves it and buys it over one protocol. `trial` steers one trial and writes its row.
+"""

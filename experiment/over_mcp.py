@@ -1,0 +1,100 @@
+"""MCP's Tasks extension on fastmcp, and the buyers of both revisions."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+import fastmcp
+import mcp_types as types
+from fastmcp_tasks import TasksExtension
+from fastmcp_tasks.client import call_tool_task
+from mcp import ClientSession
+from mcp.client.streamable_http import streamable_http_client
+
+import holdback
+import holdback.mcp
+from experiment.agent import from_arguments
+from experiment.buyer import POLL_SECONDS, Buy, Gated, Order, Plain
+from experiment.hosting import announce_and_wait, listen, serving
+
+CORE = "mcp-2025-11-25"
+_TASKS_AT_ONCE = 100
+
+
+async def serve() -> None:
+    plain, gated = fastmcp.FastMCP("plain"), fastmcp.FastMCP("holdback")
+    async with from_arguments() as agent, contextlib.AsyncExitStack() as stack:
+
+        @plain.tool(name="order", task=True)
+        async def with_cleanup(event: str) -> None:
+            await agent.with_cleanup(event)
+
+        @holdback.mcp.Guard(gated, agent.ledger).tool(name="order", task=True)
+        async def under_ledger(event: str) -> None:
+            await agent.under_ledger(event)
+
+        urls = {}
+        for server in (plain, gated):
+            server.add_extension(TasksExtension(name=server.name, concurrency=_TASKS_AT_ONCE))
+            listener, url = listen()
+            await stack.enter_async_context(serving(server.http_app(), listener))
+            urls[server.name] = f"{url}/mcp"
+        await announce_and_wait(urls)
+
+
+@contextlib.asynccontextmanager
+async def buyers(
+    gate: holdback.Gate, urls: dict[str, str], core_urls: dict[str, str]
+) -> AsyncIterator[dict[tuple[str, str], Buy]]:
+    async def gated(supplier_urls: dict[str, str], protocol: str) -> Buy:
+        supplier = await holdback.mcp.connect(
+            gate, supplier_urls["holdback"], revision="2025-11-25" if protocol == CORE else None
+        )
+        return lambda event: Gated.send(
+            supplier, event, {"name": "order", "arguments": {"event": event}}
+        )
+
+    async def plain(event: str) -> Order:
+        task = await call_tool_task(client, "order", {"event": event})
+
+        async def terminal_status() -> str:
+            return (await task.wait()).status
+
+        return Plain("mcp", task.cancel, terminal_status)
+
+    async def plain_core(event: str) -> Order:
+        call = types.CallToolRequestParams(
+            name="order", arguments={"event": event}, task=types.TaskMetadata()
+        )
+        created = await core.send_request(
+            types.CallToolRequest(params=call), types.CreateTaskResult
+        )
+        id = created.task.task_id
+        cancel = types.CancelTaskRequest(params=types.CancelTaskRequestParams(task_id=id))
+        get = types.GetTaskRequest(params=types.GetTaskRequestParams(task_id=id))
+
+        async def terminal_status() -> str:
+            while (task := await core.send_request(get, types.GetTaskResult)).status == "working":
+                await asyncio.sleep(POLL_SECONDS)
+            return task.status
+
+        return Plain(
+            CORE, lambda: core.send_request(cancel, types.CancelTaskResult), terminal_status
+        )
+
+    async with (
+        fastmcp.Client(urls["plain"]) as client,
+        streamable_http_client(core_urls["plain"]) as (read, write),
+        ClientSession(read, write) as core,
+    ):
+        await core.initialize()
+        yield {
+            ("mcp", "plain"): plain,
+            ("mcp", "holdback"): await gated(urls, "mcp"),
+            (CORE, "plain"): plain_core,
+            (CORE, "holdback"): await gated(core_urls, CORE),
+        }
+
+
+if __name__ == "__main__":
+    asyncio.run(serve())
