@@ -15,6 +15,8 @@ mod authority;
 mod claim;
 mod commands;
 mod explain;
+#[cfg(feature = "facts")]
+mod facts;
 mod obligation;
 mod proof;
 mod replies;
@@ -27,6 +29,8 @@ mod turn;
 mod view;
 
 pub use claim::claim;
+#[cfg(feature = "facts")]
+pub use facts::facts;
 pub(crate) use state::Gate;
 use turn::Turn;
 

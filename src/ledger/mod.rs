@@ -13,6 +13,8 @@
 
 mod door;
 mod effect;
+#[cfg(feature = "facts")]
+mod facts;
 mod state;
 mod statement;
 mod ticket;
@@ -22,6 +24,8 @@ mod view;
 mod work;
 
 pub use door::{advertise, locate};
+#[cfg(feature = "facts")]
+pub use facts::facts;
 pub(crate) use state::Ledger;
 use turn::{Decision, Turn};
 

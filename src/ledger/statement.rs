@@ -28,8 +28,8 @@ pub(crate) struct Draft {
     issuer: String,
     key: Key,
     task: Option<String>,
-    at: Millis,
-    retry: Retry,
+    pub at: Millis,
+    pub retry: Retry,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::clock::Millis;
 use crate::evidence::receipt::{Claims, Status};
 
 /// The times in a receipt, which a gate keeps for its row.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Reconciliation {
     quiet_at: Option<Millis>,
     compensation_started_at: Option<Millis>,

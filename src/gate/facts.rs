@@ -1,0 +1,39 @@
+//! A gate's facts, apart from when and how often things happened. The exhaustive search takes two
+//! states with the same facts as one. A field that is not blanked here keeps them apart.
+
+use super::schedule::Schedule;
+use super::state::{Cause, Gate};
+use crate::audit::Trail;
+use crate::error::Result;
+use crate::timeline::Reconciliation;
+
+pub fn facts(state: &str) -> Result<String> {
+    let mut gate = Gate::decode(state)?;
+    gate.now = 0;
+    gate.trail = Trail::default();
+    gate.task.since = 0;
+
+    // These say when an action is repeated, or an alarm sounds, and never whether money moves.
+    gate.schedule = Schedule::default();
+    gate.last_error = None;
+    gate.announced = None;
+    if let Some(sends) = &mut gate.sends {
+        sends.count = sends.count.min(2);
+        sends.first_at = 0;
+        sends.latest_at = 0;
+    }
+    if let Some(undo) = &mut gate.undo {
+        undo.since = 0;
+        undo.cause = Cause::Revoked;
+        undo.was_in_flight = false;
+        undo.went_unanswered = false;
+        undo.cancel_acknowledged_at = None;
+    }
+    if let Some(receipt) = &mut gate.receipt {
+        receipt.reconciliation = Reconciliation::default();
+    }
+    if let Some(settlement) = &mut gate.settlement {
+        settlement.at = 0;
+    }
+    gate.encode()
+}

@@ -1,0 +1,105 @@
+//! The promises hold; and where a host or a supplier is broken, the same checks say so.
+
+use holdback_verification::auditor::Violation::{self, *};
+use holdback_verification::search::{Configuration, check_merging, search};
+use holdback_verification::world::{Flaw, MILESTONES};
+use holdback_verification::{configurations, simulation};
+
+const RUNS: u64 = 5_000;
+
+/// Each flaw, a configuration that exposes it, and what the auditor may call it.
+const FLAWS: [(Flaw, &str, &[Violation]); 13] = [
+    (Flaw::ReleasesOnCanceled, "network", &[MovedWithoutGrounds]),
+    (
+        Flaw::AppliesBudgetDeltaTwice,
+        "network",
+        &[MoneyNotConserved],
+    ),
+    (
+        Flaw::CancelsEndedTasks,
+        "third-party-cancel",
+        &[CancelOfAnEndedTask],
+    ),
+    (Flaw::NeverSendsCompensate, "network", &[UndoNeverEnded]),
+    (Flaw::TurnsAwayAfterOrdering, "network", RELEASED),
+    (Flaw::EffectOutlivesLease, "retry", RELEASED),
+    (Flaw::IgnoresTheFence, "network", &[EffectBehindTheFence]),
+    (Flaw::UndoDoesNothing, "network", RELEASED),
+    (
+        Flaw::UndoesOnALateCancel,
+        "third-party-cancel",
+        &[PaidWorkUndone],
+    ),
+    (Flaw::SignsEachAnswerAfresh, "network", &[ReceiptChanged]),
+    (Flaw::RestoreKeepsLedgerId, "restore", RELEASED),
+    (Flaw::PurgeLeavesNoMark, "purge", PAST_THE_FENCE),
+    (Flaw::AdmitsAnswersToUnknownTasks, "purge", PAST_THE_FENCE),
+];
+const RELEASED: &[Violation] = &[ReleasedWhileAnEffectStands, ReleasedWhileAnEffectCanLand];
+const PAST_THE_FENCE: &[Violation] = &[EffectBehindTheFence, ReleasedWhileAnEffectStands];
+
+#[test]
+fn no_order_of_events_within_the_bounds_breaks_a_promise() {
+    for bounds in configurations::all() {
+        let report = search(&bounds);
+        if let Some((_, transcript)) = report.failure {
+            panic!("{} fails:\n{transcript}", bounds.name);
+        }
+        assert_eq!(report.missed, [""; 0], "{}", bounds.name);
+    }
+}
+
+#[test]
+fn states_that_the_search_merges_have_the_same_successors() {
+    for bounds in configurations::all() {
+        let compared = check_merging(&bounds, 150).unwrap_or_else(|pair| panic!("{pair}"));
+        assert!(compared > 1_000, "{}: {compared}", bounds.name);
+    }
+}
+
+#[test]
+fn the_search_finds_every_planted_flaw() {
+    for (flaw, name, expected) in FLAWS {
+        let bounds = configurations::all().into_iter().find(|it| it.name == name);
+        let report = search(&Configuration {
+            flaw: Some(flaw),
+            ..bounds.unwrap()
+        });
+        let (found, transcript) = report.failure.unwrap_or_else(|| panic!("{flaw:?} passed"));
+        assert!(expected.contains(&found), "{flaw:?}:\n{transcript}");
+    }
+}
+
+#[test]
+fn no_simulated_run_breaks_a_promise() {
+    let mut reached = 0;
+    for seed in 0..RUNS {
+        let run = simulation::run(seed, None, false);
+        assert_eq!(run.violation, None, "make simulate RUNS=1 SEED={seed}");
+        reached |= run.reached;
+    }
+    for (bit, name) in MILESTONES.iter().enumerate() {
+        assert!(reached & (1 << bit) != 0, "no run reached {name}");
+    }
+}
+
+#[test]
+fn the_simulation_finds_every_planted_flaw_and_the_seed_replays() {
+    for (flaw, ..) in FLAWS {
+        let run = |seed, keep_transcript| simulation::run(seed, Some(flaw), keep_transcript);
+        let seed = (0..10 * RUNS).find(|seed| run(*seed, false).violation.is_some());
+        let seed = seed.unwrap_or_else(|| panic!("{flaw:?} passed"));
+        println!("{flaw:?} fails at seed {seed}");
+        let [first, again] = [run(seed, true), run(seed, true)];
+        assert!(first.transcript.contains("VIOLATION"), "{flaw:?}");
+        assert_eq!(first.transcript, again.transcript);
+    }
+}
+
+#[test]
+fn the_auditor_uses_no_code_but_its_own() {
+    let source = include_str!("../src/auditor.rs");
+    for path in ["holdback::", "crate::", "super::"] {
+        assert!(!source.contains(path), "{path}");
+    }
+}
