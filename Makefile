@@ -1,31 +1,157 @@
-# `make demo` needs only Python. `make test` sets up whatever else is missing.
+# `make demo` needs only Python. Every other target sets up what it lacks.
 
 PYTHON ?= python3
-VENV := .venv
+BIN := .venv/bin
 SDKS := python js go
 
-CARGO = PATH="$$(scripts/tool rust):$$PATH" cargo
+RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
+CARGO = $(RUST_PATH) cargo
 CARGO_HOME ?= $(HOME)/.cargo
+CRATES := . host-test fuzz
+
+# Only the targets that end in `ready` are files.
+.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' Makefile)
+
+demo: .venv-demo/ready
+	@.venv-demo/bin/python examples/demo/demo.py out/demo
+
+# Building
+
 # Without paths in it, the component is the same wherever it is built.
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
 
-.PHONY: demo component generate
-
-$(VENV)/ready: requirements-dev.txt sdk/python/pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet uv
-	$(VENV)/bin/uv pip install --quiet --native-tls --python $(VENV)/bin/python -r requirements-dev.txt
-	touch $@
-
-component:
+component: rust
 	$(CARGO) rustc --locked --package holdback --lib --crate-type cdylib --profile component \
 		--target wasm32-unknown-unknown $(REPRODUCIBLE)
 	mkdir -p out
 	cp target/wasm32-unknown-unknown/component/holdback.wasm out/holdback.wasm
 
 # Refreshes the copies of the component and the SQL that each SDK ships.
-generate: component
+generate: component node
 	for sdk in $(SDKS); do $(MAKE) -C sdk/$$sdk generate || exit; done
+
+GENERATED := sdk/python/src/holdback/_generated sdk/js/generated sdk/js/dist \
+	sdk/go/internal/engine/holdback.wasm sdk/go/sqlstore/sql
+
+check-generated: generate
+	@test -z "$$(git status --porcelain -- $(GENERATED) | tee /dev/stderr)" || \
+		{ echo "These copies were stale. Commit what 'make generate' makes." >&2; exit 1; }
+
+# Testing
+
+# The slowest come first, for `make --jobs`.
+test: test-host test-python test-verification test-js test-go test-core test-interop test-fleet \
+	test-crashes test-experiment test-install test-docs
+
+test-core: rust
+	$(CARGO) test --locked --package holdback
+
+test-host: component python
+	$(CARGO) test --locked --manifest-path host-test/Cargo.toml
+	$(BIN)/pytest -q examples/python
+
+test-python: python oauth-server services
+	$(MAKE) -C sdk/python test
+
+test-js: node services
+	$(MAKE) -C sdk/js test
+
+test-go: services
+	$(MAKE) -C sdk/go test
+
+test-interop: python node component services
+	$(BIN)/pytest -q tests/interop
+
+test-fleet: python node services
+	$(BIN)/pytest -q tests/fleet
+
+test-crashes: python
+	$(BIN)/pytest -q tests/crashes
+
+test-experiment: experiment-tools
+	$(BIN)/python -m pytest -q -p no:asyncio --timeout 600 experiment
+
+test-install: python node
+	$(BIN)/pytest -q tests/install
+
+test-docs: python
+	$(BIN)/pytest -q tests/test_docs.py
+
+VERIFICATION := --locked --package holdback-verification --profile verification
+
+test-verification: rust
+	$(CARGO) test $(VERIFICATION)
+
+# Linting
+
+lint: lint-rust lint-python lint-js lint-go
+
+lint-rust: rust
+	for crate in $(CRATES); do \
+		$(CARGO) fmt --manifest-path $$crate/Cargo.toml --all --check && \
+		$(CARGO) clippy --locked --manifest-path $$crate/Cargo.toml --workspace --all-targets -- -D warnings || exit; \
+	done
+	$(CARGO) clippy --locked --package holdback --target wasm32-unknown-unknown -- -D warnings
+
+lint-python: python
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	cd sdk/python && ../../$(BIN)/mypy
+	$(BIN)/mypy --strict --exclude test_ experiment
+	for example in adk chain demo langgraph python; do \
+		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
+	done
+
+lint-js: node
+	$(MAKE) -C sdk/js lint
+
+lint-go:
+	$(MAKE) -C sdk/go lint
+
+# Measuring
+
+experiment: experiment-tools
+	$(BIN)/python -m experiment
+
+fleet: python node services
+	FLEET_DELEGATIONS=10000 $(BIN)/pytest -q tests/fleet
+	cat out/fleet.json
+
+RUNS ?= 10000
+SEED ?= 0
+EXTRA_FAULTS ?= 0
+EXTRA_AWAITED ?= 0
+
+search: rust
+	$(CARGO) run $(VERIFICATION) -- search $(EXTRA_FAULTS) $(EXTRA_AWAITED) $(ONLY)
+
+# With RUNS=1, it prints that seed's transcript.
+simulate: rust
+	$(CARGO) run $(VERIFICATION) -- simulate $(RUNS) $(SEED)
+
+# Setting up. Each is a target of its own, so that parallel jobs do not install one thing twice.
+
+rust:
+	@scripts/tool rust >/dev/null
+
+services: | rust
+	@for tool in postgres temporal deno bun; do scripts/tool $$tool >/dev/null || exit; done
+
+python: .venv/ready
+
+node:
+	@$(MAKE) --silent -C sdk/js node_modules/.ready
+
+oauth-server: scripts/oauth-server/node_modules/.ready
+
+experiment-tools: python node oauth-server services
+	ln -sfn ../sdk/js/node_modules experiment/node_modules
+
+.venv/ready: requirements-dev.txt sdk/python/pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+	$(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -r requirements-dev.txt
+	touch $@
 
 .venv-demo/ready: sdk/python/pyproject.toml
 	@echo "Installing Holdback and the A2A SDK into .venv-demo ..."
@@ -33,41 +159,6 @@ generate: component
 	@.venv-demo/bin/pip install --quiet --disable-pip-version-check --editable 'sdk/python[a2a]' uvicorn
 	@touch $@
 
-demo: .venv-demo/ready
-	@.venv-demo/bin/python examples/demo/demo.py out/demo
-
-.PHONY: test-interop test-fleet fleet
-
-# These run every SDK at once, so their copies of the component must be fresh.
-test-interop: $(VENV)/ready component
-	$(VENV)/bin/pytest -q tests/interop
-
-test-fleet: $(VENV)/ready
-	$(VENV)/bin/pytest -q tests/fleet
-
-fleet: $(VENV)/ready
-	FLEET_DELEGATIONS=10000 $(VENV)/bin/pytest -q tests/fleet
-	cat out/fleet.json
-
 scripts/oauth-server/node_modules/.ready: scripts/oauth-server/package-lock.json
 	npm ci --prefix scripts/oauth-server --no-audit --no-fund --ignore-scripts
 	touch $@
-
-.PHONY: experiment test-experiment lint-experiment experiment-tools
-
-experiment-tools: $(VENV)/ready scripts/oauth-server/node_modules/.ready
-	$(MAKE) -C sdk/js node_modules/.ready
-	ln -sfn ../sdk/js/node_modules experiment/node_modules
-
-experiment: experiment-tools
-	$(VENV)/bin/python -m experiment
-
-test-experiment: experiment-tools
-	$(VENV)/bin/python -m pytest -q -p no:asyncio --timeout 600 experiment
-
-lint-experiment: experiment-tools
-	$(VENV)/bin/ruff format --check experiment
-	$(VENV)/bin/ruff check experiment
-	$(VENV)/bin/mypy --strict --exclude test_ experiment
-	sdk/js/node_modules/.bin/prettier --config sdk/js/.prettierrc --check experiment/*.js scripts/oauth-server/*.js
-	sdk/js/node_modules/.bin/eslint --config sdk/js/eslint.config.js experiment/*.js scripts/oauth-server/*.js

@@ -1,7 +1,6 @@
-BIN := ../../.venv/bin
 GENERATED := src/holdback/_generated
 
-.PHONY: generate test lint venv
+.PHONY: generate test
 
 generate:
 	mkdir -p $(GENERATED)
@@ -9,14 +8,5 @@ generate:
 	cp ../../sql/*.sql $(GENERATED)/
 	install -m 644 ../../out/holdback.wasm $(GENERATED)/
 
-test: venv
-	$(MAKE) -C ../.. scripts/oauth-server/node_modules/.ready
-	$(BIN)/pytest
-
-lint: venv
-	$(BIN)/ruff format --check . ../../examples/python
-	$(BIN)/ruff check . ../../examples/python
-	$(BIN)/mypy
-
-venv:
-	$(MAKE) -C ../.. .venv/ready
+test:
+	../../.venv/bin/pytest
