@@ -129,6 +129,20 @@ search: rust
 simulate: rust
 	$(CARGO) run $(VERIFICATION) -- simulate $(RUNS) $(SEED)
 
+READERS ?= blob card token jws a2a mcp temporal step-functions oauth host
+SECONDS ?= 300
+
+fuzz: rust
+	for reader in $(READERS); do \
+		mkdir -p fuzz/corpus/$$reader && READER=$$reader PATH="$$(scripts/tool rust):$$(scripts/tool cargo-fuzz):$$PATH" \
+			cargo fuzz run --sanitizer none readers fuzz/corpus/$$reader -- -max_total_time=$(SECONDS) || exit; \
+	done
+
+# .cargo/mutants.toml says what is mutated.
+mutants: rust
+	mkdir -p out
+	PATH="$$(scripts/tool rust):$$(scripts/tool cargo-mutants):$$PATH" cargo mutants --output out
+
 # Setting up. Each is a target of its own, so that parallel jobs do not install one thing twice.
 
 rust:
