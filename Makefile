@@ -31,7 +31,7 @@ generate: component node
 	for sdk in $(SDKS); do $(MAKE) -C sdk/$$sdk generate || exit; done
 
 GENERATED := sdk/python/src/holdback/_generated sdk/js/generated sdk/js/dist \
-	sdk/go/internal/engine/holdback.wasm sdk/go/sqlstore/sql
+	sdk/go/internal/engine/holdback.wasm sdk/go/internal/book/sql
 
 check-generated: generate
 	@test -z "$$(git status --porcelain -- $(GENERATED) | tee /dev/stderr)" || \
