@@ -13,11 +13,15 @@ from urllib.parse import parse_qs, quote
 import httpx
 import jwt
 import pytest
+from fastmcp.server.auth import AccessToken, TokenVerifier
+from shop import Shop
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from stock_agent import serve
+from test_mcp import CHAIRS, hosting, supplier_of
 
 import holdback
+import holdback.mcp
 from holdback.testing import FakeClock
 
 SERVER = Path(__file__).resolve().parents[3] / "scripts/oauth-server/server.js"
@@ -114,6 +118,33 @@ async def test_the_guides_example(new_gate, agent, issuer, store_location):
     assert (order.view.reason, order.view.authority) == ("compensated", "denied")
     assert not issuer.is_active(work_token)
     assert issuer.is_active(owner_token)
+
+
+@pytest.mark.parametrize("revision", ["2026-07-28", "2025-11-25"])
+async def test_over_mcp(new_gate, issuer, tmp_path, until, revision):
+    class Introspecting(TokenVerifier):
+        async def verify_token(self, token):
+            caller = AccessToken(token=token, client_id="https://buyer.example", scopes=[])
+            return caller if issuer.is_active(token) else None
+
+    gate, shop, token = new_gate(), Shop(tmp_path, trust_message=False), issuer.mint()
+    server = supplier_of(shop.ledger, shop.place, auth=Introspecting())
+    async with shop.running(), hosting(server) as url, gate.running():
+        credentials = {"token": token, "control_token": issuer.mint(), "client": CLIENT}
+        acme = await holdback.mcp.connect(gate, url, revision=revision, **credentials)
+        shop.may_land.clear()
+        terms = {"hold": "1250.00 USD", "id": "d-1", "authority": issuer.authority()}
+        sending = asyncio.create_task(acme.delegate(CHAIRS, **terms))
+        await until(shop.in_flight.is_set)
+        order = await gate.get("d-1")
+        await order.revoke()
+        assert ((await order.denied(60)).held, issuer.is_active(token)) == (125000, False)
+
+        await sending
+        await until(lambda: "fenced" in shop.events)
+        shop.may_land.set()
+        await order.retry()
+        assert ((await order.settled(60)).reason, shop.log) == ("compensated", ["placed", "voided"])
 
 
 async def test_a_denial_frees_no_money(new_gate, agent, issuer, tmp_path):

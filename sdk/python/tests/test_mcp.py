@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import subprocess
 from pathlib import Path
+from typing import Annotated
 
 import fastmcp
 import httpx
@@ -13,6 +14,7 @@ from fastmcp import Context, FastMCP
 from fastmcp.exceptions import ToolError
 from fastmcp.server.auth.providers.jwt import StaticTokenVerifier
 from fastmcp_tasks import TasksExtension
+from pydantic import Field
 from shop import HOLD, Shop, race_the_cancel
 
 import holdback
@@ -48,6 +50,10 @@ def supplier_of(ledger, place, **options):
         return mcp_types.InputRequiredResult(
             input_requests={"what": mcp_types.ElicitRequest(params=question)}
         )
+
+    @guard.tool(task=True)
+    async def buy_in(region: Annotated[str, Field(json_schema_extra={"x-mcp-header": "Region"})]):
+        return await place(region)
 
     @guard.tool()
     def buy_at_once(item: str) -> str:
@@ -169,6 +175,14 @@ async def test_a_tool_error_after_an_order_is_undone(gate, shop, url, revision):
     assert (await order.result(60)).output.is_error
 
 
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_failed_call_is_undone_for_a_caller_with_no_gate(shop, url, until, mode):
+    async with fastmcp.Client(url, mode=mode) as plain:
+        with pytest.raises(ToolError, match="out of vans"):
+            await plain.call_tool("buy_and_fail", {"item": "a desk"})
+    await until(lambda: shop.log == ["placed", "voided"])
+
+
 async def test_a_call_with_no_task_can_be_revoked_in_flight(gate, shop, url, until):
     acme = await holdback.mcp.connect(gate, url, revision="2025-11-25")
     shop.may_land.clear()
@@ -179,6 +193,36 @@ async def test_a_call_with_no_task_can_be_revoked_in_flight(gate, shop, url, unt
     assert order.view.held == 125000
     shop.may_land.set()
     assert ((await order.settled(60)).reason, shop.log) == ("compensated", ["placed", "voided"])
+
+
+async def test_calls_that_share_a_session_get_their_own_answers(gate, shop, core_url, until):
+    acme = await holdback.mcp.connect(gate, core_url)
+    shop.may_land.clear()
+    slow = asyncio.create_task(acme.delegate(CHAIRS | {"name": "buy_at_once"}, hold=HOLD))
+    await until(shop.in_flight.is_set)
+    quick = await acme.delegate({"name": "unguarded"}, hold=HOLD)
+    shop.may_land.set()
+    assert "keeps no ledger" in (await quick.result(60)).output.content[0].text
+    assert (await (await asyncio.wait_for(slow, 60)).result(60)).output.content[0].text == "PO-1"
+
+
+async def test_open_work_is_resumed_in_its_own_revision(new_gate, shop, url, until):
+    first, second = new_gate(), new_gate()
+    shop.may_land.clear()
+    order = await (await holdback.mcp.connect(first, url)).delegate(CHAIRS, hold=HOLD)
+    await until(shop.in_flight.is_set)
+    await first.close()
+
+    await holdback.mcp.connect(second, url, revision="2025-11-25")
+    shop.may_land.set()
+    assert (await (await second.get(order.id)).settled(60)).reason == "completed"
+
+
+async def test_an_argument_goes_in_the_header_that_its_tool_asks_for(gate, shop, url):
+    acme = await holdback.mcp.connect(gate, url)
+    region = "S\N{LATIN SMALL LETTER U WITH DIAERESIS}d\r\nX-Other: 1"
+    order = await acme.delegate({"name": "buy_in", "arguments": {"region": region}}, hold=HOLD)
+    assert ((await order.settled(60)).reason, [*shop.orders.values()]) == ("completed", [region])
 
 
 async def test_a_lost_reply_orders_once(gate, shop, url):

@@ -44,7 +44,7 @@ def handlers_of(ledger, place):
 
     async def order(event):
         async with guard.scope(event):
-            return await place(event["input"]["item"])
+            return {"order": await place(event["input"]["item"])}
 
     async def complete(event):
         await guard.complete(event)
@@ -65,7 +65,9 @@ def definitions():
         },
     }
     undo = step_functions.compensation_definition(COMPENSATE)
-    return {"orders": orders, "holdback_compensate": undo}
+    wait = {"Type": "Wait", "Seconds": 600, "End": True}
+    waits = orders | {"States": {"Order": step_functions.task(ORDER, Next="Wait"), "Wait": wait}}
+    return {"orders": orders, "waits": waits, "holdback_compensate": undo}
 
 
 class Aws:
@@ -78,7 +80,7 @@ class Aws:
         self.session = boto3.Session("testing", "testing", region_name="us-east-1")
         self.client = self.session.client("stepfunctions", endpoint_url=url)
         role = "arn:aws:iam::123456789012:role/orders"
-        self.orders, _ = (
+        self.orders, self.waits, _ = (
             self.client.create_state_machine(name=name, definition=json.dumps(it), roleArn=role)[
                 "stateMachineArn"
             ]
@@ -143,20 +145,52 @@ async def test_an_execution_completes(gate, aws, shop):
     )
     order = await acme.delegate({"item": "40 chairs"}, hold="1250.00 USD")
     execution = await order.result(timeout=60)
-    assert json.loads(execution["output"]) == "PO-1"
+    assert json.loads(execution["output"]) == {"order": "PO-1"}
 
     assert order.view.task_id.endswith(f":execution:orders:{order.id}")
     assert (order.view.spent, "completed" in shop.events) == (125000, True)
 
 
 async def test_an_order_that_lands_after_the_stop_is_undone(connect, shop, until):
-    await race_the_cancel(shop, await connect(), CHAIRS, until)
+    # In moto, the error of a task that was running takes the place of the stop.
+    await race_the_cancel(shop, await connect(), CHAIRS, until, ends=("canceled", "failed"))
+
+
+async def test_a_waiting_execution_is_aborted_and_its_order_undone(connect, aws, shop, until):
+    order = await (await connect(arn=aws.waits)).delegate(CHAIRS, hold=HOLD)
+
+    async def is_waiting():
+        arn = order.view.task_id
+        history = await asyncio.to_thread(aws.client.get_execution_history, executionArn=arn)
+        return any(event["type"] == "WaitStateEntered" for event in history["events"])
+
+    await until(is_waiting)
+    await order.revoke()
+    view = await order.settled(60)
+    assert (view.task, view.reason, shop.log) == ("canceled", "compensated", ["placed", "voided"])
 
 
 async def test_a_failed_execution_is_released_on_a_receipt(connect, shop):
     order = await (await connect()).delegate({}, hold=HOLD)
     view = await order.settled(60)
     assert (view.task, view.reason) == ("failed", "no_compensation_required")
+
+
+async def test_a_compensation_that_is_slow_to_show_is_still_read(gate, aws, shop):
+    described = set()
+
+    def hide_at_first(params, **_):
+        if "-undo-" in (arn := params["executionArn"]) and arn not in described:
+            described.add(arn)
+            params["executionArn"] += "-unknown"
+
+    session = boto3.Session("testing", "testing")
+    session.events.register("before-parameter-build.sfn.DescribeExecution", hide_at_first)
+    options = {"extension": await shop.ledger.extension(), "endpoint_url": aws.url}
+    acme = await step_functions.connect(gate, aws.orders, session=session, **options)
+    order = await acme.delegate({}, hold=HOLD)
+    assert (await order.settled(60)).reason == "no_compensation_required"
+    assert described
 
 
 async def test_a_used_name_starts_nothing(connect, new_gate, tmp_path, shop):

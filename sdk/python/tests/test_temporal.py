@@ -27,6 +27,7 @@ CHAIRS = {"workflow": "Buy", "input": {"item": "40 chairs"}}
 # fastmcp's import hook, beartype's, cannot be loaded again inside the sandbox.
 SHARED_PROCESS = {
     "build_id": "test",
+    "debug_mode": True,  # On a loaded machine, a slow workflow task is no deadlock.
     "workflow_runner": SandboxedWorkflowRunner(
         restrictions=SandboxRestrictions.default.with_passthrough_modules("beartype")
     ),
@@ -53,7 +54,7 @@ class BuyInSteps:
         return await workflow.execute_child_workflow(Buy.run, request)
 
 
-def worker_of(client, task_queue, ledger, place):
+def worker_of(client, task_queue, ledger, place, options=SHARED_PROCESS):
     guard = holdback.temporal.Guard(ledger)
 
     @activity.defn
@@ -61,8 +62,14 @@ def worker_of(client, task_queue, ledger, place):
     async def order(item: str) -> str:
         return await place(item)
 
-    options = {"workflows": [Buy, BuyInSteps], "activities": [order], "plugins": [guard]}
-    return Worker(client, task_queue=task_queue, **options, **SHARED_PROCESS)
+    return Worker(
+        client,
+        task_queue=task_queue,
+        workflows=[Buy, BuyInSteps],
+        activities=[order],
+        plugins=[guard],
+        **options,
+    )
 
 
 class Reversing(PayloadCodec):
@@ -203,4 +210,6 @@ async def test_bad_input_holds_nothing(connect, gate):
     for message in ("Buy", {"workflow": "Buy", "input": [1]}, CHAIRS | {"input": {"holdback": 1}}):
         with pytest.raises(holdback.InvalidInput):
             await acme.delegate(message, hold=HOLD)
+    with pytest.raises(holdback.InvalidInput, match="over A2A or MCP"):
+        await acme.delegate(CHAIRS, hold=HOLD, authority=holdback.Authority("https://a.test", []))
     assert await gate.holds() == []

@@ -63,7 +63,9 @@ def terms_of(authority: Authority, credentials: Credentials) -> dict[str, Any]:
 async def pin(credentials: Credentials) -> Credentials:
     """Fixes the work's token, so that a callback cannot put another in its place."""
     if credentials.token is None or credentials.client is None:
-        raise InvalidInput("to revoke the work's token, connect with token= and client=")
+        raise InvalidInput(
+            "to revoke the work's token, connect with token= and client=, over A2A or MCP"
+        )
     token, control = bare(await current(credentials.token)), credentials.control_token
     if control is not None and bare(await current(control)) == token:
         raise InvalidInput("the control token is the work's token, and would be revoked with it")

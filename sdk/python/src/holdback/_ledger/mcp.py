@@ -17,7 +17,7 @@ from fastmcp_tasks.context import get_task_context
 from fastmcp_tasks.handlers import tasks_cancel
 from fastmcp_tasks.models import CreateTaskResult
 
-from holdback._errors import HoldbackError
+from holdback._errors import Fenced, HoldbackError
 from holdback._ledger import handlers
 from holdback._ledger.ledger import Envelope, Ledger
 from holdback._ledger.work import Work
@@ -79,12 +79,7 @@ class Guard:
             return await handlers.run(body)
         token = _in_scope.set(True)
         try:
-            work = await self._work()
-            async with work.scope():
-                result = await handlers.run(body)
-                if _is_finished(result):
-                    await work.complete()
-                return result
+            return await _run_as(await self._work(), body)
         except HoldbackError as error:
             raise ToolError(str(error)) from None
         finally:
@@ -105,10 +100,23 @@ class Guard:
         return work
 
 
-def _is_finished(result: object) -> bool:
-    if isinstance(result, mcp_types.InputRequiredResult | InputRequiredToolResult):
-        return False
-    return not (isinstance(result, ToolResult | mcp_types.CallToolResult) and result.is_error)
+async def _run_as(work: Work, body: Callable[[], Any]) -> Any:
+    failed = False
+    try:
+        async with work.scope():
+            result = await handlers.run(body)
+            failed = isinstance(result, ToolResult | mcp_types.CallToolResult) and result.is_error
+            asks = isinstance(result, mcp_types.InputRequiredResult | InputRequiredToolResult)
+            if not (failed or asks):
+                await work.complete()
+            return result
+    except Exception as error:
+        failed = not isinstance(error, Fenced)
+        raise
+    finally:
+        # A caller with no gate would never ask for the undo. Only a gate's work can lack a task.
+        if failed and work.task_id:
+            await work.cancel()
 
 
 class _Door(Middleware):

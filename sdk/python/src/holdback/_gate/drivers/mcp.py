@@ -7,7 +7,7 @@ import httpx
 import mcp_types
 
 from holdback._errors import InvalidInput
-from holdback._gate.credentials import NoAnswer, Token
+from holdback._gate.credentials import NoAnswer, OAuthClient, Token
 from holdback._gate.drivers import Line, Request
 from holdback._gate.drivers.client import ClientDriver, Connected, supplier_of
 from holdback._gate.drivers.mcp_session import Server
@@ -43,6 +43,7 @@ async def connect(
     *,
     token: Token | None = None,
     control_token: Token | None = None,
+    client: OAuthClient | None = None,
     keys: KeySource | Signer | None = None,
     revision: Literal["2026-07-28", "2025-11-25"] | None = None,
     http: httpx.AsyncClient | None = None,
@@ -50,24 +51,27 @@ async def connect(
     """Reads an MCP server's tools, in the newest revision that it speaks. It sends no work.
 
     The supplier is cooperative if it lists a compensation tool. `keys` pins the keys whose
-    receipts count; without it they are those that the tool shows now. Delegate
-    `{"name": tool, "arguments": {...}}`. After a restart, connect again to resume.
+    receipts count; without it they are those that the tool shows now. `client` revokes the token
+    of work that is delegated with an `authority`. Delegate `{"name": tool, "arguments": {...}}`.
+    After a restart, connect again to resume.
     """
     if revision is not None and revision not in _PROTOCOLS:
         raise InvalidInput(f"the revision is one of {', '.join(_PROTOCOLS)}")
     url = _checked(url)
-    for protocol in [_PROTOCOLS[revision]] if revision else _PROTOCOLS.values():
-        server = Server(url, gate._runtime.http, core=protocol == _CORE)
-        credentials = Connected(token=token, control_token=control_token, http=http, via=server)
+    # Work that is already open keeps the revision that it was sent in.
+    servers = {it: Server(url, gate._runtime.http, core=it == _CORE) for it in _PROTOCOLS.values()}
+    credentials = Connected(token, control_token, http, client, via=servers)
+    for protocol in [_PROTOCOLS[revision]] if revision else servers:
         try:
-            await server.list_tools(credentials)
+            await servers[protocol].list_tools(credentials)
             break
         except (httpx.HTTPError, NoAnswer, TimeoutError) as error:
             why = describe(error)
     else:
         raise ConnectionError(f"cannot list the tools at {url}: {why}")
+    gate._runtime.protocols.update(servers)
     terms: dict[str, Any] = {"protocol": protocol, "endpoint": url, "supplier": url}
-    for name, tool in server.tools.items():
+    for name, tool in servers[protocol].tools.items():
         match tool:
             case {"_meta": {"holdback/compensation": extension}}:
                 terms["route"] = {"compensation": name}
@@ -85,7 +89,7 @@ def _checked(url: str) -> str:
     return str(parsed)
 
 
-class Mcp(ClientDriver[Server]):
+class Mcp(ClientDriver[dict[str, Server]]):
     def encode(self, message: Any, follows: View | None = None) -> Request:
         match message:
             case {"name": str(), "arguments": dict(), **rest} if not rest:
@@ -100,7 +104,7 @@ class Mcp(ClientDriver[Server]):
         )
 
     async def call(self, line: Line, action: Action, request: str | None) -> Outcome:
-        server, method = self.client(line), action.detail["method"]
+        server, method = self._server(line), action.detail["method"]
         params = json.loads(request or "{}") | action.detail["params"]
         if action.kind == "send":
             await server.check_session(line.credentials)
@@ -117,7 +121,7 @@ class Mcp(ClientDriver[Server]):
             method = "tasks/result"
         else:
             method, params["_meta"] = "tasks/get", _WITH_TASKS
-        answer = await self.client(line).call("", method, params, line.credentials, "control")
+        answer = await self._server(line).call("", method, params, line.credentials, "control")
         match json.loads(answer.body):
             case {"result": dict(result)}:
                 member = "result" if line.view.protocol == _CORE else "task"
@@ -142,6 +146,9 @@ class Mcp(ClientDriver[Server]):
 
     def question(self, decoded: Any) -> object:
         return (decoded and decoded.input_requests) or None
+
+    def _server(self, line: Line) -> Server:
+        return self.client(line)[line.view.protocol]
 
 
 DRIVER = Mcp()

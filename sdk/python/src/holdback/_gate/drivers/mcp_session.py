@@ -7,6 +7,7 @@ has its own credential and client capabilities.
 import asyncio
 import contextlib
 import json
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, ClassVar
 
@@ -15,6 +16,9 @@ import httpx2
 import mcp_types
 from mcp import ClientSession
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.shared.dispatcher import CallOptions
+from mcp.shared.inbound import mcp_param_headers, x_mcp_header_map
+from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 
 from holdback._gate import http
 from holdback._gate.credentials import Credentials, NoAnswer
@@ -34,6 +38,20 @@ class _Call(mcp_types.Request[dict[str, Any], str]):
 
 class _TaskCall(_Call):
     name_param: ClassVar[str | None] = "taskId"
+
+
+class _UniqueIds(JSONRPCDispatcher[Any]):
+    """Each client counts from 1, and a session gives a response to whoever last used its id."""
+
+    async def send_raw_request(
+        self,
+        method: str,
+        params: Mapping[str, Any] | None,
+        opts: CallOptions | None = None,
+        **more: Any,
+    ) -> dict[str, Any]:
+        unique: CallOptions = {**(opts or {}), "request_id": str(uuid.uuid4())}
+        return await super().send_raw_request(method, params, unique, **more)
 
 
 class Server:
@@ -82,12 +100,18 @@ class Server:
             await session.send_request(kind(method=method, params=dict(params)), mcp_types.Result)
 
         tap = _Tap(self._carrier, credentials, credential, self._session_id)
-        await self._converse(tap, ask, capabilities.get("extensions"))
+        headers = self._mirrored(params) if method == "tools/call" and not self._core else {}
+        await self._converse(tap, ask, capabilities.get("extensions"), headers)
         outcome = await tap.outcome(ticket)
         in_session = self._session_id is not None and self._session_id == tap.session_id
         if in_session and outcome.status == httpx.codes.NOT_FOUND:
             self._negotiated = self._session_id = None
         return outcome
+
+    def _mirrored(self, call: Mapping[str, Any]) -> dict[str, str]:
+        """The arguments that a tool's schema wants in headers too. Its server insists on them."""
+        schema = self.tools.get(call.get("name", ""), {}).get("inputSchema")
+        return mcp_param_headers(x_mcp_header_map(schema), call.get("arguments", {}))
 
     async def _negotiate(self, credentials: Credentials, credential: str) -> _Negotiated:
         found: list[_Negotiated] = []
@@ -116,8 +140,9 @@ class Server:
         tap: "_Tap",
         talk: Callable[[ClientSession], Awaitable[None]],
         extensions: dict[str, Any] | None = None,
+        headers: dict[str, str] | None = None,
     ) -> None:
-        headers = {MCP_SESSION_ID: tap.session_id} if tap.session_id else {}
+        headers = (headers or {}) | ({MCP_SESSION_ID: tap.session_id} if tap.session_id else {})
         async with (
             httpx2.AsyncClient(transport=tap, headers=headers, trust_env=False) as client,
             streamable_http_client(
@@ -126,7 +151,7 @@ class Server:
                 terminate_on_close=False,
                 max_sse_event_size=http.BODY_BYTES,
             ) as (read, write),
-            ClientSession(read, write, extensions=extensions) as session,
+            ClientSession(dispatcher=_UniqueIds(read, write), extensions=extensions) as session,
         ):
             # The client raises for a refusal or an odd answer, and makes up errors of its own.
             # The component reads what really came.

@@ -1,6 +1,7 @@
 """AWS Step Functions, through boto3."""
 
 import asyncio
+import contextlib
 import json
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
@@ -82,9 +83,11 @@ class StepFunctions(ClientDriver[Any]):
             response = await _invoke(client, detail)
             for pause in _PAUSES_SECONDS if "then" in detail else ():
                 await asyncio.sleep(pause)
-                response = await _invoke(client, detail["then"])
-                if not detail["then"]["while"].items() <= response.items():
-                    break
+                # A description is eventually consistent, so a new execution may not show yet.
+                with contextlib.suppress(client.exceptions.ExecutionDoesNotExist):
+                    response = await _invoke(client, detail["then"])
+                    if not detail["then"]["while"].items() <= response.items():
+                        break
         except ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             return Outcome(action.ticket, status, _write(error.response))
