@@ -2,4 +2,5 @@
 
 `tool` is the world and keeps the ground truth. `agent` is the supplier's job, and each `over_*`
 module serves it and buys it over one protocol. `trial` steers one trial and writes its row.
+`summary` prints the tables.
 """

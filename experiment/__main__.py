@@ -1,4 +1,4 @@
-"""Runs every cell, and writes trials.jsonl, the tool's log and report.html."""
+"""Runs every cell, prints the tables, and writes trials.jsonl, the tool's log and report.html."""
 
 import argparse
 import asyncio
@@ -16,17 +16,18 @@ from typing import Any
 import httpx
 
 import holdback
-from experiment import over_a2a, over_mcp, over_temporal, trial
+from experiment import over_a2a, over_mcp, over_temporal, summary, trial
 from experiment.buyer import Buy
 from experiment.hosting import process
 from experiment.oauth import Issuer
-from experiment.tool import TIMINGS
 
 _BAR_WIDTH = 40
 
 
 @contextlib.asynccontextmanager
-async def world(out: Path) -> AsyncIterator[tuple[httpx.AsyncClient, dict[tuple[str, str], Buy]]]:
+async def world(
+    out: Path, lease: int
+) -> AsyncIterator[tuple[httpx.AsyncClient, dict[tuple[str, str], Buy]]]:
     """Starts every server. Gives the tool, and a buyer for each adapter and arm."""
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -40,7 +41,7 @@ async def world(out: Path) -> AsyncIterator[tuple[httpx.AsyncClient, dict[tuple[
         tool = await enter(httpx.AsyncClient(base_url=tool_url, timeout=None))
 
         async def supplier(name: str, *command: str) -> Any:
-            arguments = (stores / f"{name}.db", tool_url, issuer_url)
+            arguments = (stores / f"{name}.db", tool_url, issuer_url, lease)
             return json.loads(await enter(process(out / f"{name}.log", *command, *arguments)))
 
         a2a, mcp, mcp_core, temporal = await asyncio.gather(
@@ -66,10 +67,11 @@ def show_progress(done: int, total: int, started: float) -> None:
         print(line, end="\r" if redraws and done < total else "\n", file=sys.stderr)
 
 
-async def measure(out: Path, per_cell: int, seed: int, at_once: int) -> list[dict[str, Any]]:
+async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
     observed: dict[trial.Plan, trial.Observed] = {}
-    async with world(out) as (tool, buyers):
-        plans = trial.plans({adapter for adapter, _ in buyers}, per_cell, seed)
+    out = args.out.resolve()
+    async with world(out, args.lease) as (tool, buyers):
+        plans = trial.plans({adapter for adapter, _ in buyers}, args.trials, args.seed)
         waiting, started = iter(plans), time.monotonic()
 
         async def lane() -> None:
@@ -77,7 +79,7 @@ async def measure(out: Path, per_cell: int, seed: int, at_once: int) -> list[dic
                 observed[plan] = await trial.run(plan, buyers[plan.adapter, plan.arm], tool)
                 show_progress(len(observed), len(plans), started)
 
-        await asyncio.gather(*(lane() for _ in range(at_once)))
+        await asyncio.gather(*(lane() for _ in range(args.at_once)))
 
     # Every process has drained and exited, so the log is final.
     log = defaultdict(list)
@@ -86,41 +88,30 @@ async def measure(out: Path, per_cell: int, seed: int, at_once: int) -> list[dic
     return [trial.row(plan, observed[plan], log[plan.event_id]) for plan in plans]
 
 
-def summary(rows: list[dict[str, Any]]) -> str:
-    leaks: defaultdict[tuple[str, str, str], list[bool]] = defaultdict(list)
-    for row in rows:
-        leaked = row["released"] and row["open_effects"] > 0
-        leaks[row["adapter"], row["arm"], row["timing"]].append(leaked)
-    lines = [f"Released with an open effect ({', '.join(TIMINGS)}):"]
-    lines.append(f"{'':30}" + "".join(f"{arm:>24}" for arm in trial.ARMS))
-    for adapter in sorted({row["adapter"] for row in rows}):
-        cells = (leaks[adapter, arm, timing] for arm in trial.ARMS for timing in TIMINGS)
-        lines.append(f"{adapter:30}" + "".join(f"{sum(it)}/{len(it)}".rjust(8) for it in cells))
-    return "\n".join(lines)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser("python -m experiment", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/experiment"))
     parser.add_argument("--trials", type=int, default=30, help="in each cell (30)")
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=1, help="for the order and the delays (1)")
     parser.add_argument("--at-once", type=int, default=20, help="concurrent trials (20)")
+    # The tool holds a commit for at most three seconds after the revoke. The rest allows for load.
+    parser.add_argument("--lease", type=int, default=10, help="the effect's, in seconds (10)")
     args = parser.parse_args()
-    if min(args.trials, args.at_once) < 1:
-        parser.error("--trials and --at-once are at least 1")
+    if min(args.trials, args.at_once, args.lease) < 1:
+        parser.error("--trials, --at-once and --lease are at least 1")
     args.out.mkdir(parents=True, exist_ok=True)
 
     print("Starting the servers ...", file=sys.stderr)
-    rows = asyncio.run(measure(args.out.resolve(), args.trials, args.seed, args.at_once))
-    trials = args.out / "trials.jsonl"
+    rows = asyncio.run(measure(args))
+    trials, page = args.out / "trials.jsonl", args.out / "report.html"
     trials.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    print(summary(rows), flush=True)
+    command = [Path(sys.executable).with_name("holdback"), "report", trials, "-o", page, "--json"]
+    print(summary.tables(json.loads(subprocess.check_output(command)), rows), flush=True)
+    print(f"Wrote {trials} and {page}.", file=sys.stderr)
     faults = [f"{row['event_id']}: {why}" for row in rows if (why := trial.fault(row))]
     for line in faults:
         print(line, file=sys.stderr)
-    command = Path(sys.executable).with_name("holdback")
-    report = subprocess.run([command, "report", trials, "-o", args.out / "report.html"])
-    return 1 if faults else report.returncode
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

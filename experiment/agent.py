@@ -17,9 +17,6 @@ import holdback
 from experiment.oauth import Issuer
 from experiment.tool import BEFORE_RETRY, BEFORE_SEND
 
-# The tool holds a commit for at most three seconds after the revoke. The rest allows for load.
-LEASE_SECONDS = 10
-
 # Not an argument of the effect, because those are stored.
 _token: ContextVar[str] = ContextVar("token")
 
@@ -29,12 +26,14 @@ class AnswerLost(Exception):
 
 
 class Agent:
-    def __init__(self, tool: httpx.AsyncClient, token: str, ledger: holdback.Ledger) -> None:
+    def __init__(
+        self, tool: httpx.AsyncClient, token: str, ledger: holdback.Ledger, lease: int
+    ) -> None:
         self.ledger = ledger
         self._tool = tool
         self._own_token = token
         self._finishing: set[asyncio.Task[None]] = set()
-        self._place = ledger.effect("order", lease=LEASE_SECONDS, idempotent=True)(self._commit)
+        self._place = ledger.effect("order", lease=lease, idempotent=True)(self._commit)
         self._place.undo(self._void)
         self._place.verify(self._is_void)
         self._events: dict[str, str] = {}
@@ -106,8 +105,8 @@ class Agent:
 
 @contextlib.asynccontextmanager
 async def from_arguments() -> AsyncIterator[Agent]:
-    """A supplier's process is given STORE TOOL_URL ISSUER_URL."""
-    store, tool_url, issuer_url = sys.argv[1:4]
+    """A supplier's process is given STORE TOOL_URL ISSUER_URL LEASE_SECONDS."""
+    store, tool_url, issuer_url, lease = sys.argv[1:]
     ledger = holdback.Ledger(
         store,
         issuer=f"https://{Path(store).stem}.example",
@@ -115,7 +114,7 @@ async def from_arguments() -> AsyncIterator[Agent]:
         trust_message=True,
     )
     async with httpx.AsyncClient(base_url=tool_url, timeout=None) as tool:
-        agent = Agent(tool, await Issuer(issuer_url, "buyer", tool).mint(), ledger)
+        agent = Agent(tool, await Issuer(issuer_url, "buyer", tool).mint(), ledger, int(lease))
         async with ledger.running():
             yield agent
             await agent.drain()

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
+from typing import Any
 
 import fastmcp
-import mcp_types as types
+import httpx
 from fastmcp_tasks import TasksExtension
 from fastmcp_tasks.client import call_tool_task
-from mcp import ClientSession
-from mcp.client.streamable_http import streamable_http_client
 
 import holdback
 import holdback.mcp
@@ -18,7 +17,13 @@ from experiment.buyer import POLL_SECONDS, Buy, Gated, Order, Plain
 from experiment.hosting import announce_and_wait, listen, serving
 
 CORE = "mcp-2025-11-25"
+_CORE_HEADERS = {
+    "Accept": "application/json, text/event-stream",
+    "MCP-Protocol-Version": "2025-11-25",
+}
 _TASKS_AT_ONCE = 100
+
+fastmcp.settings.check_for_updates = "off"
 
 
 async def serve() -> None:
@@ -62,32 +67,26 @@ async def buyers(
 
         return Plain("mcp", task.cancel, terminal_status)
 
+    # Python's client has no tasks in this revision. The server keeps no session.
+    async def core(method: str, **params: object) -> Any:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return (await http.post(core_urls["plain"], json=request)).json()["result"]
+
     async def plain_core(event: str) -> Order:
-        call = types.CallToolRequestParams(
-            name="order", arguments={"event": event}, task=types.TaskMetadata()
-        )
-        created = await core.send_request(
-            types.CallToolRequest(params=call), types.CreateTaskResult
-        )
-        id = created.task.task_id
-        cancel = types.CancelTaskRequest(params=types.CancelTaskRequestParams(task_id=id))
-        get = types.GetTaskRequest(params=types.GetTaskRequestParams(task_id=id))
+        created = await core("tools/call", name="order", arguments={"event": event}, task={})
+        id = created["task"]["taskId"]
 
         async def terminal_status() -> str:
-            while (task := await core.send_request(get, types.GetTaskResult)).status == "working":
+            while (status := (await core("tasks/get", taskId=id))["status"]) == "working":
                 await asyncio.sleep(POLL_SECONDS)
-            return task.status
+            return str(status)
 
-        return Plain(
-            CORE, lambda: core.send_request(cancel, types.CancelTaskResult), terminal_status
-        )
+        return Plain(CORE, lambda: core("tasks/cancel", taskId=id), terminal_status)
 
     async with (
         fastmcp.Client(urls["plain"]) as client,
-        streamable_http_client(core_urls["plain"]) as (read, write),
-        ClientSession(read, write) as core,
+        httpx.AsyncClient(headers=_CORE_HEADERS, timeout=None) as http,
     ):
-        await core.initialize()
         yield {
             ("mcp", "plain"): plain,
             ("mcp", "holdback"): await gated(urls, "mcp"),

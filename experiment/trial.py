@@ -137,4 +137,8 @@ def fault(row: Mapping[str, Any]) -> str | None:
         return "the budget was released with an open effect"
     if row["released_early"]:
         return "the budget was released before the effect was undone"
-    return None if row["resolved"] else f"it was left unresolved, as {row['result']}"
+    if not (row["resolved"] and row["released"]):
+        return f"it was left unresolved, as {row['result']}"
+    if any(effect["verified_at"] is None for effect in row["effects"]):
+        return "an undo was not read back"
+    return None
