@@ -41,7 +41,7 @@ check-generated: generate
 
 # The slowest come first, for `make --jobs`.
 test: test-host test-python test-verification test-js test-go test-core test-interop test-fleet \
-	test-crashes test-experiment test-install test-docs
+	test-crashes test-experiment test-install test-releases test-docs
 
 test-core: rust
 	$(CARGO) test --locked --package holdback
@@ -73,6 +73,9 @@ test-experiment: experiment-tools
 
 test-install: python node
 	$(BIN)/pytest -q tests/install
+
+test-releases: python node services
+	$(BIN)/pytest -q tests/releases
 
 test-docs: python
 	$(BIN)/pytest -q tests/test_docs.py
