@@ -153,12 +153,13 @@ impl Turn {
         if effect.doubts.len() < doubts {
             effect.reported_at = Some(commit.at);
         }
-        // Once an undo has begun, another attempt's commit may have landed after it.
-        if effect
-            .commit
-            .is_some_and(|first| first.attempt == commit.attempt || effect.undo.is_none())
-        {
-            return Ok(Decision::Recorded);
+        match (effect.commit, effect.undo) {
+            (Some(_), None) => return Ok(Decision::Recorded),
+            // A host that cannot tell whether its report was saved repeats it, and must not go on
+            // as if the effect stood.
+            (Some(first), Some(_)) if first.attempt == commit.attempt => return Ok(Decision::Late),
+            // Once an undo has begun, another attempt's commit may have landed after it.
+            _ => {}
         }
         effect.commit = Some(commit);
         effect.reported_at = Some(commit.at);

@@ -215,8 +215,20 @@ fn a_commit_after_the_receipt_withdraws_it_and_leads_to_the_next() {
         true
     );
     assert_eq!(supplier.perform("undo order", "done").sign()["seq"], 2);
-    assert_eq!(supplier.report(&attempt, true), "recorded");
+    assert_eq!(supplier.report(&attempt, true), "late");
     assert!(supplier.due().is_empty());
+}
+
+#[test]
+fn a_late_commit_is_still_late_when_its_report_is_repeated() {
+    let mut supplier = Supplier::started();
+    let attempt = supplier.begin("order", json!({})).unwrap();
+    supplier.wait(LEASE).take("undo order");
+    assert_eq!(supplier.report(&attempt, true), "late");
+    assert_eq!(supplier.report(&attempt, true), "late");
+    supplier.perform("undo order", "done");
+    assert_eq!(supplier.report(&attempt, true), "late");
+    assert_eq!(supplier.trail.count("late_commit"), 1);
 }
 
 #[test]
