@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import holdback
 from holdback._cli import main
-from holdback._clock import FakeClock, SystemClock
+from holdback._clock import SystemClock
 from holdback._gate.book import Book
 from holdback._keys import sign_jws
 from holdback._ledger.book import Address
@@ -19,6 +19,7 @@ from holdback._ledger.book import Book as LedgerBook
 from holdback._store import Database
 from holdback.core import evidence, gate, ledger
 from holdback.store import Statement
+from holdback.testing import FakeClock
 
 ROOT = Path(__file__).resolve().parents[3]
 BUYER = "https://buyer.example"

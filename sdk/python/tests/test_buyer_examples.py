@@ -155,11 +155,10 @@ async def test_a_store_of_ones_own(new_gate, stock_agent, tmp_path):
 
 
 def test_the_guide_names_every_term_and_method():
-    from holdback._gate.card import Rules
-    from holdback._gate.supplier import Terms
+    from holdback._gate.admission import Rules
 
     guide = (EXAMPLES.parents[1] / "docs/python.md").read_text()
     methods = {name for kind in (holdback.Gate, holdback.Delegation) for name in vars(kind)}
     public = {name for name in methods if not name.startswith("_")}
-    names = public | Terms.__optional_keys__ | Rules.__optional_keys__
+    names = public | holdback.Terms.__optional_keys__ | Rules.__optional_keys__
     assert names - set(re.findall(r"[`.](\w+)", guide)) == set()

@@ -12,8 +12,8 @@ from starlette.responses import Response
 
 import holdback
 from holdback import Money, core
-from holdback._clock import FakeClock
 from holdback._store import Database
+from holdback.testing import FakeClock
 
 HOLD = "100.00 USD"
 

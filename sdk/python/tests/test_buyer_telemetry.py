@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 import holdback
-from holdback._clock import FakeClock
+from holdback.testing import FakeClock
 
 reader, exporter, tracers = InMemoryMetricReader(), InMemorySpanExporter(), TracerProvider()
 tracers.add_span_processor(SimpleSpanProcessor(exporter))

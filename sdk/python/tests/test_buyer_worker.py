@@ -8,7 +8,7 @@ import pytest
 from starlette.responses import Response
 
 import holdback
-from holdback._clock import FakeClock
+from holdback.testing import FakeClock
 
 HOLD = "100.00 USD"
 

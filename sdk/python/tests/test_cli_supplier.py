@@ -3,7 +3,7 @@
 import pytest
 from cli_support import BUYER, HOUR, Seller, execute
 
-from holdback._cli import store, supplier
+from holdback._cli import purge, store
 
 DAY = 24 * HOUR
 
@@ -94,16 +94,16 @@ async def test_purge_spares_a_state_that_is_saved_meanwhile(seller, monkeypatch)
     await seller.completed("idle", ago=100 * DAY)
     await seller.completed("woken", ago=95 * DAY)
     idle = await seller.db.read_one("read_ledger", delegator=BUYER, id="idle")
-    delete = supplier.delete
+    delete = purge.delete
 
     async def racing(store, rows):
-        monkeypatch.setattr(supplier, "delete", delete)
+        monkeypatch.setattr(purge, "delete", delete)
         replica = Seller(seller.location)
         await replica.compensate("woken")
         await replica.db.close()
         return await delete(store, rows)
 
-    monkeypatch.setattr(supplier, "delete", racing)
+    monkeypatch.setattr(purge, "delete", racing)
     ran = await seller.run("purge", "--older-than", "90d", "--json")
     assert (ran.json["purged"], ran.json["purged_through"]) == (1, idle["opened_at"])
     assert await remaining(seller) == {"woken"}

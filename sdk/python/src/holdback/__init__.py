@@ -14,17 +14,21 @@ from holdback._errors import (
     TooLarge,
 )
 from holdback._gate.authority import Authority, Surface
-from holdback._gate.book import Budget
+from holdback._gate.budgets import Budget
 from holdback._gate.credentials import Credentials, OAuthClient, Peer
 from holdback._gate.delegation import Delegation
 from holdback._gate.gate import Gate
 from holdback._gate.supplier import Supplier
+from holdback._gate.terms import Terms
 from holdback._gate.webhook import Webhook
 from holdback._keys import Signer, SigningKey
 from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Onward, Work
 from holdback._money import Money
+from holdback.core import AuditRecord
+from holdback.core.gate import View
 
 __all__ = [
+    "AuditRecord",
     "Authority",
     "Budget",
     "BudgetExceeded",
@@ -54,7 +58,9 @@ __all__ = [
     "SigningKey",
     "Supplier",
     "Surface",
+    "Terms",
     "TooLarge",
+    "View",
     "Webhook",
     "Work",
 ]

@@ -28,27 +28,6 @@ class SystemClock:
         await asyncio.sleep(at / 1000 - time.time())
 
 
-class FakeClock:
-    """A clock that stands still until it is advanced. It starts at the real time by default."""
-
-    def __init__(self, start: int | None = None) -> None:
-        self._now = SystemClock().now() if start is None else start
-        self._moved = asyncio.Event()
-
-    def now(self) -> int:
-        return self._now
-
-    async def sleep_until(self, at: int) -> None:
-        while self._now < at:
-            await self._moved.wait()
-
-    def advance(self, by: Duration) -> None:
-        """Moves the time on, and wakes whatever was sleeping until then."""
-        self._now += milliseconds(by)
-        self._moved.set()
-        self._moved = asyncio.Event()
-
-
 def milliseconds(duration: Duration) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     return round(seconds * 1000)

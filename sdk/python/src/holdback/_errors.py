@@ -1,4 +1,4 @@
-"""One exception for each of the component's error codes, and one for the store's budgets."""
+"""One exception for each of the component's error codes, and the few that are the host's own."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -73,6 +73,10 @@ class BudgetExceeded(HoldbackError):
     code = "budget_exceeded"
 
 
+class NoAnswer(Exception):
+    """Why a peer was not heard from, in words that are safe to store."""
+
+
 _BY_CODE = {
     kind.code: kind
     for kind in (
@@ -92,3 +96,8 @@ def from_failure(code: str, message: str, detail: Mapping[str, Any]) -> Holdback
     error = _BY_CODE.get(code, HoldbackError)(message, detail)
     error.code = code
     return error
+
+
+def describe(error: BaseException) -> str:
+    """A few words that are safe to store. Anyone else's message may quote a token."""
+    return str(error) if isinstance(error, NoAnswer | HoldbackError) else type(error).__name__

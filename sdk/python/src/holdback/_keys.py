@@ -1,7 +1,6 @@
 """Private keys, which never enter the component, and the public keys that do."""
 
 import base64
-import codecs
 import inspect
 import json
 import os
@@ -11,7 +10,8 @@ from typing import Any, Literal, Protocol, Self, TypeAlias
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, utils
 
-from holdback._errors import InvalidInput, TooLarge
+from holdback._errors import InvalidInput
+from holdback._files import read_file
 from holdback._json import compact
 from holdback.core import evidence
 
@@ -19,7 +19,6 @@ KeySource: TypeAlias = str | os.PathLike[str] | Mapping[str, Any]
 """A JWK or JWKS: a file's path, its JSON text, or the parsed object."""
 
 _PrivateKey: TypeAlias = ed25519.Ed25519PrivateKey | ec.EllipticCurvePrivateKey
-_FILE_BYTES = 1 << 20
 
 
 class Signer(Protocol):
@@ -120,20 +119,9 @@ def _read(source: KeySource) -> str:
         return text
     if isinstance(source, str) and source.lstrip().startswith("-----"):
         raise InvalidInput("keys are read as a JWK or JWKS, not as PEM")
-    try:
-        with open(source, "rb") as file:
-            data = file.read(_FILE_BYTES + 1)
-    except OSError as error:
-        # What was taken for a path may be a mangled private key.
-        name = "" if '"' in os.fspath(source) else f" {os.fspath(source)}"
-        raise InvalidInput(f"cannot read the key file{name}: {error.strerror}") from None
-    if len(data) > _FILE_BYTES:
-        raise TooLarge(f"the key file {os.fspath(source)} is over the limit of {_FILE_BYTES} bytes")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InvalidInput(f"the key file {os.fspath(source)} is not JSON text") from None
+    # What was taken for a path may be a mangled private key.
+    path = os.fspath(source)
+    return read_file(path, "the key file" if '"' in path else f"the key file {path}")
 
 
 def _private_key(curve: str, d: str) -> _PrivateKey:

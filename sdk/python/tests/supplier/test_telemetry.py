@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import holdback
-from holdback._clock import FakeClock
+from holdback.testing import FakeClock
 
 
 def test_effects_are_traced_and_a_late_one_is_counted(tmp_path):

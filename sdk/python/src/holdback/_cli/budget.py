@@ -5,9 +5,8 @@ from typing import Any
 
 from holdback._cli.output import FINE, Line, money, print_json, say, table
 from holdback._cli.store import opened
-from holdback._clock import SystemClock
 from holdback._errors import InvalidInput
-from holdback._gate.book import Book
+from holdback._gate.budgets import set_limit
 from holdback._money import Money
 from holdback.store import Row
 
@@ -18,7 +17,7 @@ async def budget(args: Namespace) -> int:
     limit = Money(" ".join(args.limit)) if args.limit else None
     async with opened(args, create=limit is not None) as store:
         if limit is not None:
-            await Book(store, SystemClock()).set_budget(args.name, limit)
+            await set_limit(store, args.name, limit)
         if args.name is None:
             rows = await store.read("list_budgets")
         elif not (rows := await store.read("read_budget", name=args.name)):

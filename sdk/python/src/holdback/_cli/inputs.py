@@ -5,32 +5,19 @@ import json
 import re
 import sys
 
-from holdback._errors import InvalidInput, TooLarge
+from holdback._errors import InvalidInput, NoAnswer
+from holdback._files import MIB, read_file, read_stream
 from holdback._gate import card
-from holdback._gate.credentials import Credentials, NoAnswer
+from holdback._gate.credentials import Credentials
 from holdback._gate.http import Http
 from holdback.core import HttpRequest
-
-MIB = 1 << 20
 
 
 def read_text(path: str, what: str, limit: int = MIB, *, secret: bool = False) -> str:
     """A file, or standard input for "-". A `secret` may have been pasted in place of its path."""
-    name = what if secret else f"{what} {path}"
-    try:
-        if path == "-":
-            data = sys.stdin.buffer.read(limit + 1)
-        else:
-            with open(path, "rb") as file:
-                data = file.read(limit + 1)
-    except OSError as error:
-        raise InvalidInput(f"cannot read {name}: {error.strerror}") from None
-    if len(data) > limit:
-        raise TooLarge(f"{name} is over the limit of {limit} bytes")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise InvalidInput(f"{name} is not UTF-8 text, at byte {error.start}") from None
+    if path == "-":
+        return read_stream(sys.stdin.buffer, what, limit)
+    return read_file(path, what if secret else f"{what} {path}", limit)
 
 
 def is_url(source: str) -> bool:

@@ -1,31 +1,22 @@
 """`holdback list`: what is held or disputed."""
 
 import bisect
-import csv
-import json
-import sys
-import unicodedata
 from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
 
 from holdback._cli import output, views
-from holdback._cli.output import Line, harmless, money, plural, say, timestamp
+from holdback._cli.output import Line, money, plural, say
+from holdback._cli.search import search
+from holdback._cli.spreadsheet import print_csv
 from holdback._cli.store import Damage, Store, opened, view_of
 from holdback._clock import SystemClock
 from holdback._errors import InvalidInput
-from holdback._json import compact
 from holdback._money import Money
 from holdback.core.gate import View
 from holdback.store import Row
 
 _TABLE_ROWS = 200
-_AMOUNTS = ("amount", "held", "spent", "written_off", "released")
-_COLUMNS = (
-    *("id", "status", "delegator", "supplier", "business_key", "budget", "task", "task_id"),
-    *("obligation", "escalation", "reason", "receipt", "currency", *_AMOUNTS),
-    *("opened_at", "closed_at", "next_retry_at", "last_error"),
-)
 
 
 async def list_delegations(args: Namespace) -> int:
@@ -44,7 +35,7 @@ async def list_delegations(args: Namespace) -> int:
                     yield view
 
         if args.csv or args.json:
-            await (_print_csv if args.csv else _print_json)(_limited(found(), args.limit))
+            await (print_csv if args.csv else _print_json)(_limited(found(), args.limit))
         else:
             tally = _Oldest(args.limit or _TABLE_ROWS)
             async for view in found():
@@ -52,18 +43,6 @@ async def list_delegations(args: Namespace) -> int:
             _print_table(tally, now)
             await _say_what_was_left_out(store, args, tally.count + len(damage.ids))
     return damage.exit_code
-
-
-async def search(store: Store, text: str) -> list[str]:
-    """The ids of the delegations with this id, business key, task id or effect key."""
-    ids = {row["id"] for row in await store.read("search_delegations", text=text)}
-    for row in await store.read("search_receipt_records", quoted=compact(text)):
-        try:
-            if text in json.loads(row["line"])["detail"]["effects"]:
-                ids.add(row["id"])
-        except (ValueError, KeyError, TypeError):
-            continue  # A damaged record is for `verify` to name.
-    return sorted(ids)
 
 
 def _wants_closed(args: Namespace) -> bool:
@@ -174,32 +153,3 @@ async def _print_json(found: AsyncIterator[View]) -> None:
     async for view in found:
         array.add(views.as_json(view))
     array.close()
-
-
-async def _print_csv(found: AsyncIterator[View]) -> None:
-    # Every cell is quoted, or a spreadsheet that splits on ";" could find a formula inside one.
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    async for view in found:
-        detail = view.detail
-        times = {
-            "opened_at": view.opened_at,
-            "closed_at": detail.get("closed_at"),
-            "next_retry_at": detail.get("next_action_at"),
-        }
-        cells = {
-            **detail,
-            **views.as_json(view),
-            "business_key": detail.get("key"),
-            "receipt": detail.get("receipt", {}).get("outcome"),
-            **{name: output.decimal(getattr(view, name), view.currency) for name in _AMOUNTS},
-            **{name: timestamp(at) for name, at in times.items() if at is not None},
-        }
-        writer.writerow(_inert(cells.get(column) or "") for column in _COLUMNS)
-
-
-def _inert(cell: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    text = harmless(cell)
-    is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if is_formula else text

@@ -1,7 +1,7 @@
 """Every subcommand and flag."""
 
 import re
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import TypeAlias, get_args
 
@@ -20,6 +20,7 @@ def build() -> ArgumentParser:
         epilog="Exit codes: 0 fine, 1 a refusal or a finding, 2 bad input.",
         allow_abbrev=False,
     )
+    parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     _shared_flags(parser)
     parser.set_defaults(store=None, json=False)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -33,6 +34,16 @@ def build() -> ArgumentParser:
     for group in (_before_delegating, _looking, _settling, _supplying):
         group(add)
     return parser
+
+
+class _Version(Action):
+    """Looks the version up only when asked, which spares every other call the time."""
+
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"holdback {version('holdback')}")
+        parser.exit()
 
 
 def _shared_flags(parser: ArgumentParser) -> None:
@@ -168,20 +179,22 @@ def _selection(command: ArgumentParser) -> None:
 
 
 def _supplying(add: _Add) -> None:
-    effects = add("effects", "supplier:effects", "supplier: list effects in doubt or irreversible")
+    effects = add("effects", "effects:effects", "supplier: list effects in doubt or irreversible")
     effects.add_argument("--all", action="store_true", help="every effect")
     effects.add_argument("--search", metavar="TEXT", help="a delegation id, task id or effect key")
 
-    repair = add("repair", "supplier:repair", "supplier: record that an effect was undone by hand")
+    repair = add("repair", "repair:repair", "supplier: record that an effect was undone by hand")
     repair.add_argument("key", metavar="EFFECT-KEY")
     repair.add_argument("--reason", required=True, help="what was done, for the audit trail")
     repair.add_argument("--fee", metavar="AMOUNT", help=f"what you keep, {_AMOUNT}")
 
-    purge = add("purge", "supplier:purge", "supplier: delete old finished states")
+    purge = add("purge", "purge:purge", "supplier: delete old finished states")
     purge.add_argument("--older-than", metavar="AGE", type=_age, required=True, help="such as 90d")
     purge.add_argument("--dry-run", action="store_true", help="count them, and delete nothing")
 
-    renew = add("new-ledger-id", "supplier:new_ledger_id", "supplier: run this after a restore")
+    renew = add(
+        "new-ledger-id", "new_ledger_id:new_ledger_id", "supplier: run this after a restore"
+    )
     renew.add_argument("--yes", action="store_true", help="confirm; it cannot be taken back")
 
 

@@ -4,8 +4,9 @@ from argparse import Namespace
 from typing import Any
 
 from holdback._cli import scenario
-from holdback._cli.inputs import MIB, read_text
+from holdback._cli.inputs import read_text
 from holdback._cli.output import FINDING, FINE, Line, decimal, print_json, say, table, warn
+from holdback._files import MIB
 
 _MONEY = ("held", "spent", "written_off", "released")
 

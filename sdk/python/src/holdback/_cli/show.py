@@ -5,11 +5,11 @@ from argparse import Namespace
 from typing import Any
 
 from holdback._cli import output, views
-from holdback._cli.listing import search
 from holdback._cli.output import FINDING, FINE, Line, fields, money, say, timestamp
+from holdback._cli.search import resolve
 from holdback._cli.store import Store, opened, view_of
 from holdback._clock import SystemClock
-from holdback._errors import CorruptState, HoldbackError, InvalidInput
+from holdback._errors import CorruptState, HoldbackError
 from holdback.core import evidence, gate, timeline
 from holdback.store import Row
 
@@ -20,7 +20,7 @@ _SHOWN_ELSEWHERE = frozenset({"jws", "jwk", "effects", "delegator", "supplier", 
 
 async def show(args: Namespace) -> int:
     async with opened(args) as store:
-        row, lines = await _load(store, await _resolve(store, args.id.strip()))
+        row, lines = await _load(store, await resolve(store, args.id.strip()))
     now = SystemClock().now()
     try:
         view = view_of(row, now)
@@ -54,20 +54,6 @@ async def show(args: Namespace) -> int:
         for way in ways:
             say(f"  - {way}")
     return code
-
-
-async def _resolve(store: Store, text: str) -> str:
-    if await store.read_one("load_delegation", id=text):
-        return text
-    # A business key names the newest attempt.
-    holders = [row["id"] for row in await store.read("find_key_holders", text=text)]
-    match holders or await search(store, text):
-        case []:
-            raise InvalidInput(f"the store has no delegation {text!r}: see `holdback list --all`")
-        case [id]:
-            return id
-        case ids:
-            raise InvalidInput(f"{text!r} fits {len(ids)} delegations: {', '.join(ids[:10])}")
 
 
 async def _load(store: Store, id: str) -> tuple[Row, list[str]]:

@@ -1,5 +1,5 @@
 """The buyer's side.
 
-`book` saves steps, `runtime` performs what they hand out, and `drivers` know the protocols.
-`gate`, `supplier` and `delegation` are what a user holds.
+`gate`, `supplier` and `delegation` are what a user holds. They give events to `runtime`, which has
+`book` save each step, and then performs its actions through `http` or one of the `drivers`.
 """

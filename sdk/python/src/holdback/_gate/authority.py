@@ -7,7 +7,8 @@ from typing import Any
 
 from holdback._clock import Duration, instant, milliseconds
 from holdback._errors import InvalidInput
-from holdback._gate.credentials import Credentials, bare, current
+from holdback._gate.credentials import Credentials
+from holdback._gate.tokens import bare, current
 
 
 @dataclass(frozen=True, slots=True)

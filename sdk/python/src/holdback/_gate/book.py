@@ -1,35 +1,20 @@
-"""Delegations and budgets in the store: load, call, and save if nobody else did."""
+"""Delegations in the store: load, call, and save if nobody else did."""
 
 import asyncio
 import weakref
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from holdback._clock import Clock
-from holdback._errors import BudgetExceeded, CorruptState, InvalidInput, NotAllowed
+from holdback._errors import CorruptState, InvalidInput, NotAllowed
+from holdback._gate import budgets
 from holdback._money import Money
 from holdback._store import Database, Write
-from holdback._worker import log
 from holdback.core import gate
 from holdback.store import NoRow, Row
 
 Event: TypeAlias = Callable[[str, int], gate.Step]
 """A call of the component on a state, at a time. It is repeated after a lost race."""
-
-
-@dataclass(frozen=True, slots=True)
-class Budget:
-    name: str
-    limit: Money
-    held: Money
-    spent: Money
-    written_off: Money
-
-    @property
-    def available(self) -> Money:
-        used = self.held.minor_units + self.spent.minor_units + self.written_off.minor_units
-        return Money.from_minor_units(self.limit.minor_units - used, self.limit.currency)
 
 
 class Book:
@@ -102,7 +87,8 @@ class Book:
                 )
             except NoRow as guard:
                 if guard.name == "apply_budget_delta":
-                    raise await self._why_over_budget(str(budget), terms) from None
+                    hold = Money.from_minor_units(terms.amount, terms.currency)
+                    raise await budgets.why_refused(self.db, str(budget), hold) from None
                 if guard.name == "insert_delegation":
                     raise await self._why_not_inserted(id, terms.supplier) from None
             else:
@@ -117,56 +103,6 @@ class Book:
             ("open_delegations_of_supplier", named),
         )
         return [row["id"] for row in rows]
-
-    async def revoke_identity(
-        self, supplier: str, reason: str | None, apply: Callable[[str, Event], Any] | None = None
-    ) -> list[str]:
-        """Bars the supplier, and tells each of its open delegations. It is safe to repeat."""
-        revoked = []
-        for id in await self.bar_supplier(supplier):
-            try:
-                await (apply or self.apply)(
-                    id, lambda state, now: gate.revoke_identity(state, {"reason": reason}, now)
-                )
-            except NotAllowed:
-                continue  # It closed in the meantime.
-            except CorruptState as error:
-                log.error("delegation %r is damaged: %s", id, error)
-            else:
-                revoked.append(id)
-        return revoked
-
-    async def set_budget(self, name: str, limit: Money) -> None:
-        row = {"name": name, "currency": limit.currency, "amount": limit.minor_units}
-        try:
-            await self.db.write(("set_budget", row))
-        except NoRow:
-            budget = await self.budget(name)
-            if budget.limit.currency != limit.currency:
-                raise InvalidInput(
-                    f"the budget {name!r} is in {budget.limit.currency}, not {limit.currency}"
-                ) from None
-            raise BudgetExceeded(
-                f"the budget {name!r} already uses more than {limit}: {budget.held} is held, "
-                f"{budget.spent} spent and {budget.written_off} written off"
-            ) from None
-
-    async def budget(self, name: str) -> Budget:
-        row = await self.db.read_one("read_budget", name=name)
-        if row is None:
-            raise InvalidInput(f"there is no budget {name!r}: set it first")
-        columns = ("amount", "held", "spent", "written_off")
-        return Budget(name, *(Money.from_minor_units(row[c], row["currency"]) for c in columns))
-
-    async def _why_over_budget(self, name: str, terms: gate.Terms) -> Exception:
-        budget = await self.budget(name)
-        hold = Money.from_minor_units(terms.amount, terms.currency)
-        if budget.limit.currency != hold.currency:
-            return InvalidInput(f"the budget {name!r} is in {budget.limit.currency}: {hold} is not")
-        return BudgetExceeded(
-            f"the budget {name!r} has {budget.available} left of {budget.limit}, which does not "
-            f"cover {hold}. Nothing was held or sent."
-        )
 
     async def _why_not_inserted(self, id: str, supplier: str) -> Exception:
         if await self.db.read_one("is_supplier_revoked", supplier=supplier):

@@ -1,15 +1,11 @@
-"""An A2A supplier's card: fetching it, and admission against it."""
+"""Fetches an A2A supplier's card."""
 
-import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING
 
-from holdback._clock import Clock
-from holdback._errors import InvalidInput
-from holdback._gate.credentials import Credentials, NoAnswer, Token, bare, current
-from holdback._gate.http import Http, describe
-from holdback._worker import log
-from holdback.core import HttpRequest, admission
+from holdback._errors import NoAnswer, describe
+from holdback._gate.credentials import Credentials
+from holdback._gate.http import Http, supplier_url
+from holdback.core import HttpRequest
 
 if TYPE_CHECKING:
     import httpx
@@ -18,29 +14,11 @@ _CARD_BYTES = 1 << 20
 _WELL_KNOWN = ("/.well-known/agent-card.json", "/.well-known/agent.json")
 
 
-class Rules(TypedDict, total=False):
-    """What admission is told besides the card and the token."""
-
-    holds: Sequence[str]
-    require: Mapping[str, Sequence[str]]
-    hops: Sequence[Mapping[str, Any]]
-    aliases: Mapping[str, Sequence[str]]
-    strict: bool
-    others: Sequence[str]
-
-
 async def fetch(http: Http, url: str, client: "httpx.AsyncClient | None") -> tuple[str, str]:
     """The card's URL and text. `url` is the card's own if it ends in .json, else the agent's."""
     import httpx
 
-    try:
-        base = httpx.URL(url.strip())
-    except httpx.InvalidURL:
-        raise InvalidInput("the supplier's URL is malformed") from None
-    if base.scheme not in ("http", "https") or not base.host:
-        raise InvalidInput("a supplier's URL starts with https:// or http://")
-    if base.userinfo:
-        raise InvalidInput("the supplier's URL is stored, so it must hold no credential")
+    base = supplier_url(url)
     places = [base.copy_with(path=base.path.rstrip("/") + path) for path in _WELL_KNOWN]
     places = [base] if base.path.endswith(".json") else places
     for place in places:
@@ -54,44 +32,3 @@ async def fetch(http: Http, url: str, client: "httpx.AsyncClient | None") -> tup
         if answer.status != httpx.codes.NOT_FOUND:
             raise ConnectionError(f"cannot read the card at {place}: HTTP {answer.status}")
     raise ConnectionError(f"there is no agent card at {places[0]}")
-
-
-@dataclasses.dataclass
-class Admission:
-    prepared: str
-    credentials: Credentials
-    scopes: Token | Sequence[str] | None
-    options: dict[str, Any]
-    clock: Clock
-    _warned: set[str] = dataclasses.field(default_factory=set)
-
-    async def __call__(self, asked: dict[str, Any]) -> Credentials:
-        """Raises unless the tokens cover the task's whole life. Gives the token that it judged."""
-        work, control = self.credentials.token, self.credentials.control_token
-        token = None if work is None else await current(work)
-        options = self.options | {"refreshable": callable(work)} | asked
-        self._admit(await self._grant(token), options)
-        if control is not None:
-            # It starts no skill and came down no chain, but it reads, cancels and compensates.
-            options |= {"skill": None, "any_skill": True, "hops": None}
-            options |= {"refreshable": callable(control)}
-            self._admit(await self._grant(await current(control)), options)
-        return dataclasses.replace(self.credentials, token=token)
-
-    async def _grant(self, token: str | None) -> admission.Grant:
-        if token is not None:
-            bare(token)  # One that no header can carry is refused before anything is held.
-        if self.scopes is None:
-            return admission.Scopes("") if token is None else admission.Token(token)
-        if isinstance(self.scopes, Sequence) and not isinstance(self.scopes, str):
-            return admission.Scopes(" ".join(self.scopes))
-        told = await current(self.scopes)
-        return admission.Token(told) if told.lstrip().startswith("{") else admission.Scopes(told)
-
-    def _admit(self, grant: admission.Grant, options: dict[str, Any]) -> None:
-        decision = admission.admit(self.prepared, grant, options, self.clock.now())
-        warnings = [decision.detail.get("message"), *decision.detail.get("warnings", ())]
-        for warning in warnings:
-            if warning and warning not in self._warned:
-                self._warned.add(warning)
-                log.warning("admitted with a warning: %s", warning)

@@ -6,7 +6,7 @@ import json
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from holdback._clock import Duration, milliseconds
-from holdback._errors import HoldbackError, NotAllowed
+from holdback._errors import HoldbackError, NotAllowed, describe
 from holdback._gate import http
 from holdback._gate.book import Event
 from holdback._gate.drivers import driver_for
@@ -17,7 +17,8 @@ from holdback.core import AuditRecord, gate, timeline
 from holdback.core.gate import View
 
 if TYPE_CHECKING:
-    from holdback._gate.supplier import Supplier, Terms
+    from holdback._gate.supplier import Supplier
+    from holdback._gate.terms import Terms
 
 
 class Delegation:
@@ -205,7 +206,7 @@ class Delegation:
                 line = await self._runtime.line(self._view, sender)
                 result = await driver_for(self._view.protocol).fetch(line)
         except Exception as error:
-            why = http.describe(error)
+            why = describe(error)
             raise ConnectionError(f"the {self._view.task} task cannot be read: {why}") from None
         with contextlib.suppress(HoldbackError):
             await self._record(lambda state, now: gate.observe(state, result, now))

@@ -6,14 +6,19 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from holdback._clock import Clock, SystemClock
-from holdback._errors import CorruptState, InvalidInput
+from holdback._errors import CorruptState, InvalidInput, NotAllowed
+from holdback._gate import budgets
 from holdback._gate import card as cards
-from holdback._gate.book import Book, Budget
-from holdback._gate.credentials import Credentials, CredentialSource, Keyring, OAuthClient, Token
+from holdback._gate.admission import Admission, Rules
+from holdback._gate.book import Book
+from holdback._gate.budgets import Budget
+from holdback._gate.credentials import Credentials, OAuthClient
 from holdback._gate.delegation import Delegation
 from holdback._gate.exposure import Exposure
+from holdback._gate.keyring import CredentialSource, Keyring
 from holdback._gate.runtime import Runtime
 from holdback._gate.supplier import Supplier, Updates
+from holdback._gate.tokens import Token
 from holdback._gate.webhook import Webhook, delegation_of
 from holdback._keys import KeySource, Signer, load_jwks
 from holdback._money import Money, MoneyLike
@@ -53,10 +58,10 @@ class Gate:
 
     async def set_budget(self, name: str, limit: MoneyLike) -> None:
         """Creates a budget or changes its limit. What it has used so far stays."""
-        await self._book.set_budget(name, Money(limit))
+        await budgets.set_limit(self._book.db, name, Money(limit))
 
     async def budget(self, name: str) -> Budget:
-        return await self._book.budget(name)
+        return await budgets.read(self._book.db, name)
 
     async def connect(
         self,
@@ -70,7 +75,7 @@ class Gate:
         card: str | Mapping[str, Any] | None = None,
         updates: Updates | None = None,
         http: "httpx.AsyncClient | None" = None,
-        **rules: Unpack[cards.Rules],
+        **rules: Unpack[Rules],
     ) -> Supplier:
         """Reads an A2A agent's card from `url`, unless `card` is given. It sends no work.
 
@@ -78,7 +83,7 @@ class Gate:
         without it they are the card's, which is read again when a receipt names an unknown one.
         `client` revokes the token of work that is delegated with an `authority`.
         """
-        if unknown := rules.keys() - cards.Rules.__optional_keys__:
+        if unknown := rules.keys() - Rules.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         runtime = self._runtime
         card_url = None
@@ -95,7 +100,7 @@ class Gate:
         updates = self._choose_updates(updates, agent.detail)
         options = {**rules, "uses": ["push"] if updates == "push" else None}
         credentials = Credentials(token, control_token, http, client)
-        admit = cards.Admission(agent.prepared, credentials, scopes, options, runtime.clock)
+        admit = Admission(agent.prepared, credentials, scopes, options, runtime.clock)
         return Supplier(runtime, terms, credentials, admit, updates)
 
     async def get(self, id: str) -> Delegation | None:
@@ -124,8 +129,7 @@ class Gate:
 
         Gives the ids of its open delegations, which now owe an undo that only a ruling can end.
         """
-        revoking = self._book.revoke_identity(_name(supplier), reason, self._runtime.apply)
-        return await self._runtime.see_through(revoking)
+        return await self._runtime.see_through(self._revoke_identity(_name(supplier), reason))
 
     async def receive_push(self, token: str | None, body: str | bytes) -> None:
         """Takes a request to the webhook: its `X-A2A-Notification-Token` header, and its body.
@@ -156,6 +160,21 @@ class Gate:
             await self._runtime.worker.stop()
             await self._runtime.http.close()
             await self._book.db.close()
+
+    async def _revoke_identity(self, supplier: str, reason: str | None) -> list[str]:
+        revoked = []
+        for id in await self._book.bar_supplier(supplier):
+            try:
+                await self._runtime.apply(
+                    id, lambda state, now: gate.revoke_identity(state, {"reason": reason}, now)
+                )
+            except NotAllowed:
+                continue  # It closed in the meantime.
+            except CorruptState as error:
+                log.error("delegation %r is damaged: %s", id, error)
+            else:
+                revoked.append(id)
+        return revoked
 
     def _handle(self, row: Row | None) -> Delegation | None:
         view = row and gate.inspect(row["state"], self._book.clock.now())

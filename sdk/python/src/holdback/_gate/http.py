@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 from urllib.parse import quote, urlencode
 
-from holdback._errors import HoldbackError
-from holdback._gate.credentials import Credentials, NoAnswer, bare, current
+from holdback._errors import InvalidInput, NoAnswer
+from holdback._gate.credentials import Credentials
+from holdback._gate.tokens import bare, current
 from holdback.core import HttpRequest
 from holdback.core.gate import Outcome
 
@@ -22,6 +23,8 @@ EXCHANGE_SECONDS = 30.0
 
 # Only connecting: an exchange is bounded as a whole, or a peer could drip bytes for ever.
 _TIMEOUT = (10.0, None, None, None)
+# What httpx adds to any request. The client that really sends it adds its own.
+_DEFAULT_HEADERS = ("accept-encoding", "connection", "content-length", "host", "user-agent")
 
 
 class Http:
@@ -74,6 +77,28 @@ class Http:
         return self._client
 
 
+def supplier_url(url: str) -> httpx.URL:
+    import httpx
+
+    try:
+        parsed = httpx.URL(url.strip())
+    except httpx.InvalidURL:
+        raise InvalidInput("the supplier's URL is malformed") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise InvalidInput("a supplier's URL starts with https:// or http://")
+    if parsed.userinfo:
+        raise InvalidInput("the supplier's URL is stored, so it must hold no credential")
+    return parsed
+
+
+def relayed(
+    method: str, url: object, headers: Mapping[str, str], body: bytes, credential: str
+) -> HttpRequest:
+    """A request that an official client built, to be sent from here instead."""
+    own = [(name, value) for name, value in headers.items() if name not in _DEFAULT_HEADERS]
+    return HttpRequest(method, str(url), own, body.decode() or None, credential)
+
+
 def check_size(size: int, limit: int = BODY_BYTES) -> None:
     if size > limit:
         raise NoAnswer(f"the answer is over the limit of {limit} bytes")
@@ -81,11 +106,6 @@ def check_size(size: int, limit: int = BODY_BYTES) -> None:
 
 def outcome_of(ticket: str, response: httpx.Response, body: str) -> Outcome:
     return Outcome(ticket, response.status_code, body, response.headers.get("WWW-Authenticate"))
-
-
-def describe(error: BaseException) -> str:
-    """Anyone else's message may quote a token, so only its kind is told."""
-    return str(error) if isinstance(error, NoAnswer | HoldbackError) else type(error).__name__
 
 
 def _to_issuer(request: HttpRequest, credentials: Credentials) -> tuple[HttpRequest, Credentials]:

@@ -2,18 +2,27 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from holdback import _telemetry
 from holdback._clock import wait
-from holdback._errors import CorruptState, HoldbackError, InvalidInput, NotAllowed, TooLarge
+from holdback._errors import (
+    CorruptState,
+    HoldbackError,
+    InvalidInput,
+    NotAllowed,
+    TooLarge,
+    describe,
+)
 from holdback._gate import drivers, http
 from holdback._gate.book import Book, Event, chain
-from holdback._gate.credentials import Credentials, Keyring
+from holdback._gate.credentials import Credentials
 from holdback._gate.drivers import Line, driver_for
+from holdback._gate.keyring import Keyring
+from holdback._gate.streams import Streams
+from holdback._gate.waiters import Waiters
 from holdback._gate.webhook import Webhook, token_for
 from holdback._json import compact
 from holdback._worker import CLAIM_MS, Worker, log
@@ -33,15 +42,7 @@ _CLAIM_BATCH = 32
 # Longer than any other exchange: some agents answer only when the work is done.
 _SEND_SECONDS = 120.0
 _STREAM_SECONDS = 3600.0
-# A stream that its server ends leaves a connection that can be used again.
-_DRAIN_SECONDS = 0.5
 _RELOAD_SECONDS = 0.5
-
-
-@dataclasses.dataclass(eq=False, slots=True)
-class _Waiter:
-    changed: asyncio.Event = dataclasses.field(default_factory=asyncio.Event)
-    step: Step | None = None
 
 
 class Runtime:
@@ -63,10 +64,10 @@ class Runtime:
         self.protocols = set(drivers.ALWAYS_SERVED)
         self.suppliers: dict[tuple[str, str], Supplier] = {}
         self._on_record = on_record
-        self._waiters: dict[str, set[_Waiter]] = {}
+        self._waiters = Waiters()
         self._damaged: set[str] = set()
         self._sending: dict[str, asyncio.Event] = {}
-        self._streams: dict[str, asyncio.Task[None]] = {}
+        self._streams = Streams(self.worker)
 
     async def record(self, id: str, event: Event) -> Step:
         """`apply`, for a user's call: once begun, it goes on even if the caller is cancelled."""
@@ -97,15 +98,13 @@ class Runtime:
                 self.worker.start((view.id, action.ticket), view.supplier, work)
         self.worker.nudge(step.wake_at)
         if view.task in ENDED or view.obligation == "closed":
-            self._end_stream(view.id)
+            self._streams.end(view.id)
         if view.obligation == "closed" and step.wake_at is None and not step.actions:
             self.keyring.forget(view.id)
         try:
             await _telemetry.publish(step.records, self._on_record)
         finally:
-            for waiter in self._waiters.get(view.id, ()):
-                waiter.step = step
-                waiter.changed.set()
+            self._waiters.tell(step)
 
     def send(self, step: Step, request: str, credentials: Credentials | None = None) -> Replied:
         """Starts the step's `send` or `answer`. The future ends once its outcome is saved.
@@ -147,12 +146,9 @@ class Runtime:
         self, id: str, is_done: Callable[[View], Awaitable[bool]], until: int | None
     ) -> tuple[bool, View]:
         """Waits for a view that `is_done`, or for `until`. Gives whether it is, and the view."""
-        waiter = _Waiter()
-        self._waiters.setdefault(id, set()).add(waiter)
-        try:
+        with self._waiters.watch(id) as waiter:
             while True:
-                step, waiter.step = waiter.step, None
-                waiter.changed = asyncio.Event()
+                step = waiter.take()
                 view, wake_at = (step.view, step.wake_at) if step else await self._look(id)
                 done = await is_done(view)
                 if done or (until is not None and self.clock.now() >= until):
@@ -161,10 +157,6 @@ class Runtime:
                     wake_at = None
                 alarm = min((at for at in (wake_at, until) if at is not None), default=None)
                 await wait(self.clock, waiter.changed, alarm, _RELOAD_SECONDS)
-        finally:
-            self._waiters[id].discard(waiter)
-            if not self._waiters[id]:
-                del self._waiters[id]
 
     async def _look(self, id: str) -> tuple[View, int | None]:
         """With no worker here, whoever waits for a delegation also moves it along."""
@@ -217,7 +209,7 @@ class Runtime:
                 async with asyncio.timeout(http.EXCHANGE_SECONDS):
                     outcome = await self._exchange(view, action)
             except Exception as error:
-                outcome = Outcome(action.ticket, None, http.describe(error))
+                outcome = Outcome(action.ticket, None, describe(error))
             await self._reply(view.id, outcome)
 
     async def _exchange(self, view: View, action: Action) -> Outcome:
@@ -245,7 +237,7 @@ class Runtime:
     ) -> None:
         view = step.view
         action = next(action for action in step.actions if action.kind in ("send", "answer"))
-        self._end_stream(view.id)
+        self._streams.end(view.id)
         news = self._news(view, action, request, credentials)
         try:
             with _span(view, action):
@@ -253,11 +245,14 @@ class Runtime:
                     async with asyncio.timeout(_SEND_SECONDS):
                         outcome = await anext(news)
                 except Exception as error:
-                    outcome = Outcome(action.ticket, None, http.describe(error))
+                    outcome = Outcome(action.ticket, None, describe(error))
                 assert isinstance(outcome, Outcome)
                 view = (await self._reply(view.id, outcome)).view
             replied.set_result(view)
-            await self._follow(view, news)
+            with self._streams.following(view.id):
+                if view.task in ENDED or view.task_id is None:
+                    self._streams.end(view.id)
+                await self._follow(view.id, news)
         except Exception as error:
             log.error("the reply for delegation %r was not saved: %s", view.id, error)
         finally:
@@ -274,28 +269,14 @@ class Runtime:
             async for item in news:
                 yield item
 
-    async def _follow(self, view: View, news: AsyncGenerator[Outcome | str, None]) -> None:
-        """Observes the rest of a stream. If it breaks, polling takes over."""
-        task = asyncio.current_task()
-        assert task
-        self._streams[view.id] = task
-        self.worker.release(task)
-        if view.task in ENDED or view.task_id is None:
-            self._end_stream(view.id)
+    async def _follow(self, id: str, news: AsyncGenerator[Outcome | str, None]) -> None:
+        """Observes the rest of a stream. Polling goes on beside it, and after it."""
         try:
             async with asyncio.timeout(_STREAM_SECONDS):
                 async for body in news:
-                    await self.record(view.id, functools.partial(_observe, str(body)))
+                    await self.record(id, functools.partial(_observe, str(body)))
         except Exception as error:
-            log.info("the stream of delegation %r broke: %s", view.id, http.describe(error))
-        finally:
-            if self._streams.get(view.id) is task:
-                del self._streams[view.id]
-
-    def _end_stream(self, id: str) -> None:
-        if stream := self._streams.pop(id, None):
-            timer = asyncio.get_running_loop().call_later(_DRAIN_SECONDS, stream.cancel)
-            stream.add_done_callback(lambda _: timer.cancel())
+            log.info("the stream of delegation %r broke: %s", id, describe(error))
 
     async def _observe_after(self, sending: asyncio.Event, id: str, body: str) -> None:
         await sending.wait()

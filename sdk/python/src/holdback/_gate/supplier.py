@@ -1,50 +1,25 @@
-"""A supplier that work can be delegated to, and the terms of a delegation."""
+"""A supplier that work can be delegated to."""
 
 import asyncio
-import hashlib
 from collections.abc import Awaitable, Callable, Mapping
-from datetime import datetime
-from typing import Any, Literal, TypeAlias, TypedDict, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 from holdback import _telemetry
-from holdback._clock import Duration, instant, milliseconds
-from holdback._gate.authority import Authority, pin, terms_of
+from holdback._gate.authority import pin
 from holdback._gate.credentials import Credentials
 from holdback._gate.delegation import Delegation
 from holdback._gate.drivers import driver_for
 from holdback._gate.runtime import Replied, Runtime
-from holdback._money import Money, MoneyLike, minor_units
+from holdback._gate.terms import Terms, options_of
+from holdback._money import Money, MoneyLike
 from holdback.core import gate
 
 Updates: TypeAlias = Literal["stream", "push", "poll"]
 Admit: TypeAlias = Callable[[dict[str, Any]], Awaitable[Credentials]]
 """Takes admission's options. It raises, or gives the very credentials that it judged."""
 
-_DURATIONS = ("confirm_within", "stale_after", "poll_after", "poll_every")
 # With a stream or a webhook, polling is only the safety net.
 _SAFETY_NET_MS = 5000
-
-
-class Terms(TypedDict, total=False):
-    skill: str | None
-    any_skill: bool
-    key: str | None
-    budget: str | None
-    supersedes: Delegation | str | None
-    accept_duplicate: bool
-    id: str | None
-    class_: str
-    exemption: Literal["read_only", "shared_coordinator"] | None
-    settle: Literal["on_completion", "manual"]
-    fee_cap: MoneyLike | None
-    deadline: datetime | None
-    confirm_within: Duration | None
-    stale_after: Duration | None
-    poll_after: Duration | None
-    poll_every: Duration | None
-    context: str | None
-    policy_version: str | None
-    authority: Authority | None
 
 
 class Supplier:
@@ -90,10 +65,10 @@ class Supplier:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
         with _telemetry.span("delegate", supplier=self.name) as span:
             request = driver_for(self._protocol).encode(message, follows)
-            options: dict[str, Any] = {"context": request.context}
-            options.update((name, value) for name, value in given.items() if value is not None)
+            amount = Money(hold)
+            options = options_of(given, request, amount.currency, self._credentials)
             asked = {name: options.pop(name, None) for name in ("skill", "any_skill")}
-            terms = self._terms(Money(hold), options, request.text)
+            terms = self._terms(amount, options)
             admitted = self._credentials
             if "authority" in options:
                 asked["refreshable"] = False
@@ -123,22 +98,9 @@ class Supplier:
             return step.view, None
         return step.view, runtime.send(step, request, admitted)
 
-    def _terms(self, hold: Money, options: dict[str, Any], request: str) -> gate.Terms:
-        """Puts `options`, in place, into the component's units."""
-        for name in options.keys() & _DURATIONS:
-            options[name] = milliseconds(options[name])
+    def _terms(self, hold: Money, options: dict[str, Any]) -> gate.Terms:
         if self.updates != "poll":
             options.setdefault("poll_after", _SAFETY_NET_MS)
-        if "fee_cap" in options:
-            options["fee_cap"] = minor_units(options["fee_cap"], hold.currency)
-        if deadline := options.get("deadline"):
-            options["deadline"] = instant("a deadline", deadline)
-        if "authority" in options:
-            options["authority"] = terms_of(options["authority"], self._credentials)
-        if isinstance(options.get("supersedes"), Delegation):
-            options["supersedes"] = options["supersedes"].id
-        if "key" in options:
-            options["payload_digest"] = hashlib.sha256(request.encode()).hexdigest()
         id, class_ = options.pop("id", None), options.pop("class_", "procurement")
         return gate.Terms(
             self._protocol,

@@ -1,4 +1,8 @@
-"""The supplier's side. Only the `a2a_*` modules know of a protocol, and they load on demand."""
+"""The supplier's side.
+
+`ledger`, `effect` and `work` are what a user holds. They give events to `upkeep`, which has `book`
+save each step, and then performs its actions. The modules named for a protocol load on demand.
+"""
 
 from holdback._ledger.effect import Effect, Fee, Irreversible, NotApplied, NotYet
 from holdback._ledger.ledger import Ledger

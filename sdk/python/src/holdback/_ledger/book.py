@@ -87,7 +87,7 @@ class Book:
             where = address._asdict()
             try:
                 await self.db.write(
-                    _state_write(last, revision, now),
+                    state_write(last, revision, now),
                     *(extra(first) if extra else ()),
                     *(("insert_ledger_record", where | record._asdict()) for record in records),
                 )
@@ -152,7 +152,7 @@ def _existing(state: str | None) -> str:
     return state
 
 
-def _state_write(step: Step, revision: int | None, now: int) -> Write:
+def state_write(step: Step, revision: int | None, now: int) -> Write:
     view = step.view
     columns = {
         "delegator": view.delegator,

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from holdback._errors import HoldbackError
+from holdback._errors import describe
 from holdback._worker import log
 
 
@@ -26,11 +26,6 @@ async def run(handler: Callable[..., Any], /, *arguments: Any, **keywords: Any) 
     finally:
         thread.shutdown(wait=False)
     return await result if inspect.isawaitable(result) else result
-
-
-def describe(error: BaseException) -> str:
-    """A few words that are safe to store."""
-    return str(error) if isinstance(error, HoldbackError) else type(error).__name__
 
 
 def log_failure(what: str, error: BaseException) -> None:

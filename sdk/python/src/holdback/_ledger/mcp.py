@@ -182,7 +182,7 @@ class _Door(Middleware):
 
     async def _delegator(self, context: MiddlewareContext[Any], claimed: object) -> str:
         token = get_access_token()
-        user = token and (token.claims.get("sub") or token.client_id)
+        user = None if token is None else token.claims.get("sub") or token.client_id
         return await self._ledger.speaks_for(context.fastmcp_context, user=user, claimed=claimed)
 
 

@@ -21,7 +21,8 @@ from holdback._errors import (
 from holdback._gate.delegation import Delegation
 from holdback._gate.drivers import driver_for
 from holdback._gate.gate import Gate
-from holdback._gate.supplier import Supplier, Terms
+from holdback._gate.supplier import Supplier
+from holdback._gate.terms import Terms
 from holdback._ledger.effect import Effect, Irreversible, NotApplied, NotYet
 from holdback._ledger.handlers import log_failure
 from holdback._ledger.upkeep import Upkeep

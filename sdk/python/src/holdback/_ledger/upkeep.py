@@ -5,10 +5,10 @@ import functools
 from collections.abc import Awaitable, Callable, Hashable
 from typing import TypeAlias
 
-from holdback._errors import HoldbackError, InvalidInput
+from holdback._errors import HoldbackError, InvalidInput, describe
 from holdback._keys import sign_jws
 from holdback._ledger.book import Address, Book, Extra, Opening, Saved, on_existing
-from holdback._ledger.handlers import describe, log_failure
+from holdback._ledger.handlers import log_failure
 from holdback._telemetry import span
 from holdback._worker import CLAIM_MS, Worker, log
 from holdback.core import Action

@@ -1,20 +1,38 @@
-"""The fake clock, with a way to sit out backoffs."""
+"""A clock for tests, which need not sit out backoffs."""
 
 import asyncio
 from collections.abc import Awaitable
 from typing import TypeVar
 
-from holdback import _clock
+from holdback._clock import Duration, SystemClock, milliseconds
 
 _T = TypeVar("_T")
 
 _PAUSE_SECONDS = 0.05
 
 
-class FakeClock(_clock.FakeClock):
+class FakeClock:
     """Stands still until it is moved. Give the same one to the gate and to the supplier."""
 
-    async def fast_forward(self, until: Awaitable[_T], *, step: _clock.Duration = 60) -> _T:
+    def __init__(self, start: int | None = None) -> None:
+        """`start` is in Unix milliseconds: by default the real time."""
+        self._now = SystemClock().now() if start is None else start
+        self._moved = asyncio.Event()
+
+    def now(self) -> int:
+        return self._now
+
+    async def sleep_until(self, at: int) -> None:
+        while self._now < at:
+            await self._moved.wait()
+
+    def advance(self, by: Duration) -> None:
+        """Moves the time on, and wakes whatever was sleeping until then."""
+        self._now += milliseconds(by)
+        self._moved.set()
+        self._moved = asyncio.Event()
+
+    async def fast_forward(self, until: Awaitable[_T], *, step: Duration = 60) -> _T:
         """Awaits `until`, and meanwhile advances by `step` about twenty times a second."""
         ticking = asyncio.create_task(self._tick(step))
         try:
@@ -22,7 +40,7 @@ class FakeClock(_clock.FakeClock):
         finally:
             ticking.cancel()
 
-    async def _tick(self, step: _clock.Duration) -> None:
+    async def _tick(self, step: Duration) -> None:
         while True:
             await asyncio.sleep(_PAUSE_SECONDS)
             self.advance(step)

@@ -6,12 +6,13 @@
 import os
 from argparse import Namespace
 
-from holdback._cli.inputs import MIB, read_text
+from holdback._cli.inputs import read_text
 from holdback._cli.output import FINE, print_json, say
 from holdback._cli.report import exposure, trials
 from holdback._cli.store import Damage, location_of, opened
 from holdback._clock import SystemClock
 from holdback._errors import InvalidInput
+from holdback._files import MIB
 
 
 async def report(args: Namespace) -> int:

@@ -1,16 +1,10 @@
 """A2A 1.0 and 0.3, over JSON-RPC and REST, through a2a-sdk's transports."""
 
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 
-import httpx
 from a2a.client import ClientCallContext
-from a2a.client.transports import ClientTransport, JsonRpcTransport, RestTransport
-from a2a.client.transports.http_helpers import parse_sse_stream
-from a2a.compat.v0_3.jsonrpc_transport import CompatJsonRpcTransport
-from a2a.compat.v0_3.rest_transport import CompatRestTransport
 from a2a.types import (
-    AgentCard,
     GetTaskRequest,
     Message,
     SendMessageConfiguration,
@@ -21,22 +15,14 @@ from a2a.types import (
     TaskState,
 )
 
-from holdback._gate import http
-from holdback._gate.credentials import NoAnswer
+from holdback._errors import NoAnswer
 from holdback._gate.drivers import Line, Request, a2a_spelling
-from holdback.core import Action, HttpRequest
+from holdback._gate.drivers.a2a_tap import Tap
+from holdback.core import Action
 from holdback.core.gate import Outcome, View
 
-_TRANSPORTS = {
-    ("a2a", "JSONRPC"): JsonRpcTransport,
-    ("a2a", a2a_spelling.REST): RestTransport,
-    ("a2a-0.3", "JSONRPC"): CompatJsonRpcTransport,
-    ("a2a-0.3", a2a_spelling.REST): CompatRestTransport,
-}
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _INTERRUPTED = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
-# What httpx adds to any request. The client that really sends it adds its own.
-_DEFAULT_HEADERS = ("accept-encoding", "connection", "content-length", "host", "user-agent")
 
 
 class A2A:
@@ -57,7 +43,7 @@ class A2A:
             ),
         )
         context = ClientCallContext(service_parameters=dict(action.detail["headers"]))
-        async with _Tap(line, "work") as tap:
+        async with Tap(line, "work") as tap:
             # The SDK raises for a refusal or an odd answer, but those are the component's to read.
             if not line.stream:
                 with contextlib.suppress(Exception):
@@ -88,7 +74,7 @@ class A2A:
         request = GetTaskRequest(tenant=line.view.detail.get("tenant"), id=line.view.task_id)
         headers = {"A2A-Version": "1.0"} if line.view.protocol == "a2a" else {}
         context = ClientCallContext(service_parameters=headers)
-        async with _Tap(line, "control") as tap:
+        async with Tap(line, "control") as tap:
             task = await tap.transport().get_task(request, context=context)
         return a2a_spelling.write_task(task, line.view)
 
@@ -140,69 +126,3 @@ def _merge(task: Task, event: StreamResponse) -> bool:
         case _:
             return False
     return not (before in _UNDER_WAY and task.status.state in _UNDER_WAY)
-
-
-class _Tap(httpx.AsyncBaseTransport, httpx.AsyncByteStream):
-    """Carries one of the SDK's requests over the gate's own HTTP, and keeps the raw answer."""
-
-    def __init__(self, line: Line, credential: str) -> None:
-        self._line = line
-        self._credential = credential
-        self._response: httpx.Response | None = None
-        self._failure: Exception | None = None
-        self._head = bytearray()
-        self._size = 0
-
-    def transport(self) -> ClientTransport:
-        view = self._line.view
-        client = httpx.AsyncClient(transport=self, trust_env=False)
-        kind = _TRANSPORTS[view.protocol, view.detail["binding"]]
-        made: ClientTransport = kind(client, AgentCard(), view.detail["endpoint"])
-        return made
-
-    async def outcome(self, ticket: str) -> Outcome:
-        """The whole body, or the first event of a stream."""
-        response = self._response
-        if response is None:
-            raise self._failure or NoAnswer("a2a-sdk could not write the message")
-        media_type = response.headers.get("Content-Type", "").lower()
-        if response.is_success and media_type.startswith("text/event-stream"):
-            async for _, data in parse_sse_stream(httpx.Response(200, content=bytes(self._head))):
-                if data:
-                    return http.outcome_of(ticket, response, data)
-            raise self._failure or NoAnswer("the stream ended before its first event")
-        if self._failure:
-            raise self._failure
-        return http.outcome_of(ticket, response, self._head.decode(errors="replace"))
-
-    def forget(self) -> None:
-        self._head.clear()
-
-    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        headers = [pair for pair in request.headers.items() if pair[0] not in _DEFAULT_HEADERS]
-        body = request.content.decode() or None
-        whole = HttpRequest(request.method, str(request.url), headers, body, self._credential)
-        try:
-            self._response = await self._line.http.open(whole, self._line.credentials)
-        except Exception as error:
-            self._failure = error
-            raise NoAnswer(http.describe(error)) from None
-        media_type = {"Content-Type": self._response.headers.get("Content-Type", "")}
-        return httpx.Response(self._response.status_code, headers=media_type, stream=self)
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        assert self._response
-        try:
-            async for chunk in self._response.aiter_bytes():
-                # Artifacts pile up in memory, so the bound is on the stream as a whole.
-                self._size += len(chunk)
-                http.check_size(self._size)
-                self._head += chunk
-                yield chunk
-        except Exception as error:
-            self._failure = error
-            raise NoAnswer(http.describe(error)) from None
-
-    async def aclose(self) -> None:
-        if self._response:
-            await self._response.aclose()

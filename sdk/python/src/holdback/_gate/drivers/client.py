@@ -5,8 +5,8 @@ from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from holdback._errors import InvalidInput
-from holdback._gate.credentials import Credentials, NoAnswer
+from holdback._errors import InvalidInput, NoAnswer
+from holdback._gate.credentials import Credentials
 from holdback._gate.drivers import Line
 from holdback._gate.supplier import Supplier
 from holdback._keys import KeySource, Signer, load_jwks

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import httpx
 import mcp_types
 
-from holdback._errors import InvalidInput
-from holdback._gate.credentials import NoAnswer, OAuthClient, Token
+from holdback._errors import InvalidInput, NoAnswer, describe
+from holdback._gate.credentials import OAuthClient
 from holdback._gate.drivers import Line, Request
 from holdback._gate.drivers.client import ClientDriver, Connected, supplier_of
 from holdback._gate.drivers.mcp_session import Server
-from holdback._gate.http import describe
+from holdback._gate.http import supplier_url
 from holdback._gate.supplier import Supplier
+from holdback._gate.tokens import Token
 from holdback._json import canonical, compact
 from holdback._keys import KeySource, Signer
 from holdback.core import Action
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _CORE = "mcp-2025-11-25"
 _PROTOCOLS = {"2026-07-28": "mcp", "2025-11-25": _CORE}
-_WITH_TASKS = {
+_WITH_TASKS: dict[str, Any] = {
     mcp_types.CLIENT_CAPABILITIES_META_KEY: {"extensions": {"io.modelcontextprotocol/tasks": {}}}
 }
 
@@ -57,7 +58,7 @@ async def connect(
     """
     if revision is not None and revision not in _PROTOCOLS:
         raise InvalidInput(f"the revision is one of {', '.join(_PROTOCOLS)}")
-    url = _checked(url)
+    url = str(supplier_url(url))
     # Work that is already open keeps the revision that it was sent in.
     servers = {it: Server(url, gate._runtime.http, core=it == _CORE) for it in _PROTOCOLS.values()}
     credentials = Connected(token, control_token, http, client, via=servers)
@@ -77,16 +78,6 @@ async def connect(
                 terms["route"] = {"compensation": name}
                 return supplier_of(gate, terms, credentials, extension, keys)
     return supplier_of(gate, terms, credentials, None)
-
-
-def _checked(url: str) -> str:
-    try:
-        parsed = httpx.URL(url.strip())
-    except httpx.InvalidURL:
-        raise InvalidInput("the supplier's URL is malformed") from None
-    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo:
-        raise InvalidInput("a supplier's URL starts with https:// or http://, and has no password")
-    return str(parsed)
 
 
 class Mcp(ClientDriver[dict[str, Server]]):

@@ -112,7 +112,8 @@ DRIVER = StepFunctions()
 async def _invoke(client: Any, call: Mapping[str, Any]) -> dict[str, Any]:
     # A repeated start is the same start only if its input is the same text.
     params = call["params"] | ({"input": canonical(call["input"])} if "input" in call else {})
-    return await asyncio.to_thread(getattr(client, xform_name(call["method"])), **params)
+    method = getattr(client, xform_name(call["method"]))
+    return dict(await asyncio.to_thread(method, **params))
 
 
 def _write(response: Mapping[str, Any]) -> str:
