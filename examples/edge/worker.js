@@ -23,7 +23,7 @@ export class Holds extends DurableObject {
   async #order(key, { text, hold }) {
     await this.#gate.setBudget("q4", "50000.00 USD");
     // An open stream would keep the object awake, and billed, for as long as the task runs.
-    const supplier = await this.#gate.connect(this.env.SUPPLIER_URL, { stream: false });
+    const supplier = await this.#gate.connect(this.env.SUPPLIER_URL, { updates: "poll" });
     return supplier.delegate(text, { key, hold, budget: "q4" });
   }
 

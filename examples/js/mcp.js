@@ -6,8 +6,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore } from "@modelcontextprotocol/server/ext/tasks";
 import { Gate, Ledger, SigningKey } from "holdback";
-import { connectMcp } from "holdback/mcp";
-import { McpTasks } from "holdback/mcp/server";
+import { connect } from "holdback/mcp";
+import { Guard } from "holdback/mcp/server";
 import { z } from "zod";
 
 const erp = new Map();
@@ -19,16 +19,16 @@ const place = ledger.effect("purchase_order", {
   undo: (order, { key }) => void erp.delete(key),
 });
 
-const tasks = new McpTasks(ledger, new InMemoryTaskStore());
-const procure = tasks.tool(async ({ item }, work) => {
+const guard = new Guard(ledger, new InMemoryTaskStore());
+const procure = guard.tool(async ({ item }, work) => {
   await place(work, { item });
   await sleep(60_000, undefined, { signal: work.signal }); // waiting for the warehouse
   return { content: [{ type: "text", text: `ordered ${item}` }] };
 });
 const handler = createMcpHandler(async () => {
-  const server = new McpServer({ name: "acme", version: "1.0.0" }, { extensions: [tasks] });
+  const server = new McpServer({ name: "acme", version: "1.0.0" }, { extensions: [guard] });
   server.registerTool("procure", { inputSchema: z.object({ item: z.string() }) }, procure);
-  await tasks.advertise(server);
+  await guard.advertise(server);
   return server;
 });
 
@@ -39,7 +39,7 @@ const gate = new Gate("mcp-holds.db", { delegator: "https://buyer.example", fetc
 void gate.run();
 void ledger.run();
 
-const acme = await connectMcp(gate, "https://supplier.example/mcp", { token: "secret" });
+const acme = await connect(gate, "https://supplier.example/mcp", { token: "secret" });
 const call = { name: "procure", arguments: { item: "40 chairs" } };
 const order = await acme.delegate(call, { hold: "1250.00 USD" });
 await order.revoke();

@@ -14,11 +14,11 @@ import { Ledger, SigningKey } from "holdback";
 // Buyers pin the key, so it must outlive the process.
 if (!existsSync("supplier.jwk")) {
   const key = await SigningKey.generate();
-  writeFileSync("supplier.jwk", JSON.stringify(key.toJwk()), { mode: 0o600 });
+  writeFileSync("supplier.jwk", JSON.stringify(key.privateJwk()), { mode: 0o600 });
 }
 const erp = new Map();
 
-const signer = await SigningKey.fromJwk(readFileSync("supplier.jwk", "utf8"));
+const signer = await SigningKey.load(readFileSync("supplier.jwk", "utf8"));
 const ledger = new Ledger("effects.db", { issuer: "https://supplier.example", signer });
 
 const place = ledger.effect("purchase_order", {

@@ -7,7 +7,7 @@ STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
 generate:
 	cp ../../out/holdback.wasm internal/engine/holdback.wasm
-	cp ../../sql/schema.sql ../../sql/statements.sql ../../sql/sqlite.sql ../../sql/postgres.sql sqlstore/sql/
+	cp ../../sql/schema.sql ../../sql/statements.sql ../../sql/sqlite.sql ../../sql/postgres.sql internal/book/sql/
 
 # The tests read files outside the module, which Go's cache of results does not watch.
 test:
@@ -15,7 +15,7 @@ test:
 	go -C ../../examples/go test -count=1 ./...
 
 lint:
-	test -z "$$(gofmt -l $(MODULES) $(PEER) | tee /dev/stderr)"
+	! gofmt -l $(MODULES) $(PEER) 2>&1 | grep .
 	for module in $(MODULES); do \
 		(cd $$module && go mod tidy -diff && go vet ./... && go run $(STATICCHECK) ./...) || exit; \
 	done

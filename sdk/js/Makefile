@@ -1,4 +1,5 @@
 BIN := node_modules/.bin
+SCRIPTS = $$(git ls-files --cached --others --exclude-standard '*.js' '*.mjs' '*.ts')
 
 .PHONY: generate build test lint
 
@@ -19,8 +20,10 @@ build: node_modules/.ready
 test: node_modules/.ready
 	node --test --test-timeout=600000 test/*.test.js
 
+# It covers all of the repository's JavaScript, wherever that is.
 lint: node_modules/.ready
-	$(BIN)/prettier --config .prettierrc --check . ../../examples/js ../../examples/edge
-	cd ../.. && sdk/js/$(BIN)/eslint --config sdk/js/eslint.config.js sdk/js examples/js examples/edge
+	cd ../.. && sdk/js/$(BIN)/prettier --config sdk/js/.prettierrc --ignore-path sdk/js/.prettierignore \
+		--check $(SCRIPTS) sdk/js/*.json
+	cd ../.. && sdk/js/$(BIN)/eslint --config sdk/js/eslint.config.js --max-warnings 0 --no-warn-ignored $(SCRIPTS)
 	$(BIN)/tsc --noEmit
 	$(BIN)/tsc --project test

@@ -6,7 +6,7 @@ import ts from "typescript-eslint";
 export default defineConfig(
   { ignores: ["**/dist", "**/generated", "**/test/*.ts"] },
   js.configs.recommended,
-  { files: ["**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.{js,mjs}"], languageOptions: { globals: globals.node } },
   {
     files: ["**/src/**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked],

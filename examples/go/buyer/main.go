@@ -22,7 +22,7 @@ func main() {
 	defer cancel()
 
 	store := must(sqlstore.Open(ctx, "holds.db")) // or a postgresql:// URL
-	gate := must(holdback.NewGate(store, holdback.GateConfig{Delegator: "https://buyer.example"}))
+	gate := must(holdback.NewGate(ctx, store, holdback.GateConfig{Delegator: "https://buyer.example"}))
 	check(gate.SetBudget(ctx, "q4", "50000.00 USD"))
 	acme := must(gate.Connect(ctx, os.Args[1], holdback.SupplierConfig{
 		Credentials: holdback.Credentials{Token: holdback.StaticToken("example-token")},

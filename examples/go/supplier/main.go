@@ -45,7 +45,7 @@ func main() {
 	place := holdback.NewEffect(ledger, holdback.EffectConfig[string, string]{
 		Kind:  "purchase_order",
 		Lease: 30 * time.Second,
-		Do: func(ctx context.Context, key, item string) (string, error) {
+		Apply: func(ctx context.Context, key, item string) (string, error) {
 			openOrders.Store(key, item)
 			fmt.Println("ordered", item)
 			return key, nil
@@ -75,7 +75,7 @@ func main() {
 func agent(place *holdback.Effect[string, string]) a2asrv.AgentExecutorFunc {
 	return func(ctx context.Context, request *a2asrv.ExecutorContext) iter.Seq2[a2a.Event, error] {
 		return func(yield func(a2a.Event, error) bool) {
-			if _, err := place.Do(ctx, request.Message.Parts[0].Text()); err != nil {
+			if _, err := place.Apply(ctx, request.Message.Parts[0].Text()); err != nil {
 				yield(nil, err)
 				return
 			}

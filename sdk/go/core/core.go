@@ -117,8 +117,8 @@ type HTTPRequest struct {
 	Credential string `json:"credential"`
 }
 
-// Record is one link of the audit trail.
-type Record struct {
+// AuditRecord is one link of the audit trail.
+type AuditRecord struct {
 	Seq   uint32 `json:"seq"`
 	Event string `json:"event"`
 	// Line is one line of JSON, to be stored byte for byte.

@@ -109,11 +109,11 @@ type BudgetDelta struct {
 
 // Step is what one event led to.
 type Step struct {
-	State       Gate        `json:"state"`
-	View        View        `json:"view"`
-	Actions     []Action    `json:"actions"`
-	Records     []Record    `json:"records"`
-	BudgetDelta BudgetDelta `json:"budget_delta"`
+	State       Gate          `json:"state"`
+	View        View          `json:"view"`
+	Actions     []Action      `json:"actions"`
+	Records     []AuditRecord `json:"records"`
+	BudgetDelta BudgetDelta   `json:"budget_delta"`
 	// Result, if not empty, is the peer's whole task or answer. It replaces the stored one.
 	Result string `json:"result"`
 	// WakeAt is zero if time alone will change nothing.

@@ -80,10 +80,10 @@ type LedgerStep struct {
 	State Ledger     `json:"state"`
 	View  LedgerView `json:"view"`
 	// Decision is how the caller goes on. Each method lists its own.
-	Decision string   `json:"decision"`
-	Actions  []Action `json:"actions"`
-	Records  []Record `json:"records"`
-	WakeAt   Time     `json:"wake_at"`
+	Decision string        `json:"decision"`
+	Actions  []Action      `json:"actions"`
+	Records  []AuditRecord `json:"records"`
+	WakeAt   Time          `json:"wake_at"`
 }
 
 // LedgerOutcome is what came of "stop", "undo", "verify" or "sign".

@@ -46,18 +46,18 @@ func (g *Gate) newCall(to route, header http.Header) (*call, error) {
 		return nil, err
 	}
 	switch {
-	case to.protocol == protocolA2A03 && to.isREST():
+	case to.Protocol == protocolA2A03 && to.isREST():
 		c.client, err = a2av0.NewRESTTransport(a2av0.RESTTransportConfig{URL: to.Endpoint, Client: &client})
-	case to.protocol == protocolA2A03:
+	case to.Protocol == protocolA2A03:
 		c.client = a2av0.NewJSONRPCTransport(a2av0.JSONRPCTransportConfig{URL: to.Endpoint, Client: &client})
-	case to.protocol != protocolA2A:
-		err = silence("this SDK does not speak " + to.protocol)
+	case to.Protocol != protocolA2A:
+		err = silence("this SDK does not speak " + to.Protocol)
 	case to.isREST():
 		c.client = a2aclient.NewRESTTransport(endpoint, &client)
 	default:
 		c.client = a2aclient.NewJSONRPCTransport(to.Endpoint, &client)
 	}
-	if to.protocol == protocolA2A {
+	if to.Protocol == protocolA2A {
 		header.Set(a2a.SvcParamVersion, string(a2a.Version))
 	}
 	return c, err
@@ -155,7 +155,7 @@ func (r route) decode(result string) (a2a.Event, error) {
 		return nil, nil
 	}
 	text := []byte(result)
-	if r.protocol == protocolA2A03 && r.isREST() {
+	if r.Protocol == protocolA2A03 && r.isREST() {
 		return pbjson.FromProtoStreamEvent(text)
 	}
 	var kinds struct{ Task, Message struct{ Kind string } }

@@ -14,6 +14,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // How long the agent's own Cancel may take, once the fence is up.
@@ -29,6 +30,8 @@ type guardedExecutor struct {
 	ledger *Ledger
 	agent  a2asrv.AgentExecutor
 	card   core.Prepared
+	// onlySkill is the id of the card's skill, if it has just one.
+	onlySkill string
 	// running maps each a2a.TaskID that runs here to its *execution.
 	running sync.Map
 }
@@ -38,7 +41,7 @@ type execution struct {
 	*guardedExecutor
 	request *a2asrv.ExecutorContext
 	yield   func(a2a.Event, error) bool
-	work    Work
+	work    book.Work
 	hasTask bool
 	// failed means that the task ended badly with no cancel.
 	failed bool
@@ -232,7 +235,11 @@ func (e *execution) mayInterrupt(ctx context.Context) bool {
 	} else {
 		return true
 	}
-	may, err := e.card.MayInterrupt(grant, "", e.ledger.now())
+	skill := e.onlySkill
+	if e.ledger.config.SkillOf != nil {
+		skill = e.ledger.config.SkillOf(e.request.Message)
+	}
+	may, err := e.card.MayInterrupt(grant, textOption("skill", skill), e.ledger.now())
 	return may || err != nil
 }
 
@@ -243,7 +250,7 @@ func (g *guardedExecutor) cancelAgent(ctx context.Context, request *a2asrv.Execu
 	defer cancel()
 	for event, err := range g.agent.Cancel(ctx, request) {
 		if err != nil {
-			g.ledger.report(ctx, "cancel the agent", string(request.TaskID), err)
+			g.ledger.report(ctx, "cancel the agent", string(request.TaskID), discreet(err))
 			break
 		}
 		if _, isArtifact := event.(*a2a.TaskArtifactUpdateEvent); isArtifact && hasTask && !emit(event, nil) {

@@ -13,6 +13,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // Advertise gives a copy of the card that declares the extension, with the ledger's keys and id.
@@ -49,6 +50,9 @@ func (l *Ledger) NewHandler(executor a2asrv.AgentExecutor, card *a2a.AgentCard, 
 		return nil, err
 	}
 	guarded := &guardedExecutor{ledger: l, agent: executor, card: agent.Prepared}
+	if len(card.Skills) == 1 {
+		guarded.onlySkill = card.Skills[0].ID
+	}
 	intercepted, ok := a2asrv.NewHandler(guarded, options...).(*a2asrv.InterceptedHandler)
 	if !ok {
 		return nil, errors.New("holdback: this version of a2a-go is not supported")
@@ -118,7 +122,7 @@ func (h *hook) screen(ctx context.Context, request *a2a.SendMessageRequest) (a2a
 func (h *hook) firstTask(ctx context.Context, request *a2a.SendMessageRequest, view core.LedgerView) (a2a.SendMessageResult, error) {
 	get := &a2a.GetTaskRequest{Tenant: request.Tenant, ID: a2a.TaskID(view.TaskID)}
 	// The task is stored only at its executor's first event.
-	waiting, cancel := context.WithTimeout(ctx, h.ledger.config.ReceiptWait)
+	waiting, cancel := context.WithTimeout(ctx, h.ledger.config.AnswerWithin)
 	defer cancel()
 	task, err := h.GetTask(ctx, get)
 	for errors.Is(err, a2a.ErrTaskNotFound) && view.Phase == "open" && sleep(waiting, 50*time.Millisecond, nil) {
@@ -166,7 +170,7 @@ func (h *hook) CancelTask(ctx context.Context, request *a2a.CancelTaskRequest) (
 
 // located is a message, and the ledger that it belongs to.
 type located struct {
-	work       Work
+	work       book.Work
 	message    core.Message
 	compensate bool
 }
@@ -195,12 +199,12 @@ func (l *Ledger) locate(ctx context.Context, sent *a2a.Message, task a2a.TaskID)
 		return located{}, err
 	}
 	address, err := core.Locate(message)
-	return located{Work{message.Delegator, address.ID}, message, address.Compensate}, err
+	return located{book.Work{message.Delegator, address.ID}, message, address.Compensate}, err
 }
 
 // ownerOf finds a task's ledger. To anyone but its delegator, the task does not exist.
-func (l *Ledger) ownerOf(ctx context.Context, task a2a.TaskID) (Work, error) {
-	work, missing := l.store.FindLedgerByTask(ctx, string(task))
+func (l *Ledger) ownerOf(ctx context.Context, task a2a.TaskID) (book.Work, error) {
+	work, missing := l.book.FindLedgerByTask(ctx, string(task))
 	caller, err := l.speaksFor(ctx, work.Delegator)
 	if err == nil && missing == nil && caller != work.Delegator {
 		err = a2a.ErrTaskNotFound

@@ -96,7 +96,7 @@ func (g *Gate) send(ctx context.Context, out outgoing) error {
 		view, action := out.step.View, out.step.Actions[0]
 		streaming, closeStream := context.WithCancel(ctx)
 		defer closeStream()
-		sending, span := actionSpan(streaming, view, action)
+		sending, span := actionSpan(streaming, view.ID, view.Supplier, action)
 		sent := g.transmit(sending, out, action)
 		defer sent.close()
 		span.End()
@@ -183,9 +183,9 @@ func (g *Gate) prepareSend(ctx context.Context, out outgoing, action core.Action
 	request.Tenant = to.Tenant
 	request.Config = &a2a.SendMessageConfig{ReturnImmediately: true}
 	if supplier := g.keyring.connected(to.Peer); supplier != nil && action.Kind == "send" {
-		streams = supplier.streams
-		if supplier.pushes {
-			request.Config.PushConfig = g.push.configFor(out.step.View.ID)
+		streams = supplier.updates == Stream
+		if supplier.updates == Push {
+			request.Config.PushConfig = &a2a.PushConfig{URL: g.webhook.URL, Token: g.webhook.token(out.step.View.ID)}
 		}
 	}
 	if out.credentials == nil {

@@ -3,6 +3,7 @@ package holdback_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -117,18 +118,28 @@ func TestStoppingTheWorkerClosesItsStreams(t *testing.T) {
 func TestPushedUpdatesCloseTheHold(t *testing.T) {
 	ctx := begin(t)
 	proceed := make(chan struct{})
-	shop := (&shop{can: a2a.AgentCapabilities{PushNotifications: true}, beforeDo: func() error { <-proceed; return nil }}).open(t)
+	shop := (&shop{can: a2a.AgentCapabilities{PushNotifications: true}, beforeApply: func() error { <-proceed; return nil }}).open(t)
 	mux := http.NewServeMux()
 	hook := httptest.NewServer(mux)
 	defer hook.Close()
 	// No worker runs, so nothing is polled.
-	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Push: &holdback.Push{URL: hook.URL + "/push", Secret: []byte("sixteen or more bytes")}})
-	mux.Handle("POST /push", gate.PushHandler())
-	delegation := order(ctx, connect(ctx, gate, shop), "chairs")
+	webhook := &holdback.Webhook{URL: hook.URL + "/push", Secret: []byte("sixteen or more bytes")}
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Webhook: webhook})
+	mux.HandleFunc("POST /push", gate.ReceivePush)
+	delegation := must(connect(ctx, gate, shop).Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD", ID: "order-1"}))
 
-	forged := must(http.Post(hook.URL+"/push?delegation="+delegation.ID(), "application/json", strings.NewReader("{}")))
-	forged.Body.Close()
-	equal(t, forged.StatusCode, http.StatusUnauthorized)
+	notify := func(token string) int {
+		body := fmt.Sprintf(`{"statusUpdate":{"taskId":%q,"status":{"state":"TASK_STATE_WORKING"}}}`, must(delegation.View(ctx)).TaskID)
+		request, answer := httptest.NewRequest(http.MethodPost, "/push", strings.NewReader(body)), httptest.NewRecorder()
+		request.Header.Set("X-A2A-Notification-Token", token)
+		mux.ServeHTTP(answer, request)
+		return answer.Code
+	}
+	const derived = "b3JkZXItMQ==.9437e9eaded8610fbf7ea83a4d4cc66c5e8b0c6b31a53f5e04ec095d7b5f7ef5" // As every SDK derives it.
+	equal(t, notify(derived), http.StatusNoContent)
+	for _, forged := range []string{"", "guess?", strings.Replace(derived, "MQ", "Mg", 1), derived[:len(derived)-1]} {
+		equal(t, notify(forged), http.StatusUnauthorized)
+	}
 
 	close(proceed)
 	settled(t, delegation, "completed")
@@ -146,7 +157,7 @@ func TestAnAnswerByMessageCompletes(t *testing.T) {
 func TestAFollowUpSharesTheContext(t *testing.T) {
 	ctx := begin(t)
 	first := order(ctx, connect(ctx, runningGate(t), new(shop).open(t)), "chairs")
-	second := must(first.FollowUp(ctx, holdback.Text("tables"), holdback.Terms{Hold: "10.00 USD", Manual: true}))
+	second := must(first.FollowUp(ctx, holdback.Text("tables"), holdback.Terms{Hold: "10.00 USD", Settle: "manual"}))
 	before, after := must(first.Result(ctx)), must(second.Result(ctx))
 	equal(t, after.Task.ContextID, before.Task.ContextID)
 	equal(t, artifact(after), "ordered tables")
@@ -167,6 +178,18 @@ func TestANarrowTokenHoldsAndSendsNothing(t *testing.T) {
 	_, err = gate.Find(ctx, "req-1")
 	is(t, err, holdback.ErrNotFound)
 	equal(t, shop.executions.Load(), 0)
+}
+
+func TestAnAdvisoryShortfallIsAdmittedWithOneWarning(t *testing.T) {
+	ctx := begin(t)
+	shop, log := (&shop{version: "0.3", scopes: []string{"read", "write"}}).open(t), new(journal)
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Logger: log.logger()})
+	card := string(must(json.Marshal(shop.card())))
+	supplier := must(gate.Connect(ctx, "", holdback.SupplierConfig{Credentials: credentials, Scopes: "write", Card: card}))
+	order(ctx, supplier, "chairs")
+	order(ctx, supplier, "desks")
+	equal(t, strings.Count(log.String(), "admitted with a warning"), 1)
+	equal(t, supplier.Cooperative(), false)
 }
 
 func TestALostAnswerOrdersOnce(t *testing.T) {
@@ -281,7 +304,7 @@ func TestAPinnedKeyIsNotTakenFromTheCard(t *testing.T) {
 		return strings.Contains(strings.Join(must(delegation.Records(ctx)), "\n"), "refused")
 	})
 	equal(t, must(delegation.View(ctx)).Held, 125000)
-	ok(t, delegation.Rekey(ctx, holdback.Keys{Supplier: must(holdback.PublicKeys(key))}))
+	ok(t, delegation.Rekey(ctx, holdback.Pins{Keys: must(holdback.PublicKeys(key))}))
 	ok(t, delegation.Retry(ctx))
 	settled(t, delegation, "compensated")
 }
@@ -303,7 +326,7 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 		after := newGate(t, location, holdback.GateConfig{
 			Logger: log.logger(),
 			Credentials: func(_ context.Context, peer holdback.Peer) (holdback.Credentials, error) {
-				if !vaultIsUp.Load() || peer != (holdback.Peer{Supplier: issuer, Endpoint: shop.URL, Delegation: sent.ID()}) {
+				if !vaultIsUp.Load() || peer != (holdback.Peer{Supplier: issuer, Endpoint: shop.URL, Protocol: "a2a", Delegation: sent.ID()}) {
 					return holdback.Credentials{}, errors.New("the vault is down: " + token)
 				}
 				return holdback.Credentials{ControlToken: holdback.StaticToken(token + "-control")}, nil
@@ -317,8 +340,14 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 		settled(t, must(after.Get(ctx, sent.ID())), "compensated")
 		equal(t, controlled.Load(), true)
 
-		row, records := must(openStore(t, location).LoadDelegation(ctx, sent.ID())), must(resumed.Records(ctx))
-		equal(t, must(core.VerifyTrail(row.State, records)), len(records))
+		var state core.Gate
+		ok(t, direct(t, location).QueryRow("SELECT state FROM holdback_delegations").Scan(&state))
+		var records []string
+		for _, record := range must(resumed.Records(ctx)) {
+			records = append(records, record.Line)
+		}
+		equal(t, must(core.VerifyTrail(state, records)), len(records))
+		contains(t, string(must(resumed.Timeline(ctx))), sent.ID())
 		if kept := fmt.Sprint(records, log); strings.Contains(kept, token) {
 			t.Error(kept)
 		}
@@ -370,8 +399,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"procure":  {Hold: "1.00 USD", Skill: "juggle"},
 		"currency": {Hold: "1.00 USD", FeeCap: "1.00 EUR"},
 		"q9":       {Hold: "1.00 USD", Budget: "q9"},
-		"colour":   {Hold: "1.00 USD", Options: map[string]any{"colour": "red"}},
-		"budget":   {Hold: "1.00 USD", Options: map[string]any{"budget": "q4"}},
+		"settle":   {Hold: "1.00 USD", Settle: "never"},
 	} {
 		_, err := supplier.Delegate(ctx, holdback.Text("chairs"), terms)
 		is(t, err, holdback.ErrInvalidInput)
@@ -384,6 +412,8 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		_, err = must(gate.Connect(ctx, shop.URL, config)).Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD"})
 		is(t, err, holdback.ErrInvalidInput)
 	}
+	_, err = gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Updates: holdback.Stream})
+	is(t, err, holdback.ErrInvalidInput)
 	_, err = gate.Connect(ctx, "supplier.example", holdback.SupplierConfig{})
 	is(t, err, holdback.ErrInvalidInput)
 	equal(t, shop.executions.Load(), 0)

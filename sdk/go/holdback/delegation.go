@@ -1,19 +1,17 @@
 package holdback
 
 import (
+	"cmp"
 	"context"
 	"crypto"
-	"errors"
-	"fmt"
+	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 )
-
-// How often a waiting caller looks for what another process saved.
-const watchInterval = 250 * time.Millisecond
 
 // View is a delegation at one moment.
 type View = core.View
@@ -27,18 +25,40 @@ type Delegation struct {
 // ID is the delegation's id, which is also the idempotency key of its send.
 func (d *Delegation) ID() string { return d.id }
 
-// View reads the delegation as it is now.
-func (d *Delegation) View(ctx context.Context) (View, error) {
-	row, err := d.gate.store.LoadDelegation(ctx, d.id)
+// query asks the component about the stored state.
+func query[T any](ctx context.Context, d *Delegation, ask func(core.Gate, time.Time) (T, error)) (none T, err error) {
+	row, err := d.gate.book.LoadDelegation(ctx, d.id)
 	if err != nil {
-		return View{}, err
+		return none, err
 	}
-	return row.State.Inspect(d.gate.now())
+	return ask(row.State, d.gate.now())
 }
 
-// Records gives the audit trail, a line of JSON for each record.
-func (d *Delegation) Records(ctx context.Context) ([]string, error) {
-	return d.gate.store.LoadRecords(ctx, d.id)
+// View reads the delegation as it is now.
+func (d *Delegation) View(ctx context.Context) (View, error) { return query(ctx, d, core.Gate.Inspect) }
+
+// Explain says what would close the obligation, a sentence for each way.
+func (d *Delegation) Explain(ctx context.Context) ([]string, error) {
+	return query(ctx, d, core.Gate.Explain)
+}
+
+// Timeline says when each layer of stopping took effect. What was not observed is null.
+func (d *Delegation) Timeline(ctx context.Context) (core.Detail, error) {
+	row, err := query(ctx, d, func(state core.Gate, _ time.Time) (string, error) { return state.TimelineRow() })
+	return core.Detail(row), err
+}
+
+// Records gives the audit trail, oldest first.
+func (d *Delegation) Records(ctx context.Context) ([]AuditRecord, error) {
+	lines, err := d.gate.book.LoadRecords(ctx, d.id)
+	records := make([]AuditRecord, len(lines))
+	for i, line := range lines {
+		if json.Unmarshal([]byte(line), &records[i]) != nil {
+			return nil, refuse(ErrCorruptState, "record %d of delegation %q is not JSON", i+1, d.id)
+		}
+		records[i].Line = line
+	}
+	return records, err
 }
 
 func (d *Delegation) record(ctx context.Context, call event) error {
@@ -104,12 +124,10 @@ func (d *Delegation) Rule(ctx context.Context, signer crypto.Signer, ruling Ruli
 	if err != nil {
 		return err
 	}
-	row, err := d.gate.store.LoadDelegation(ctx, d.id)
-	if err != nil {
-		return err
-	}
 	draft := core.Ruling{By: ruling.By, Verdict: ruling.Verdict, Amount: amount, Reason: ruling.Reason}
-	input, err := row.State.DraftRuling(draft, key, d.gate.now())
+	input, err := query(ctx, d, func(state core.Gate, now time.Time) (string, error) {
+		return state.DraftRuling(draft, key, now)
+	})
 	if err != nil {
 		return err
 	}
@@ -125,16 +143,17 @@ func (d *Delegation) Retry(ctx context.Context) error {
 	return d.record(ctx, core.Gate.Retry)
 }
 
-// Keys are the JWKS whose evidence counts. An empty one is left as it is.
-type Keys struct{ Supplier, Oversight string }
+// Pins are the JWKS whose evidence counts: the supplier's Keys, and Oversight's. An empty one is
+// left as it is.
+type Pins struct{ Keys, Oversight string }
 
 // Rekey replaces the keys that are pinned in the delegation.
-func (d *Delegation) Rekey(ctx context.Context, keys Keys) error {
-	supplier, err := parseKeys(keys.Supplier)
+func (d *Delegation) Rekey(ctx context.Context, pins Pins) error {
+	supplier, err := parseKeys(pins.Keys)
 	if err != nil {
 		return err
 	}
-	oversight, err := parseKeys(keys.Oversight)
+	oversight, err := parseKeys(pins.Oversight)
 	if err != nil {
 		return err
 	}
@@ -173,93 +192,11 @@ func (d *Delegation) FollowUp(ctx context.Context, message *a2a.Message, terms T
 	if supplier == nil {
 		return nil, refuse(ErrNotAllowed, "connect to %q before following up", view.Supplier)
 	}
-	if message != nil {
-		inContext := *message
-		inContext.ContextID = route.Context
-		message = &inContext
+	if message != nil && view.TaskID != "" {
+		referring := *message
+		referring.ReferenceTasks = append(slices.Clone(message.ReferenceTasks), a2a.TaskID(view.TaskID))
+		message = &referring
 	}
+	terms.Context = cmp.Or(terms.Context, route.Context)
 	return supplier.Delegate(ctx, message, terms)
-}
-
-// Settled waits until the obligation has closed. If ctx ends first, it gives the last view and an
-// error that is both [ErrCompensationUnconfirmed] and ctx's, and nothing is released.
-func (d *Delegation) Settled(ctx context.Context) (View, error) {
-	state, view, err := d.await(ctx, watchInterval, func(view View) bool {
-		return view.Obligation == core.ObligationClosed
-	})
-	if isRefusal(err) {
-		return view, err
-	}
-	if state == "" {
-		return view, fmt.Errorf("%w: %w", ErrCompensationUnconfirmed, err)
-	}
-	if _, unsettled := state.Release(d.gate.now()); unsettled != nil {
-		return view, errors.Join(unsettled, err)
-	}
-	return view, nil
-}
-
-// await waits for a view that is ready, through any outage of the store. It gives the last state
-// that it read, and reads once even if ctx has ended.
-func (d *Delegation) await(ctx context.Context, interval time.Duration, ready func(View) bool) (state core.Gate, view View, err error) {
-	done := false
-	d.gate.changes.await(ctx, d.id, interval, func() bool {
-		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestSleep)
-		defer cancel()
-		var row DelegationRow
-		if row, err = d.gate.store.LoadDelegation(reading, d.id); err == nil {
-			state = row.State
-			view, err = state.Inspect(d.gate.now())
-		}
-		done = isRefusal(err) || err == nil && ready(view)
-		return done
-	})
-	if !done {
-		err = errors.Join(ctx.Err(), err)
-	}
-	return state, view, err
-}
-
-// Result is where the work stopped. A canceled or failed task is a result, not an error.
-type Result struct {
-	View View
-	// Task has whatever artifacts were made, partial ones too. Its status holds any question.
-	Task *a2a.Task
-	// Message is set instead of Task if the supplier answered without one.
-	Message *a2a.Message
-}
-
-// Result waits until the task has ended or asks for input, or the obligation has closed. An ended
-// task does not mean that its effects are undone: for that, see [Delegation.Settled].
-func (d *Delegation) Result(ctx context.Context) (Result, error) {
-	_, view, err := d.await(ctx, watchInterval, func(view View) bool {
-		return view.Task.Ended() || view.Task == core.TaskInterrupted || view.Obligation == core.ObligationClosed
-	})
-	result := Result{View: view}
-	if err != nil {
-		return result, err
-	}
-	_, stored, err := d.gate.store.LoadPayload(ctx, d.id)
-	if err != nil {
-		return result, err
-	}
-	route := routeOf(view)
-	event, err := route.decode(stored)
-	if err != nil {
-		return result, fmt.Errorf("the supplier's answer is not A2A: %w", err)
-	}
-	result.Task, _ = event.(*a2a.Task)
-	result.Message, _ = event.(*a2a.Message)
-	// A status that came alone, as a push does, leaves the stored task behind. A stored question
-	// could be an earlier one.
-	stopped := view.Task.Ended() || view.Task == core.TaskInterrupted
-	current := result.Task != nil && result.Task.Status.State.Terminal()
-	if stopped && !current && view.TaskID != "" && view.Task != core.TaskGone {
-		task, err := d.gate.getTask(ctx, route, view.TaskID)
-		if err != nil {
-			return result, err
-		}
-		result.Task, result.Message = task, nil
-	}
-	return result, nil
 }

@@ -11,11 +11,12 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // What an effect's handlers may answer, alone or wrapped.
 var (
-	// ErrNotApplied, from Do, is a definite refusal by the downstream system. Any other error shows
+	// ErrNotApplied, from Apply, is a definite refusal by the downstream system. Any other error shows
 	// nothing, and leaves the attempt in doubt until its lease ends.
 	ErrNotApplied = errors.New("the effect was not applied")
 	// ErrNotYet, from Undo, asks to be called again later.
@@ -35,15 +36,15 @@ func (f Fee) Error() string { return "undone, for a fee of " + string(f) }
 type EffectConfig[A, R any] struct {
 	// Kind is at most 64 letters, digits and _.:- and is the same in every process.
 	Kind string
-	// Lease is the longest that Do can be in flight. An attempt in doubt is not undone before then.
+	// Lease is the longest that Apply can be in flight. An attempt in doubt is not undone before then.
 	Lease time.Duration
-	// Idempotent means that Do may be tried again at once under the same key.
+	// Idempotent means that Apply may be tried again at once under the same key.
 	Idempotent bool
-	// Do makes the change. Its ctx ends with the lease, and not with the task: an attempt that
+	// Apply makes the change. Its ctx ends with the lease, and not with the task: an attempt that
 	// reports can be undone at once, while one that is cut short must be waited out.
-	Do func(ctx context.Context, key string, argument A) (R, error)
+	Apply func(ctx context.Context, key string, argument A) (R, error)
 	// Undo reverses it. It must be safe to repeat, and for an effect that never landed; it should
-	// block the key downstream. The result is nil unless Do reported one. Its ctx ends after the
+	// block the key downstream. The result is nil unless Apply reported one. Its ctx ends after the
 	// lease or a minute, whichever is longer.
 	Undo func(ctx context.Context, key string, argument A, result *R) error
 	// Verify, which is optional, reads back whether the effect is gone.
@@ -59,15 +60,15 @@ type Effect[A, R any] struct {
 
 // reverser is an [Effect], whatever its types.
 type reverser interface {
-	undo(context.Context, EffectRow) error
-	verify(context.Context, EffectRow) error
+	undo(context.Context, book.EffectRow) error
+	verify(context.Context, book.EffectRow) error
 }
 
 // NewEffect declares a kind of effect. Like [net/http.Handle], it panics if the declaration is
 // incomplete or the kind is taken.
 func NewEffect[A, R any](ledger *Ledger, config EffectConfig[A, R]) *Effect[A, R] {
-	if config.Kind == "" || config.Lease < time.Millisecond || config.Do == nil || config.Undo == nil {
-		panic("holdback: an effect needs a Kind, a Lease of a millisecond or more, Do and Undo")
+	if config.Kind == "" || config.Lease < time.Millisecond || config.Apply == nil || config.Undo == nil {
+		panic("holdback: an effect needs a Kind, a Lease of a millisecond or more, Apply and Undo")
 	}
 	effect := &Effect[A, R]{ledger: ledger, config: config}
 	if _, taken := ledger.reversers.LoadOrStore(config.Kind, reverser(effect)); taken {
@@ -84,11 +85,11 @@ func (e *Effect[A, R]) Named(name string) *Effect[A, R] {
 // workKey finds, in an executor's context, the work that it does for one ledger.
 type workKey struct{ ledger *Ledger }
 
-// Do saves the intent, makes the change and records it. ctx must come from an executor served by
-// [Ledger.NewHandler]. Once the work is revoked, Do fails with [ErrFenced]. A repeat of an effect
+// Apply saves the intent, makes the change and records it. ctx must come from an executor served by
+// [Ledger.NewHandler]. Once the work is revoked, Apply fails with [ErrFenced]. A repeat of an effect
 // that committed gives its recorded result.
-func (e *Effect[A, R]) Do(ctx context.Context, argument A) (result R, err error) {
-	work, ok := ctx.Value(workKey{e.ledger}).(Work)
+func (e *Effect[A, R]) Apply(ctx context.Context, argument A) (result R, err error) {
+	work, ok := ctx.Value(workKey{e.ledger}).(book.Work)
 	if !ok {
 		return result, refuse(ErrNotAllowed, "the effect %q needs the context of an executor that its ledger serves", e.config.Kind)
 	}
@@ -106,7 +107,7 @@ func (e *Effect[A, R]) Do(ctx context.Context, argument A) (result R, err error)
 		return result, err
 	}
 	if action.Kind == "replay" {
-		if effect, err = e.ledger.store.LoadEffect(ctx, work, effect.Key); err != nil {
+		if effect, err = e.ledger.book.LoadEffect(ctx, work, effect.Key); err != nil {
 			return result, err
 		}
 		return result, json.Unmarshal([]byte(cmp.Or(effect.Result, "null")), &result)
@@ -114,7 +115,7 @@ func (e *Effect[A, R]) Do(ctx context.Context, argument A) (result R, err error)
 	if leased.Err() != nil {
 		err = fmt.Errorf("%w: the lease ended while the intent was being saved", ErrNotApplied)
 	} else {
-		result, err = e.config.Do(leased, effect.Key, argument)
+		result, err = e.config.Apply(leased, effect.Key, argument)
 	}
 	switch {
 	case err == nil:
@@ -128,7 +129,7 @@ func (e *Effect[A, R]) Do(ctx context.Context, argument A) (result R, err error)
 	return result, err
 }
 
-func (e *Effect[A, R]) begin(ctx context.Context, work Work, argument A) (effect EffectRow, action core.Action, err error) {
+func (e *Effect[A, R]) begin(ctx context.Context, work book.Work, argument A) (effect book.EffectRow, action core.Action, err error) {
 	effect.Kind = e.config.Kind
 	if effect.Arguments, err = canonical(argument); err != nil {
 		return effect, action, err
@@ -153,7 +154,7 @@ func (e *Effect[A, R]) begin(ctx context.Context, work Work, argument A) (effect
 }
 
 // report records that an attempt committed or, with nil, that it was refused.
-func (e *Effect[A, R]) report(ctx context.Context, work Work, attempt core.Action, committed *EffectRow) error {
+func (e *Effect[A, R]) report(ctx context.Context, work book.Work, attempt core.Action, committed *book.EffectRow) error {
 	return persist(ctx, reportPatience, func() error {
 		_, err := e.ledger.apply(ctx, work, committed, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 			return state.Report(home, attempt.Ticket, committed != nil, now)
@@ -167,7 +168,7 @@ func (e *Effect[A, R]) bounded(ctx context.Context) (context.Context, context.Ca
 	return context.WithTimeout(ctx, max(e.config.Lease, time.Minute))
 }
 
-func (e *Effect[A, R]) undo(ctx context.Context, effect EffectRow) error {
+func (e *Effect[A, R]) undo(ctx context.Context, effect book.EffectRow) error {
 	var argument A
 	var result *R
 	if err := json.Unmarshal([]byte(effect.Arguments), &argument); err != nil {
@@ -181,7 +182,7 @@ func (e *Effect[A, R]) undo(ctx context.Context, effect EffectRow) error {
 	return e.config.Undo(ctx, effect.Key, argument, result)
 }
 
-func (e *Effect[A, R]) verify(ctx context.Context, effect EffectRow) error {
+func (e *Effect[A, R]) verify(ctx context.Context, effect book.EffectRow) error {
 	if e.config.Verify == nil {
 		return silence(fmt.Sprintf("the effect %q no longer has a Verify", e.config.Kind))
 	}

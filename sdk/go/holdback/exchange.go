@@ -22,11 +22,6 @@ const (
 	maxMessageBytes = 16 << 20
 )
 
-// silence is why there is no answer, in words that are safe to store.
-type silence string
-
-func (s silence) Error() string { return string(s) }
-
 var errLongAnswer = silence("the answer is over 16 MiB")
 
 func withoutRedirects(given *http.Client) http.Client {
@@ -90,8 +85,8 @@ func (g *Gate) authorize(ctx context.Context, to route, wanted core.HTTPRequest)
 		request.Header.Add(pair[0], pair[1])
 	}
 	maps.Copy(request.Header, header)
-	if wanted.Credential == "client" && credentials.ClientSecret != "" {
-		request.SetBasicAuth(url.QueryEscape(credentials.ClientID), url.QueryEscape(credentials.ClientSecret))
+	if wanted.Credential == "client" && credentials.Client.Secret != "" {
+		request.SetBasicAuth(url.QueryEscape(credentials.Client.ID), url.QueryEscape(credentials.Client.Secret))
 	}
 	return request, nil
 }
@@ -101,10 +96,13 @@ func revocationForm(ctx context.Context, form string, credentials Credentials) (
 	if err != nil || token == "" {
 		return "", unreadable(err)
 	}
+	if credentials.Client.ID == "" {
+		return "", silence("no OAuth client for this supplier")
+	}
 	fields, err := url.ParseQuery(form)
 	fields.Set("token", token)
-	if credentials.ClientID != "" && credentials.ClientSecret == "" {
-		fields.Set("client_id", credentials.ClientID)
+	if credentials.Client.Secret == "" {
+		fields.Set("client_id", credentials.Client.ID)
 	}
 	return fields.Encode(), err
 }

@@ -183,7 +183,7 @@ func newGate(t *testing.T, location string, config holdback.GateConfig) *holdbac
 	if config.Logger == nil {
 		config.Logger = slog.New(slog.DiscardHandler)
 	}
-	return must(holdback.NewGate(openStore(t, location), config))
+	return must(holdback.NewGate(t.Context(), openStore(t, location), config))
 }
 
 func runningGate(t *testing.T) *holdback.Gate {

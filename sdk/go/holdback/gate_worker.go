@@ -6,10 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/trace"
-
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // Run is the worker: it polls, cancels, asks for compensation and resumes whatever a crash left
@@ -27,8 +25,8 @@ func (g *Gate) Run(ctx context.Context) {
 	g.sends.stop()
 }
 
-func (g *Gate) claim(ctx context.Context, due Due, busy []string) ([]job, error) {
-	rows, err := g.store.ClaimDelegations(ctx, due, g.delegator, []string{protocolA2A, protocolA2A03}, busy)
+func (g *Gate) claim(ctx context.Context, due book.Due, busy []string) ([]job, error) {
+	rows, err := g.book.ClaimDelegations(ctx, due, g.delegator, []string{protocolA2A, protocolA2A03}, busy)
 	jobs := make([]job, len(rows))
 	for i, row := range rows {
 		jobs[i] = job{row.Supplier, func(ctx context.Context) { g.advance(ctx, row) }}
@@ -37,12 +35,12 @@ func (g *Gate) claim(ctx context.Context, due Due, busy []string) ([]job, error)
 }
 
 func (g *Gate) nextWake(ctx context.Context, now time.Time) (time.Time, error) {
-	return g.store.NextDelegationWake(ctx, g.delegator, now)
+	return g.book.NextDelegationWake(ctx, g.delegator, now)
 }
 
-func (g *Gate) advance(ctx context.Context, row DelegationRow) {
+func (g *Gate) advance(ctx context.Context, row book.DelegationRow) {
 	step, err := g.applyTo(ctx, row, core.Gate.Advance)
-	if errors.Is(err, ErrConflict) {
+	if errors.Is(err, book.ErrConflict) {
 		return // The save that won set the wake-up anew.
 	}
 	g.report(ctx, "advance a delegation", row.ID, err)
@@ -61,17 +59,12 @@ func (g *Gate) perform(ctx context.Context, view core.View, action core.Action) 
 	if !ok {
 		return nil
 	}
-	ctx, span := actionSpan(ctx, view, action)
+	ctx, span := actionSpan(ctx, view.ID, view.Supplier, action)
 	defer span.End()
 	outcome := g.exchange(ctx, view, action.Request)
 	land()
 	_, err := g.reply(ctx, view.ID, action, outcome)
 	return err
-}
-
-func actionSpan(ctx context.Context, view core.View, action core.Action) (context.Context, trace.Span) {
-	return startSpan(ctx, "holdback.action", attribute.String("holdback.id", view.ID),
-		attribute.String("holdback.supplier", view.Supplier), attribute.String("holdback.action", action.Kind))
 }
 
 func (g *Gate) resend(ctx context.Context, id string) error {
@@ -80,7 +73,7 @@ func (g *Gate) resend(ctx context.Context, id string) error {
 		return nil
 	}
 	defer land()
-	request, _, err := g.store.LoadPayload(ctx, id)
+	request, _, err := g.book.LoadPayload(ctx, id)
 	if err != nil {
 		return err
 	}

@@ -9,9 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // LedgerConfig describes a supplier. Issuer and Signer are required.
@@ -33,13 +35,16 @@ type LedgerConfig struct {
 	// GrantOf gives a caller's scopes. A task fails, and does not ask for input, if they would not
 	// let its creator answer. The default reads the bearer token.
 	GrantOf func(*a2asrv.CallContext) core.Grant
-	// ReceiptWait is how long an answer waits for a quick undo's receipt. The default is 2 seconds.
-	ReceiptWait time.Duration
+	// SkillOf gives the skill whose scopes that takes. The default is the card's only skill, if it
+	// has just one.
+	SkillOf func(*a2a.Message) string
+	// AnswerWithin is how long an answer waits for a quick undo's receipt. The default is 2 seconds.
+	AnswerWithin time.Duration
 	// Clock defaults to [time.Now].
 	Clock func() time.Time
 	// OnRecord is called for each audit record, after it is saved. The event "late_commit" means
 	// that an effect landed after its undo began: alert someone.
-	OnRecord func(core.Record)
+	OnRecord func(AuditRecord)
 	// Logger hears of failures in the background, such as an undo's.
 	Logger *slog.Logger
 }
@@ -47,23 +52,28 @@ type LedgerConfig struct {
 // Ledger is a supplier's side: it records effects, undoes them and signs for it.
 type Ledger struct {
 	*host
-	store     LedgerStore
+	book      *book.Book
 	config    LedgerConfig
 	publicKey string
 	// reversers maps each kind of effect to its reverser.
 	reversers sync.Map
 }
 
-// NewLedger makes a ledger on a store, which stays the caller's to close.
-func NewLedger(ctx context.Context, store LedgerStore, config LedgerConfig) (*Ledger, error) {
+// NewLedger makes a ledger on a store, which stays the caller's to close. It creates the schema
+// if that is missing.
+func NewLedger(ctx context.Context, store Store, config LedgerConfig) (*Ledger, error) {
 	publicKey, err := publicJWK(config.Signer)
 	if err != nil {
 		return nil, err
 	}
-	config.ReceiptWait = cmp.Or(config.ReceiptWait, 2*time.Second)
+	opened, err := book.Open(ctx, store.DB(), store.Dialect())
+	if err != nil {
+		return nil, err
+	}
+	config.AnswerWithin = cmp.Or(config.AnswerWithin, 2*time.Second)
 	l := &Ledger{
-		host:  newHost(config.Clock, config.Logger, config.OnRecord),
-		store: store, config: config, publicKey: publicKey,
+		host: newHost(config.Clock, config.Logger, config.OnRecord),
+		book: opened, config: config, publicKey: publicKey,
 	}
 	if _, err := l.extension(ctx); err != nil {
 		return nil, err
@@ -91,7 +101,7 @@ func (l *Ledger) extension(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	home, err := l.store.InitHome(ctx, id)
+	home, err := l.book.InitHome(ctx, id)
 	if err != nil {
 		return "", err
 	}
@@ -102,9 +112,9 @@ func (l *Ledger) extension(ctx context.Context) (string, error) {
 type ledgerEvent func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error)
 
 // apply loads a ledger, calls the component and saves the step, with the effect if one is given.
-func (l *Ledger) apply(ctx context.Context, work Work, effect *EffectRow, call ledgerEvent) (core.LedgerStep, error) {
+func (l *Ledger) apply(ctx context.Context, work book.Work, effect *book.EffectRow, call ledgerEvent) (core.LedgerStep, error) {
 	for {
-		row, err := l.store.LoadLedger(ctx, work)
+		row, err := l.book.LoadLedger(ctx, work)
 		if err != nil {
 			return core.LedgerStep{}, err
 		}
@@ -113,7 +123,7 @@ func (l *Ledger) apply(ctx context.Context, work Work, effect *EffectRow, call l
 		if err != nil {
 			return step, err
 		}
-		if err := l.store.SaveLedger(ctx, row, step, effect, now); errors.Is(err, ErrConflict) {
+		if err := l.book.SaveLedger(ctx, row, step, effect, now); errors.Is(err, book.ErrConflict) {
 			continue
 		} else if err != nil {
 			return core.LedgerStep{}, err
@@ -124,7 +134,7 @@ func (l *Ledger) apply(ctx context.Context, work Work, effect *EffectRow, call l
 }
 
 // complete waits until the ledger lets the task complete, or fails with [ErrFenced].
-func (l *Ledger) complete(ctx context.Context, work Work) error {
+func (l *Ledger) complete(ctx context.Context, work book.Work) error {
 	for {
 		var step core.LedgerStep
 		err := persist(ctx, outagePatience, func() (err error) {
@@ -140,21 +150,21 @@ func (l *Ledger) complete(ctx context.Context, work Work) error {
 	}
 }
 
-func (l *Ledger) fence(ctx context.Context, work Work, message core.Message) (core.LedgerStep, error) {
+func (l *Ledger) fence(ctx context.Context, work book.Work, message core.Message) (core.LedgerStep, error) {
 	return l.apply(ctx, work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 		return state.Fence(home, message, now)
 	})
 }
 
 // awaitReceipt gives a quick undo the time to finish, and then the newest view.
-func (l *Ledger) awaitReceipt(ctx context.Context, work Work, view core.LedgerView) core.LedgerView {
+func (l *Ledger) awaitReceipt(ctx context.Context, work book.Work, view core.LedgerView) core.LedgerView {
 	if view.Phase != "undoing" {
 		return view
 	}
-	waiting, cancel := context.WithTimeout(ctx, l.config.ReceiptWait)
+	waiting, cancel := context.WithTimeout(ctx, l.config.AnswerWithin)
 	defer cancel()
 	l.changes.await(waiting, work, watchInterval, func() bool {
-		if row, err := l.store.LoadLedger(ctx, work); err == nil {
+		if row, err := l.book.LoadLedger(ctx, work); err == nil {
 			if newer, err := row.State.Inspect(row.Home, l.now()); err == nil {
 				view = newer
 			}
@@ -165,9 +175,9 @@ func (l *Ledger) awaitReceipt(ctx context.Context, work Work, view core.LedgerVi
 }
 
 // untilFenced returns true once the work's fence is up, on any replica, and false if ctx ends.
-func (l *Ledger) untilFenced(ctx context.Context, work Work) (fenced bool) {
+func (l *Ledger) untilFenced(ctx context.Context, work book.Work) (fenced bool) {
 	l.changes.await(ctx, work, 400*time.Millisecond, func() bool {
-		fenced, _ = l.store.IsFenced(ctx, work) // While the store is down no effect can begin.
+		fenced, _ = l.book.IsFenced(ctx, work) // While the store is down no effect can begin.
 		return fenced
 	})
 	return fenced

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // Run is the worker: it undoes fenced work, reads it back and signs the receipts. Declare every
@@ -19,8 +18,8 @@ import (
 // ended and its handlers have returned.
 func (l *Ledger) Run(ctx context.Context) { l.worker.run(ctx, l) }
 
-func (l *Ledger) claim(ctx context.Context, due Due, _ []string) ([]job, error) {
-	claimed, err := l.store.ClaimLedgers(ctx, due)
+func (l *Ledger) claim(ctx context.Context, due book.Due, _ []string) ([]job, error) {
+	claimed, err := l.book.ClaimLedgers(ctx, due)
 	jobs := make([]job, len(claimed))
 	for i, work := range claimed {
 		jobs[i].run = func(ctx context.Context) { l.advance(ctx, work) }
@@ -29,10 +28,10 @@ func (l *Ledger) claim(ctx context.Context, due Due, _ []string) ([]job, error) 
 }
 
 func (l *Ledger) nextWake(ctx context.Context, now time.Time) (time.Time, error) {
-	return l.store.NextLedgerWake(ctx, now)
+	return l.book.NextLedgerWake(ctx, now)
 }
 
-func (l *Ledger) advance(ctx context.Context, work Work) {
+func (l *Ledger) advance(ctx context.Context, work book.Work) {
 	step, err := l.apply(ctx, work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 		return state.Advance(home, l.config.Issuer, l.publicKey, now)
 	})
@@ -46,7 +45,7 @@ func (l *Ledger) advance(ctx context.Context, work Work) {
 
 type actionDetail struct{ Key, Kind, Input string }
 
-func (l *Ledger) perform(ctx context.Context, work Work, action core.Action) error {
+func (l *Ledger) perform(ctx context.Context, work book.Work, action core.Action) error {
 	var detail actionDetail
 	if err := action.Detail.Decode(&detail); err != nil {
 		return err
@@ -59,8 +58,7 @@ func (l *Ledger) perform(ctx context.Context, work Work, action core.Action) err
 	if !ok {
 		return nil
 	}
-	ctx, span := startSpan(ctx, "holdback.action", attribute.String("holdback.id", work.ID),
-		attribute.String("holdback.supplier", l.config.Issuer), attribute.String("holdback.action", action.Kind))
+	ctx, span := actionSpan(ctx, work.ID, l.config.Issuer, action)
 	defer span.End()
 	var jws string
 	err := recovering(func() (err error) {
@@ -77,17 +75,17 @@ func (l *Ledger) perform(ctx context.Context, work Work, action core.Action) err
 	land()
 	outcome := outcomeOf(action, jws, err)
 	if outcome.Result == "failed" {
-		l.report(ctx, action.Kind, work.ID, err)
+		l.report(ctx, action.Kind, work.ID, discreet(err))
 	}
 	return l.reply(ctx, work, outcome)
 }
 
-func (l *Ledger) reverse(ctx context.Context, work Work, action string, detail actionDetail) error {
+func (l *Ledger) reverse(ctx context.Context, work book.Work, action string, detail actionDetail) error {
 	found, ok := l.reversers.Load(detail.Kind)
 	if !ok {
 		return silence(fmt.Sprintf("this process declares no effect %q", detail.Kind))
 	}
-	effect, err := l.store.LoadEffect(ctx, work, detail.Key)
+	effect, err := l.book.LoadEffect(ctx, work, detail.Key)
 	if err != nil {
 		return err
 	}
@@ -103,7 +101,6 @@ func (l *Ledger) reverse(ctx context.Context, work Work, action string, detail a
 func outcomeOf(action core.Action, jws string, err error) core.LedgerOutcome {
 	outcome := core.LedgerOutcome{Ticket: action.Ticket, Result: "failed"}
 	fee, charged := errors.AsType[Fee](err)
-	safe, isSafe := errors.AsType[silence](err)
 	switch {
 	case err == nil:
 		outcome.Result, outcome.Options = "done", textOption("jws", jws)
@@ -113,16 +110,13 @@ func outcomeOf(action core.Action, jws string, err error) core.LedgerOutcome {
 		outcome.Result = "not_yet"
 	case errors.Is(err, ErrIrreversible):
 		outcome.Result = "irreversible"
-	case isSafe:
-		outcome.Options = textOption("error", string(safe))
 	default:
-		// A handler's message could hold a token, and an outcome is stored.
-		outcome.Options = textOption("error", fmt.Sprintf("%s failed with a %T", action.Kind, err))
+		outcome.Options = textOption("error", discreet(err).Error())
 	}
 	return outcome
 }
 
-func (l *Ledger) reply(ctx context.Context, work Work, outcome core.LedgerOutcome) error {
+func (l *Ledger) reply(ctx context.Context, work book.Work, outcome core.LedgerOutcome) error {
 	return persist(ctx, outagePatience, func() error {
 		_, err := l.apply(ctx, work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 			step, err := state.Reply(home, outcome, now)

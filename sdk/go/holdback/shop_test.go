@@ -59,18 +59,18 @@ func (e *erp) tally() tally {
 
 // shop is a supplier on a real a2a-go server. Set its fields, then open it.
 type shop struct {
-	location  string
-	config    holdback.LedgerConfig
-	erp       *erp
-	tasks     taskstore.Store
-	binding   a2a.TransportProtocol
-	version   a2a.ProtocolVersion
-	can       a2a.AgentCapabilities
-	scopes    []string
-	plain     bool
-	lease     time.Duration
-	beforeDo  func() error
-	afterUndo func() error
+	location    string
+	config      holdback.LedgerConfig
+	erp         *erp
+	tasks       taskstore.Store
+	binding     a2a.TransportProtocol
+	version     a2a.ProtocolVersion
+	can         a2a.AgentCapabilities
+	scopes      []string
+	plain       bool
+	lease       time.Duration
+	beforeApply func() error
+	afterUndo   func() error
 	// intercept may answer a request itself, or let it through by calling next.
 	intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
@@ -148,9 +148,9 @@ func (s *shop) card() *a2a.AgentCard {
 func (s *shop) declare(ledger *holdback.Ledger) {
 	s.place = holdback.NewEffect(ledger, holdback.EffectConfig[string, string]{
 		Kind: "purchase_order", Lease: cmp.Or(s.lease, 10*time.Minute),
-		Do: func(_ context.Context, key, item string) (string, error) {
-			if s.beforeDo != nil {
-				if err := s.beforeDo(); err != nil {
+		Apply: func(_ context.Context, key, item string) (string, error) {
+			if s.beforeApply != nil {
+				if err := s.beforeApply(); err != nil {
 					return "", err
 				}
 			}
@@ -198,8 +198,8 @@ func (s *shop) Execute(ctx context.Context, request *a2asrv.ExecutorContext) ite
 		result, err := "ordered "+text, error(nil)
 		if s.plain {
 			s.erp.set(string(request.TaskID), true)
-		} else if result, err = s.place.Do(ctx, text); text == "twice" {
-			result, err = s.place.Do(ctx, text)
+		} else if result, err = s.place.Apply(ctx, text); text == "twice" {
+			result, err = s.place.Apply(ctx, text)
 		}
 		if err != nil && text != "carry on" {
 			yield(nil, err)

@@ -12,7 +12,6 @@ import (
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 	"holdback.invalid/holdback.git/sdk/go/holdback"
-	"holdback.invalid/holdback.git/sdk/go/sqlstore"
 )
 
 // race has several gates, each with connections of its own, open a new store and delegate at once.
@@ -46,7 +45,7 @@ func TestRacersDoNotPassABudget(t *testing.T) {
 		equal(t, refused, 5)
 		equal(t, shop.executions.Load(), 3)
 		gate := newGate(t, location, holdback.GateConfig{})
-		equal(t, must(gate.Budget(ctx, "q4")), holdback.Budget{Name: "q4", Currency: "USD", Amount: 300, Held: 300})
+		equal(t, must(gate.Budget(ctx, "q4")), holdback.Budget{Name: "q4", Currency: "USD", Limit: 300, Held: 300})
 		is(t, gate.SetBudget(ctx, "q4", "2.00 USD"), holdback.ErrBudgetExceeded)
 		is(t, gate.SetBudget(ctx, "q4", "9.00 EUR"), holdback.ErrInvalidInput)
 	})
@@ -86,11 +85,19 @@ func TestARevokedIdentityGetsNoMoreWork(t *testing.T) {
 		open := order(ctx, supplier, "hang")
 		_, err := supplier.Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD", ID: open.ID()})
 		is(t, err, holdback.ErrInvalidInput)
-		equal(t, must(gate.RevokeIdentity(ctx, supplier.ID(), "key leaked"))[0], open.ID())
+		equal(t, must(gate.RevokeIdentity(ctx, supplier.Name(), "key leaked"))[0], open.ID())
 		equal(t, must(open.View(ctx)).Obligation, core.ObligationEscalated)
 		_, err = supplier.Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD"})
 		is(t, err, holdback.ErrNotAllowed)
 	})
+}
+
+func damage(t *testing.T, location, table, id string) {
+	rot := "\xff" // Only SQLite can hold text that is not UTF-8.
+	if strings.HasPrefix(location, "postgres") {
+		rot = "x"
+	}
+	must(direct(t, location).Exec("UPDATE "+table+" SET state = state || $1, revision = revision + 1, wake_at = 1 WHERE id = $2", rot, id))
 }
 
 func TestADamagedBlobIsReportedAndStopsNothing(t *testing.T) {
@@ -99,11 +106,7 @@ func TestADamagedBlobIsReportedAndStopsNothing(t *testing.T) {
 		gate := newGate(t, location, holdback.GateConfig{Logger: log.logger()})
 		supplier := connect(ctx, gate, new(shop).open(t))
 		damaged, sound := order(ctx, supplier, "hang"), order(ctx, supplier, "hang")
-		rot := "\xff" // Only SQLite can hold text that is not UTF-8.
-		if strings.HasPrefix(location, "postgres") {
-			rot = "x"
-		}
-		must(direct(t, location).Exec("UPDATE holdback_delegations SET state = state || $1, wake_at = 1 WHERE id = $2", rot, damaged.ID()))
+		damage(t, location, "holdback_delegations", damaged.ID())
 		ok(t, sound.Revoke(ctx, ""))
 		running(t, gate.Run)
 		must(sound.Settled(ctx))
@@ -111,16 +114,45 @@ func TestADamagedBlobIsReportedAndStopsNothing(t *testing.T) {
 		contains(t, log.String(), damaged.ID())
 		_, err := damaged.Settled(ctx)
 		is(t, err, holdback.ErrCorruptState)
+		open := order(ctx, supplier, "hang")
+		holds := must(gate.Holds(ctx, issuer))
+		equal(t, len(holds), 1)
+		equal(t, holds[0].ID(), open.ID())
 	})
+}
+
+func TestADamagedLedgerIsReportedAndStopsNothing(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+		log := new(journal)
+		shop := (&shop{location: fresh(), config: holdback.LedgerConfig{Logger: log.logger()}}).open(t)
+		supplier := connect(ctx, runningGate(t), shop)
+		damaged, sound := order(ctx, supplier, "hang"), order(ctx, supplier, "hang")
+		shop.untilPlaced(t, 2)
+		damage(t, shop.location, "holdback_ledgers", damaged.ID())
+		until(t, "the damage is logged", func() bool { return strings.Contains(log.String(), damaged.ID()) })
+		contains(t, log.String(), "corrupt_state")
+		ok(t, sound.Revoke(ctx, ""))
+		settled(t, sound, "compensated")
+	})
+}
+
+func TestARowThatHoldsAnothersStateIsRefused(t *testing.T) {
+	ctx := begin(t)
+	location := sqliteFile(t)
+	supplier := connect(ctx, newGate(t, location, holdback.GateConfig{}), new(shop).open(t))
+	first, second := order(ctx, supplier, "hang"), order(ctx, supplier, "hang")
+	const overwrite = "UPDATE holdback_delegations SET state = (SELECT state FROM holdback_delegations WHERE id = $1) WHERE id = $2"
+	must(direct(t, location).Exec(overwrite, second.ID(), first.ID()))
+	is(t, first.Revoke(ctx, ""), holdback.ErrCorruptState)
 }
 
 func TestANewerSchemaIsRefused(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
 		location := fresh()
-		openStore(t, location)
+		newGate(t, location, holdback.GateConfig{})
 		must(direct(t, location).Exec("UPDATE holdback_meta SET value = '99' WHERE name = 'schema_version'"))
-		_, err := sqlstore.Open(ctx, location)
-		is(t, err, holdback.ErrInvalidInput)
+		_, err := holdback.NewGate(ctx, openStore(t, location), holdback.GateConfig{Delegator: buyer})
+		is(t, err, holdback.ErrCorruptState)
 		contains(t, err.Error(), "99")
 	})
 }
@@ -146,8 +178,8 @@ func TestTheRequestIsStoredAsEverySDKStoresIt(t *testing.T) {
 	message.Metadata = map[string]any{"z": int64(9007199254740993), "a": true}
 	message.ContextID, message.Role = "c-1", a2a.MessageRoleUnspecified
 	delegation := must(supplier.Delegate(ctx, message, holdback.Terms{Hold: "1.00 USD"}))
-	request, _, err := openStore(t, location).LoadPayload(ctx, delegation.ID())
-	ok(t, err)
+	var request string
+	ok(t, direct(t, location).QueryRow("SELECT request FROM holdback_payloads WHERE id = $1", delegation.ID()).Scan(&request))
 	equal(t, request, `{"message":{"metadata":{"a":true,"z":9007199254740993},"parts":[{"text":"<é> & `+"\u2028"+` \\u2028"}],"role":"ROLE_USER"}}`)
 	equal(t, len(message.Metadata), 2)
 }
@@ -155,7 +187,7 @@ func TestTheRequestIsStoredAsEverySDKStoresIt(t *testing.T) {
 func TestEachRecordIsAnnouncedOnceItIsSaved(t *testing.T) {
 	ctx := begin(t)
 	var announced atomic.Int32
-	gate := newGate(t, sqliteFile(t), holdback.GateConfig{OnRecord: func(core.Record) {
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{OnRecord: func(holdback.AuditRecord) {
 		announced.Add(1)
 		panic("the callback is broken")
 	}})

@@ -73,16 +73,16 @@ func (s *shop) state(task a2a.TaskID) a2a.TaskState {
 }
 
 // held makes an order wait in flight until it is let go.
-func held() (beforeDo func() error, inFlight chan struct{}, letGo func()) {
+func held() (beforeApply func() error, inFlight chan struct{}, letGo func()) {
 	inFlight, released := make(chan struct{}), make(chan struct{})
 	return func() error { close(inFlight); <-released; return nil }, inFlight, sync.OnceFunc(func() { close(released) })
 }
 
 func TestTheCancelRace(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
-		beforeDo, inFlight, letGo := held()
+		beforeApply, inFlight, letGo := held()
 		defer letGo()
-		shop := (&shop{location: fresh(), beforeDo: beforeDo, config: holdback.LedgerConfig{ReceiptWait: time.Millisecond}}).open(t)
+		shop := (&shop{location: fresh(), beforeApply: beforeApply, config: holdback.LedgerConfig{AnswerWithin: time.Millisecond}}).open(t)
 		gate := newGate(t, fresh(), holdback.GateConfig{})
 		running(t, gate.Run)
 		ok(t, gate.SetBudget(ctx, "q4", "2000.00 USD"))
@@ -107,7 +107,7 @@ func TestACancelOnAnotherReplicaStopsTheExecutor(t *testing.T) {
 		replica := func(first *shop) *shop {
 			return (&shop{location: first.location, erp: first.erp, tasks: first.tasks, config: first.config}).open(t)
 		}
-		first := (&shop{location: fresh(), tasks: taskstore.NewInMemory(nil), config: holdback.LedgerConfig{ReceiptWait: patience}}).open(t)
+		first := (&shop{location: fresh(), tasks: taskstore.NewInMemory(nil), config: holdback.LedgerConfig{AnswerWithin: patience}}).open(t)
 		second := replica(first)
 		task := first.send(token, "hang").task(t)
 		until(t, "the executor waits", func() bool {
@@ -130,7 +130,7 @@ func TestAJOSELibraryVerifiesTheReceiptInTheCancelResponse(t *testing.T) {
 		"any DER": must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader)),
 	} {
 		t.Run(name, func(t *testing.T) {
-			shop := (&shop{config: holdback.LedgerConfig{Signer: signer, ReceiptWait: patience}}).open(t)
+			shop := (&shop{config: holdback.LedgerConfig{Signer: signer, AnswerWithin: patience}}).open(t)
 			task := shop.send(token, "hang").task(t)
 			shop.untilPlaced(t, 1)
 			answer := shop.cancel(token, task.ID)
@@ -178,7 +178,7 @@ func TestRacingSendsStartOneTask(t *testing.T) {
 
 func TestWorkThatArrivesAfterItsCompensationIsRejected(t *testing.T) {
 	t.Parallel()
-	shop := (&shop{config: holdback.LedgerConfig{ReceiptWait: patience}}).open(t)
+	shop := (&shop{config: holdback.LedgerConfig{AnswerWithin: patience}}).open(t)
 	contains(t, string(shop.send(token, "compensate").Result), `"receipt"`)
 	equal(t, shop.send(token, "chairs").task(t).Status.State, a2a.TaskStateRejected)
 	equal(t, shop.executions.Load(), 0)
@@ -210,8 +210,8 @@ func TestNobodyTouchesAnothersWork(t *testing.T) {
 func TestCallersMayBeMappedOrTrusted(t *testing.T) {
 	t.Parallel()
 	for bearer, config := range map[string]holdback.LedgerConfig{
-		"":      {TrustMessage: true, ReceiptWait: patience},
-		"alice": {ReceiptWait: patience, DelegatorOf: func(context.Context, *a2asrv.CallContext) (string, error) { return buyer, nil }},
+		"":      {TrustMessage: true, AnswerWithin: patience},
+		"alice": {AnswerWithin: patience, DelegatorOf: func(context.Context, *a2asrv.CallContext) (string, error) { return buyer, nil }},
 	} {
 		shop := (&shop{config: config}).open(t)
 		task := shop.send(bearer, "hang").task(t)
@@ -266,8 +266,8 @@ func TestAnAttemptInDoubtIsWaitedOut(t *testing.T) {
 	ctx := begin(t)
 	calendar, tried := new(clock), make(chan struct{})
 	shop := (&shop{
-		config:   holdback.LedgerConfig{Clock: calendar.now, ReceiptWait: time.Millisecond},
-		beforeDo: func() error { close(tried); return errors.New("timed out") },
+		config:      holdback.LedgerConfig{Clock: calendar.now, AnswerWithin: time.Millisecond},
+		beforeApply: func() error { close(tried); return errors.New("timed out") },
 	}).open(t)
 	delegation := order(ctx, connect(ctx, runningGate(t), shop), "carry on")
 	<-tried
@@ -283,7 +283,7 @@ func TestAnAttemptInDoubtIsWaitedOut(t *testing.T) {
 
 func TestARefusedEffectNeedsNoCompensation(t *testing.T) {
 	ctx := begin(t)
-	shop := (&shop{beforeDo: func() error { return holdback.ErrNotApplied }}).open(t)
+	shop := (&shop{beforeApply: func() error { return holdback.ErrNotApplied }}).open(t)
 	view := settled(t, order(ctx, connect(ctx, runningGate(t), shop), "chairs"), "no_compensation_required")
 	equal(t, view.Task, core.TaskFailed)
 }
@@ -309,19 +309,20 @@ func TestWhatAnUndoMayAnswer(t *testing.T) {
 		delegation := revoked(t, holdback.LedgerConfig{}, says(holdback.ErrIrreversible))
 		equal(t, untilObligation(t, delegation, core.ObligationEscalated).Held, 125000)
 	})
-	t.Run("a panic, which is logged and not stored", func(t *testing.T) {
+	t.Run("an error and a panic, whose text is neither logged nor stored", func(t *testing.T) {
 		log, records := new(journal), new(journal)
-		config := holdback.LedgerConfig{Logger: log.logger(), OnRecord: func(record core.Record) { records.Write([]byte(record.Line)) }}
-		settled(t, revoked(t, config, func() error { panic("out of paper") }, says(nil)), "compensated")
-		contains(t, log.String(), "out of paper")
-		equal(t, strings.Contains(records.String(), "out of paper"), false)
+		config := holdback.LedgerConfig{Logger: log.logger(), OnRecord: func(record holdback.AuditRecord) { records.Write([]byte(record.Line)) }}
+		settled(t, revoked(t, config, says(errors.New(token)), func() error { panic(token) }, says(nil)), "compensated")
+		contains(t, log.String(), "failed with a *errors.errorString")
+		contains(t, log.String(), "panicked with a string at supplier_test.go")
+		equal(t, strings.Contains(log.String()+records.String(), token), false)
 	})
 }
 
 func TestAnEffectNeedsAnExecutorsContext(t *testing.T) {
 	ctx := begin(t)
 	shop := new(shop).open(t)
-	_, err := shop.place.Named("second").Do(ctx, "chairs")
+	_, err := shop.place.Named("second").Apply(ctx, "chairs")
 	is(t, err, holdback.ErrNotAllowed)
 	equal(t, shop.erp.tally(), tally{})
 }

@@ -47,9 +47,9 @@ func TestTelemetry(t *testing.T) {
 
 	// The order outlives its lease, and lands after the receipt.
 	calendar := new(clock)
-	beforeDo, inFlight, letGo := held()
+	beforeApply, inFlight, letGo := held()
 	defer letGo()
-	shop := (&shop{beforeDo: beforeDo, config: holdback.LedgerConfig{Clock: calendar.now, ReceiptWait: time.Millisecond}}).open(t)
+	shop := (&shop{beforeApply: beforeApply, config: holdback.LedgerConfig{Clock: calendar.now, AnswerWithin: time.Millisecond}}).open(t)
 	gate := newGate(t, sqliteFile(t), holdback.GateConfig{Clock: calendar.now})
 	running(t, gate.Run)
 	supplier := connect(ctx, gate, shop)
@@ -66,7 +66,7 @@ func TestTelemetry(t *testing.T) {
 
 	order(ctx, supplier, "ask")
 	calendar.skip(time.Hour)
-	must(gate.RevokeIdentity(ctx, supplier.ID(), ""))
+	must(gate.RevokeIdentity(ctx, supplier.Name(), ""))
 	equal(t, figure("holdback.escalations"), 1)
 	if age := figure("holdback.unconfirmed.oldest_age"); age < 3600 || age > 3600+patience.Seconds() {
 		t.Errorf("the oldest hold is %f seconds old", age)

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 const (
@@ -26,7 +28,7 @@ type job struct {
 
 // queue is the due work in a store.
 type queue interface {
-	claim(ctx context.Context, due Due, busy []string) ([]job, error)
+	claim(ctx context.Context, due book.Due, busy []string) ([]job, error)
 	nextWake(ctx context.Context, now time.Time) (time.Time, error)
 }
 
@@ -71,7 +73,7 @@ func (w *worker) sweep(ctx context.Context, due queue, jobs *sync.WaitGroup) (ti
 	if limit <= 0 {
 		return longestSleep, nil
 	}
-	claimed, err := due.claim(ctx, Due{Now: now, Until: now.Add(claimFor), Limit: limit}, busy)
+	claimed, err := due.claim(ctx, book.Due{Now: now, Until: now.Add(claimFor), Limit: limit}, busy)
 	if err != nil {
 		return 0, err
 	}

@@ -2,4 +2,5 @@
 export declare function canonical(what: string, value: unknown): string;
 export declare const utf8: (text: string) => Uint8Array<ArrayBuffer>;
 export declare function base64url(bytes: Uint8Array | ArrayBuffer): string;
-export declare function sha256Hex(text: string): Promise<string>;
+export declare const hex: (bytes: ArrayBuffer) => string;
+export declare const sha256Hex: (text: string) => Promise<string>;

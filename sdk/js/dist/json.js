@@ -24,7 +24,5 @@ export function base64url(bytes) {
     const base64 = btoa(String.fromCharCode(...new Uint8Array(bytes)));
     return base64.replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
 }
-export async function sha256Hex(text) {
-    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", utf8(text)));
-    return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
-}
+export const hex = (bytes) => Array.from(new Uint8Array(bytes), (byte) => byte.toString(16).padStart(2, "0")).join("");
+export const sha256Hex = async (text) => hex(await crypto.subtle.digest("SHA-256", utf8(text)));

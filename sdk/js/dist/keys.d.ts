@@ -13,9 +13,9 @@ export declare class SigningKey implements Signer {
     private constructor();
     static generate(algorithm?: "Ed25519" | "ES256"): Promise<SigningKey>;
     /** Takes a private JWK, as an object or as the text of its file. */
-    static fromJwk(jwk: Jwk | string): Promise<SigningKey>;
+    static load(jwk: Jwk | string): Promise<SigningKey>;
     /** The private JWK, to be kept secret. */
-    toJwk(): Jwk;
+    privateJwk(): Jwk;
     sign(data: Uint8Array<ArrayBuffer>): Promise<ArrayBuffer>;
 }
 export declare function signJws(signer: Signer, input: string): Promise<string>;

@@ -21,10 +21,10 @@ export class SigningKey {
         }
         const pair = await crypto.subtle.generateKey(ALGORITHMS[algorithm], true, ["sign", "verify"]);
         const { kty, crv, x, y, d } = await crypto.subtle.exportKey("jwk", pair.privateKey);
-        return SigningKey.fromJwk({ kty, crv, x, y, d });
+        return SigningKey.load({ kty, crv, x, y, d });
     }
     /** Takes a private JWK, as an object or as the text of its file. */
-    static async fromJwk(jwk) {
+    static async load(jwk) {
         const publicJwk = evidence.publicKeys(jwk).keys[0];
         const { d } = typeof jwk === "string" ? JSON.parse(jwk.trim()) : jwk;
         if (!publicJwk || !d)
@@ -42,7 +42,7 @@ export class SigningKey {
         }
     }
     /** The private JWK, to be kept secret. */
-    toJwk() {
+    privateJwk() {
         return { ...this.publicJwk, d: this.#secret };
     }
     sign(data) {

@@ -17,12 +17,12 @@ interface Span {
 export declare function kindOf(error: unknown): string;
 export declare class Observer {
     #private;
-    /** `counters` names the counter that each event adds to. */
-    constructor(options: ObserverOptions, counters: Record<string, string>);
+    constructor(options: ObserverOptions);
     saved(records: readonly AuditRecord[]): void;
     failed(what: string, cause: unknown): void;
-    span<T>(name: string, attributes: Record<string, string>, body: (span?: Span) => Promise<T>): Promise<T>;
+    /** The span `holdback.NAME`, whose attributes get the same prefix. */
+    span<T>(name: string, about: Record<string, string>, body: (span?: Span) => Promise<T>): Promise<T>;
     /** Reports the gauges until the function that it gives is called. */
-    gauge(read: () => Promise<Exposure>): Promise<() => void>;
+    gauge(delegator: string, read: () => Promise<Exposure>): Promise<() => void>;
 }
 export {};

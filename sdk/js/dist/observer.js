@@ -1,6 +1,11 @@
 // What the application hears: audit records, failures in the background, and OpenTelemetry.
 import { HoldbackError } from "./core/index.js";
 const SCOPE = "holdback";
+/** The counter that each event adds to. */
+const COUNTERS = {
+    escalated: "holdback.escalations",
+    late_commit: "holdback.late_effects",
+};
 let loading;
 /** The API is an optional peer dependency. */
 const otel = () => (loading ??= import("@opentelemetry/api").catch(() => undefined));
@@ -15,11 +20,8 @@ export function kindOf(error) {
 }
 export class Observer {
     #options;
-    #counters;
-    /** `counters` names the counter that each event adds to. */
-    constructor(options, counters) {
+    constructor(options) {
         this.#options = options;
-        this.#counters = counters;
         void otel(); // Loaded now, so that the first span does not wait for it.
     }
     saved(records) {
@@ -28,7 +30,7 @@ export class Observer {
         }
     }
     async #announce(record) {
-        const counter = this.#counters[record.event];
+        const counter = COUNTERS[record.event];
         if (counter)
             void otel().then((api) => api?.metrics.getMeter(SCOPE).createCounter(counter).add(1));
         await this.#options.onRecord?.(record);
@@ -41,11 +43,15 @@ export class Observer {
             .then(this.#options.onError ?? log)
             .catch(log);
     }
-    async span(name, attributes, body) {
+    /** The span `holdback.NAME`, whose attributes get the same prefix. */
+    async span(name, about, body) {
         const api = await otel();
         if (!api)
             return body();
-        return api.trace.getTracer(SCOPE).startActiveSpan(name, { attributes }, async (span) => {
+        const attributes = Object.fromEntries(Object.entries(about).map(([key, value]) => [`${SCOPE}.${key}`, value]));
+        return api.trace
+            .getTracer(SCOPE)
+            .startActiveSpan(`${SCOPE}.${name}`, { attributes }, async (span) => {
             try {
                 return await body(span);
             }
@@ -59,7 +65,7 @@ export class Observer {
         });
     }
     /** Reports the gauges until the function that it gives is called. */
-    async gauge(read) {
+    async gauge(delegator, read) {
         const meter = (await otel())?.metrics.getMeter(SCOPE);
         if (!meter)
             return () => undefined;
@@ -67,14 +73,15 @@ export class Observer {
         const age = meter.createObservableGauge("holdback.unconfirmed.oldest_age", { unit: "s" });
         // A currency that is no longer held must read 0, not its last value.
         const currencies = new Set();
+        const whose = { "holdback.delegator": delegator };
         const observe = async (result) => {
             const exposure = await read();
             for (const currency of exposure.held.keys())
                 currencies.add(currency);
             for (const currency of currencies) {
-                result.observe(held, exposure.held.get(currency) ?? 0, { currency });
+                result.observe(held, exposure.held.get(currency) ?? 0, { ...whose, currency });
             }
-            result.observe(age, exposure.oldestUnconfirmedSeconds);
+            result.observe(age, exposure.oldestUnconfirmedSeconds, whose);
         };
         meter.addBatchObservableCallback(observe, [held, age]);
         return () => meter.removeBatchObservableCallback(observe, [held, age]);

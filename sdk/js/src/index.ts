@@ -1,7 +1,7 @@
 export type { A2AInput, A2AResult } from "./a2a/client.js";
 export type { ConnectOptions } from "./a2a/connect.js";
 export type { Executor } from "./a2a/executor.js";
-export type { PushOptions } from "./a2a/push.js";
+export type { Webhook } from "./a2a/webhook.js";
 export type { View } from "./core/gate.js";
 export {
   BudgetExceeded,
@@ -16,12 +16,12 @@ export {
   TooLarge,
 } from "./core/index.js";
 export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
-export type { Budget } from "./gate/book.js";
-export type { Credentials, Peer, Token } from "./gate/credentials.js";
+export type { Budget } from "./gate/budget.js";
+export type { Credentials, OAuthClient, Peer, Token } from "./gate/credentials.js";
 export type { Delegation, RuleOptions } from "./gate/delegation.js";
 export { Gate, type GateOptions } from "./gate/gate.js";
-export type { Supplier } from "./gate/supplier.js";
-export type { Authority, DelegateOptions } from "./gate/terms.js";
+export type { Supplier, Updates } from "./gate/supplier.js";
+export type { Authority, Surface, Terms } from "./gate/terms.js";
 export { SigningKey, type Signer } from "./keys.js";
 export {
   NotApplied,
@@ -33,5 +33,5 @@ export {
 } from "./ledger/effect.js";
 export { Ledger, type LedgerOptions } from "./ledger/ledger.js";
 export type { Work } from "./ledger/work.js";
-export type { Row, SqlValue, Statement, Store } from "./store/store.js";
+export { NoRow, type Row, type SqlValue, type Statement, type Store } from "./store/store.js";
 export type { WaitOptions } from "./waiting.js";

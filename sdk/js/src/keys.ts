@@ -37,11 +37,11 @@ export class SigningKey implements Signer {
       "jwk",
       (pair as CryptoKeyPair).privateKey,
     );
-    return SigningKey.fromJwk({ kty, crv, x, y, d });
+    return SigningKey.load({ kty, crv, x, y, d });
   }
 
   /** Takes a private JWK, as an object or as the text of its file. */
-  static async fromJwk(jwk: Jwk | string): Promise<SigningKey> {
+  static async load(jwk: Jwk | string): Promise<SigningKey> {
     const publicJwk = evidence.publicKeys(jwk).keys[0];
     const { d } = typeof jwk === "string" ? (JSON.parse(jwk.trim()) as Jwk) : jwk;
     if (!publicJwk || !d) throw new InvalidInput('a signing key is one private JWK, with its "d"');
@@ -58,7 +58,7 @@ export class SigningKey implements Signer {
   }
 
   /** The private JWK, to be kept secret. */
-  toJwk(): Jwk {
+  privateJwk(): Jwk {
     return { ...this.publicJwk, d: this.#secret };
   }
 

@@ -22,6 +22,12 @@ interface Span {
 
 const SCOPE = "holdback";
 
+/** The counter that each event adds to. */
+const COUNTERS: Record<string, string | undefined> = {
+  escalated: "holdback.escalations",
+  late_commit: "holdback.late_effects",
+};
+
 let loading: Promise<typeof Otel | undefined> | undefined;
 
 /** The API is an optional peer dependency. */
@@ -38,12 +44,9 @@ export function kindOf(error: unknown): string {
 
 export class Observer {
   readonly #options: ObserverOptions;
-  readonly #counters: Record<string, string | undefined>;
 
-  /** `counters` names the counter that each event adds to. */
-  constructor(options: ObserverOptions, counters: Record<string, string>) {
+  constructor(options: ObserverOptions) {
     this.#options = options;
-    this.#counters = counters;
     void otel(); // Loaded now, so that the first span does not wait for it.
   }
 
@@ -54,7 +57,7 @@ export class Observer {
   }
 
   async #announce(record: AuditRecord): Promise<void> {
-    const counter = this.#counters[record.event];
+    const counter = COUNTERS[record.event];
     if (counter)
       void otel().then((api) => api?.metrics.getMeter(SCOPE).createCounter(counter).add(1));
     await this.#options.onRecord?.(record);
@@ -69,40 +72,47 @@ export class Observer {
       .catch(log);
   }
 
+  /** The span `holdback.NAME`, whose attributes get the same prefix. */
   async span<T>(
     name: string,
-    attributes: Record<string, string>,
+    about: Record<string, string>,
     body: (span?: Span) => Promise<T>,
   ): Promise<T> {
     const api = await otel();
     if (!api) return body();
-    return api.trace.getTracer(SCOPE).startActiveSpan(name, { attributes }, async (span) => {
-      try {
-        return await body(span);
-      } catch (error) {
-        span.setStatus({ code: api.SpanStatusCode.ERROR, message: kindOf(error) });
-        throw error;
-      } finally {
-        span.end();
-      }
-    });
+    const attributes = Object.fromEntries(
+      Object.entries(about).map(([key, value]) => [`${SCOPE}.${key}`, value]),
+    );
+    return api.trace
+      .getTracer(SCOPE)
+      .startActiveSpan(`${SCOPE}.${name}`, { attributes }, async (span) => {
+        try {
+          return await body(span);
+        } catch (error) {
+          span.setStatus({ code: api.SpanStatusCode.ERROR, message: kindOf(error) });
+          throw error;
+        } finally {
+          span.end();
+        }
+      });
   }
 
   /** Reports the gauges until the function that it gives is called. */
-  async gauge(read: () => Promise<Exposure>): Promise<() => void> {
+  async gauge(delegator: string, read: () => Promise<Exposure>): Promise<() => void> {
     const meter = (await otel())?.metrics.getMeter(SCOPE);
     if (!meter) return () => undefined;
     const held = meter.createObservableGauge("holdback.held");
     const age = meter.createObservableGauge("holdback.unconfirmed.oldest_age", { unit: "s" });
     // A currency that is no longer held must read 0, not its last value.
     const currencies = new Set<string>();
+    const whose = { "holdback.delegator": delegator };
     const observe = async (result: Otel.BatchObservableResult): Promise<void> => {
       const exposure = await read();
       for (const currency of exposure.held.keys()) currencies.add(currency);
       for (const currency of currencies) {
-        result.observe(held, exposure.held.get(currency) ?? 0, { currency });
+        result.observe(held, exposure.held.get(currency) ?? 0, { ...whose, currency });
       }
-      result.observe(age, exposure.oldestUnconfirmedSeconds);
+      result.observe(age, exposure.oldestUnconfirmedSeconds, whose);
     };
     meter.addBatchObservableCallback(observe, [held, age]);
     return () => meter.removeBatchObservableCallback(observe, [held, age]);

@@ -31,9 +31,9 @@ const methods = (supplier) => supplier.requests.map(({ method }) => method);
 
 const WIRES = [
   ["a JSON-RPC stream", {}, {}],
-  ["JSON-RPC polling", {}, { stream: false }],
+  ["JSON-RPC polling", {}, { updates: "poll" }],
   ["a REST stream", { binding: "HTTP+JSON" }, {}],
-  ["REST polling", { binding: "HTTP+JSON" }, { stream: false }],
+  ["REST polling", { binding: "HTTP+JSON" }, { updates: "poll" }],
   ["0.3 JSON-RPC", { version: "0.3" }, {}],
   ["0.3 REST", { version: "0.3", binding: "HTTP+JSON" }, {}],
 ];
@@ -108,28 +108,31 @@ test("a push notification settles the hold, and a forged one does not", async (t
   const { url } = await listen(t, app);
   const proceed = latch();
   const execute = async (controls) => proceed.then(() => orderAndComplete(controls));
-  const push = { url: `${url}/push`, secret: "s".repeat(32) };
-  const { acme, gate } = await startPair(t, { execute }, { push, worker: false });
+  const webhook = { url: `${url}/push`, secret: "sixteen or more bytes" };
+  const { acme, gate } = await startPair(t, { execute }, { webhook, worker: false });
   app.post(
     "/push",
     express.raw({ type: "*/*" }),
     async ({ originalUrl, headers, body }, response) => {
-      const answer = await gate.handlePush(
+      const answer = await gate.receivePush(
         new Request(url + originalUrl, { method: "POST", headers, body }),
       );
       response.sendStatus(answer.status);
     },
   );
-  const order = await acme.delegate("chairs", HOLD);
+  const order = await acme.delegate("chairs", { ...HOLD, id: "order-1" });
 
-  const forged = await fetch(`${push.url}?delegation=${order.id}`, {
-    method: "POST",
-    headers: { "x-a2a-notification-token": "guess" },
-    body: JSON.stringify({
-      statusUpdate: { taskId: order.view.taskId, status: { state: "TASK_STATE_COMPLETED" } },
-    }),
-  });
-  assert.equal(forged.status, 401);
+  const notify = async (token, state) => {
+    const body = JSON.stringify({ statusUpdate: { taskId: order.view.taskId, status: { state } } });
+    const headers = { "x-a2a-notification-token": token };
+    return (await fetch(webhook.url, { method: "POST", headers, body })).status;
+  };
+  // As every SDK derives it.
+  const token = "b3JkZXItMQ==.9437e9eaded8610fbf7ea83a4d4cc66c5e8b0c6b31a53f5e04ec095d7b5f7ef5";
+  assert.equal(await notify(token, "TASK_STATE_WORKING"), 204);
+  for (const forged of ["guess?", token.replace("MQ", "Mg"), token.slice(0, -1)]) {
+    assert.equal(await notify(forged, "TASK_STATE_COMPLETED"), 401);
+  }
   assert.equal((await order.refresh()).held, 125000);
 
   proceed.open();
@@ -312,7 +315,7 @@ test("pinned keys are not refreshed from the card, until rekey", async (t) => {
     (await order.records()).some(({ event }) => /refused/.test(event)),
   );
   assert.equal((await order.refresh()).held, 125000);
-  await order.rekey({ supplier: supplier.signer.publicJwk });
+  await order.rekey({ keys: supplier.signer.publicJwk });
   await order.retry();
   assert.equal((await order.settled(PATIENCE)).reason, "compensated");
 });
@@ -331,7 +334,7 @@ test("a dead supplier does not starve a live one", async (t) => {
     acme: dead,
     gate,
     supplier,
-  } = await startPair(t, { issuer: "https://dead.example" }, { connect: { stream: false } });
+  } = await startPair(t, { issuer: "https://dead.example" }, { connect: { updates: "poll" } });
   supplier.intercept = (method) => method !== "SendMessage";
   const frozen = await Promise.all(Array.from({ length: 70 }, () => dead.delegate("chairs", HOLD)));
   await Promise.all(frozen.map((order) => order.revoke()));
@@ -356,32 +359,29 @@ test("bad input is refused with its cause", async (t) => {
     acme.delegate("chairs", { ...HOLD, deadline: new Date("soon") }),
     /not a valid date/,
   );
+  await assert.rejects(gate.connect(supplier.url, { updates: "push" }), /stream or poll/);
   await assert.rejects(gate.connect("supplier.example"), /https:\/\//);
   await assert.rejects(gate.connect(`${supplier.url}/nowhere`), /HTTP 404/);
   assert.deepEqual(supplier.requests, []);
 });
 
-test("the work token is revoked and seen to be denied, while the second one cancels", async (t) => {
-  const revoked = new Set();
-  const oauth = express().use(express.urlencoded(), ({ headers }, response, next) =>
-    headers.authorization === `Basic ${btoa("buyer:p%40ss")}` ? next() : response.sendStatus(401),
-  );
-  oauth.post("/revoke", ({ body }, response) => (revoked.add(body.token), response.end()));
-  oauth.post("/introspect", ({ body }, response) =>
-    response.json({ active: !revoked.has(body.token) }),
-  );
-  const { url } = await listen(t, oauth);
-  const connect = { controlToken: "buyer.c0ntrol", client: { id: "buyer", secret: "p@ss" } };
-  const { acme, gate, supplier } = await startPair(t, {}, { connect });
-  const surfaces = [{ name: "erp", introspectionEndpoint: `${url}/introspect` }];
-  const order = await acme.delegate("chairs", {
-    ...HOLD,
-    authority: { revocationEndpoint: `${url}/revoke`, surfaces },
-  });
-  assert.equal(order.view.authority, "granted");
-  await gate.connect(supplier.url, { ...connect, token: "buyer.other-work" });
+test("an advisory shortfall is admitted, with one warning", async (t) => {
+  const warn = t.mock.method(console, "warn", () => undefined);
+  const connect = { scopes: "write", require: { get: ["read"] } };
+  const { acme } = await startPair(t, { version: "0.3" }, { connect });
+  await acme.delegate("chairs", HOLD);
+  await acme.delegate("desks", HOLD);
+  assert.equal(warn.mock.callCount(), 1);
+  assert.match(warn.mock.calls[0].arguments[0], /read/);
+});
+
+test("work is cancelled with the token that sent it, whoever has connected since", async (t) => {
+  const { acme, gate, supplier, erp } = await startPair(t);
+  const order = await acme.delegate("chairs", HOLD);
+  await until("the order", () => erp.size);
+  await gate.connect(supplier.url, { token: "rival.s3cret" });
   await order.revoke();
-  await until("the denial", async () => (await order.refresh()).authority === "denied");
-  await order.settled(PATIENCE);
-  assert.deepEqual([...revoked], ["buyer.s3cret"]);
+  assert.match((await order.explain()).join(), /receipt/);
+  assert.equal((await order.settled(PATIENCE)).reason, "compensated");
+  assert.equal((await order.timeline()).idempotency_key, order.id);
 });

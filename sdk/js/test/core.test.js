@@ -123,7 +123,7 @@ test("a trap discards the instance, and concurrent callers carry on", async () =
     memory.grow((128 * 2 ** 20 - memory.buffer.byteLength) / 2 ** 16);
     assert.throws(
       () => gate.observe(state, " ".repeat(15 * 2 ** 20), NOW),
-      (error) => error.code === "trapped" && error.cause instanceof WebAssembly.RuntimeError,
+      (error) => error.code === "internal" && error.cause instanceof WebAssembly.RuntimeError,
     );
   };
   await Promise.all(Array.from({ length: 20 }, (_, index) => caller(index)));

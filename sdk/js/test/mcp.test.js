@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { CapabilityScopeDivergence } from "holdback";
-import { connectMcp, resumeMcp } from "holdback/mcp";
+import { connect, resume } from "holdback/mcp";
+import { openStore } from "../dist/store/drivers.js";
 import { startMcp } from "./support/mcp.js";
 import { aborted, HOLD, latch, PATIENCE, startGate, SUPPLIER, until } from "./support/world.js";
 
@@ -21,7 +22,7 @@ const orderAndWait = async (call) => (
 async function startPair(t, revision, served, gateOptions) {
   const supplier = await startMcp(t, revision, served);
   const gate = startGate(t, gateOptions);
-  const acme = await connectMcp(gate, supplier.url, { token: "buyer.s3cret" });
+  const acme = await connect(gate, supplier.url, { token: "buyer.s3cret" });
   return { supplier, gate, acme, erp: supplier.erp };
 }
 
@@ -31,16 +32,16 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
       const { acme, supplier, gate } = await startPair(t, revision, { tool: orderAndReturn });
       const order = await acme.delegate(CHAIRS, HOLD);
       assert.deepEqual(
-        [acme.id, acme.cooperative, order.view.protocol],
+        [acme.name, acme.cooperative, order.view.protocol],
         [SUPPLIER, true, revision],
       );
       assert.deepEqual(
-        (await order.result(PATIENCE)).result.content,
+        (await order.result(PATIENCE)).output.content,
         said("ordered chairs").content,
       );
       assert.equal((await order.settled(PATIENCE)).spent, 125000);
       supplier.intercept = (_, request) => request.socket.destroy();
-      assert.deepEqual((await order.result()).result.content, said("ordered chairs").content);
+      assert.deepEqual((await order.result()).output.content, said("ordered chairs").content);
       assert.deepEqual([...gate.errors, ...supplier.errors], []);
     });
 
@@ -103,7 +104,7 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
       assert.equal(view.task, "in_doubt");
       await gate.close();
       const restarted = startGate(t, { store: gate.store, credentials: () => "buyer.s3cret" });
-      resumeMcp(restarted);
+      resume(restarted);
       assert.equal((await (await restarted.get(id)).settled(PATIENCE)).reason, "completed");
       assert.deepEqual([supplier.runs, erp.size], [1, 1]);
     });
@@ -117,7 +118,7 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
       );
       const order = await acme.delegate(CHAIRS, HOLD);
       await until("the order", () => erp.size);
-      await connectMcp(gate, supplier.url, { token: "rival.s3cret" });
+      await connect(gate, supplier.url, { token: "rival.s3cret" });
       await order.revoke();
       const sent = supplier.requests.length;
       await until("both attempts", async () => {
@@ -132,13 +133,13 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
     test("an unknown tool, a missing scope and a refused token send nothing", async (t) => {
       const { acme, gate, supplier } = await startPair(t, revision, { tool: orderAndReturn });
       await assert.rejects(acme.delegate({ name: "paint" }, HOLD), /\["procure"\]/);
-      const narrow = await connectMcp(gate, supplier.url, {
+      const narrow = await connect(gate, supplier.url, {
         token: "buyer.s3cret",
         scopes: "tasks:write",
         require: { cancel: ["tasks:cancel"] },
       });
       await assert.rejects(narrow.delegate(CHAIRS, HOLD), CapabilityScopeDivergence);
-      await assert.rejects(connectMcp(startGate(t), supplier.url), /HTTP 401/);
+      await assert.rejects(connect(startGate(t), supplier.url), /HTTP 401/);
       supplier.intercept = (_, __, response) => response.sendStatus(403);
       assert.equal((await acme.delegate(CHAIRS, HOLD)).view.reason, "never_started");
       assert.equal(supplier.runs, 0);
@@ -156,14 +157,27 @@ test("a task's input request is answered", async (t) => {
   };
   const { acme } = await startPair(t, "mcp", { tool });
   const order = await acme.delegate(CHAIRS, HOLD);
-  assert.equal(
-    (await order.result(PATIENCE)).task.inputRequests.pick.params.message,
-    "Which colour?",
-  );
+  assert.equal((await order.result(PATIENCE)).inputRequests.pick.params.message, "Which colour?");
   await order.answer({
     inputResponses: { pick: { action: "accept", content: { colour: "red" } } },
   });
-  assert.deepEqual((await order.result(PATIENCE)).result.content, said("red chairs").content);
+  assert.deepEqual((await order.result(PATIENCE)).output.content, said("red chairs").content);
+});
+
+test("a task that has outlived its ledger state takes no answer", async (t) => {
+  const requestedSchema = { type: "object", properties: {} };
+  const ask = { method: "elicitation/create", params: { message: "Go on?", requestedSchema } };
+  const tool = async (call) => (await call.task.requireInput({ ask }), orderAndReturn(call));
+  const { acme, supplier, erp } = await startPair(t, "mcp", { tool });
+  const order = await acme.delegate(CHAIRS, HOLD);
+  await order.result(PATIENCE);
+  const store = await openStore(supplier.store);
+  await store
+    .write([{ sql: "DELETE FROM holdback_ledgers", parameters: [] }])
+    .finally(() => store.close());
+  const inputResponses = { ask: { action: "accept", content: {} } };
+  await assert.rejects(order.answer({ inputResponses }), { code: "not_delivered" });
+  assert.deepEqual([supplier.runs, erp.size], [1, 0]);
 });
 
 test("a session is kept, and when it expires the work is still compensated", async (t) => {

@@ -50,7 +50,7 @@ async function postgresStore() {
 
 async function sql(location, text) {
   const store = await openStore(location);
-  return store.query({ sql: text, params: [] }).finally(() => store.close());
+  return store.read({ sql: text, parameters: [] }).finally(() => store.close());
 }
 
 for (const [name, fresh, damage] of [
@@ -161,6 +161,40 @@ for (const [name, fresh, damage] of [
       );
       assert.equal(gate.errors[0].code, "corrupt_state");
       assert.match(gate.errors[0].message, new RegExp(damaged.id));
+      const open = await acme.delegate("c", HOLD);
+      assert.deepEqual(
+        (await gate.holds()).map(({ id }) => id),
+        [open.id],
+      );
+      assert.deepEqual(await gate.holds({ supplier: "https://other.example" }), []);
+    });
+
+    test("a damaged ledger is reported, and stops no other", async (t) => {
+      const { acme, supplier, erp } = await pair(t);
+      const [damaged, sound] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
+      await until("both orders", () => erp.size === 2);
+      await sql(
+        supplier.store,
+        `UPDATE holdback_ledgers SET state = ${damage}, wake_at = 1, revision = revision + 1 WHERE id = '${damaged.id}' RETURNING id`,
+      );
+      const report = await until("the report", () =>
+        supplier.errors.find(({ message }) => message.includes(damaged.id)),
+      );
+      assert.equal(report.code, "corrupt_state");
+      await sound.revoke();
+      assert.deepEqual([(await sound.settled(PATIENCE)).reason, erp.size], ["compensated", 1]);
+    });
+
+    test("a row that holds another's state is refused", async (t) => {
+      const { acme, gate } = await pair(t, { worker: false, connect: { updates: "poll" } });
+      const [first, second] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
+      const copy = `(SELECT state FROM holdback_delegations WHERE id = '${second.id}')`;
+      await sql(
+        gate.store,
+        `UPDATE holdback_delegations SET state = ${copy} WHERE id = '${first.id}' RETURNING id`,
+      );
+      await assert.rejects(first.revoke(), CorruptState);
+      assert.equal((await second.refresh()).obligation, "open");
     });
 
     test("a newer schema is refused", async (t) => {
@@ -197,9 +231,10 @@ test("a store object is used as it is, and left open", async (t) => {
   const gate = startGate(t, { store });
   await gate.setBudget("q4", "5 USD");
   await gate.close();
-  assert.deepEqual(await store.query({ sql: "SELECT amount FROM holdback_budgets", params: [] }), [
-    { amount: 500 },
-  ]);
+  assert.deepEqual(
+    await store.read({ sql: "SELECT amount FROM holdback_budgets", parameters: [] }),
+    [{ amount: 500 }],
+  );
 });
 
 test("what is no store is refused with the cause", async (t) => {

@@ -63,8 +63,8 @@ const stateOf = async (supplier, id) =>
 
 for (const algorithm of ["Ed25519", "ES256"]) {
   test(`jose verifies an ${algorithm} receipt against the card's keys`, async (t) => {
-    const signer = await SigningKey.fromJwk(
-      `\uFEFF${JSON.stringify((await SigningKey.generate(algorithm)).toJwk())}\r\n`,
+    const signer = await SigningKey.load(
+      `\uFEFF${JSON.stringify((await SigningKey.generate(algorithm)).privateJwk())}\r\n`,
     );
     const { acme, supplier, erp } = await startPair(t, { signer });
     const order = await acme.delegate("chairs", HOLD);

@@ -7,7 +7,7 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from "@opentelemetry/sdk-trace-base";
-import { HOLD, latch, PATIENCE, startPair, SUPPLIER, until } from "./support/world.js";
+import { BUYER, HOLD, latch, PATIENCE, startPair, SUPPLIER, until } from "./support/world.js";
 
 const spans = new InMemorySpanExporter();
 trace.setGlobalTracerProvider(
@@ -32,14 +32,21 @@ test("an escalated hold shows in the spans, the gauges and the counter", async (
   assert.equal((await until("the counter", () => point("holdback.escalations"))).value, 1);
   ahead = 3_600_000;
   const held = await point("holdback.held");
-  assert.deepEqual([held.value, held.attributes], [125000, { currency: "USD" }]);
+  assert.deepEqual(
+    [held.value, held.attributes],
+    [125000, { "holdback.delegator": BUYER, currency: "USD" }],
+  );
   assert.ok((await point("holdback.unconfirmed.oldest_age")).value >= 3600);
 
   const named = (name) => spans.getFinishedSpans().find((span) => span.name === name).attributes;
   const common = { "holdback.id": order.id, "holdback.supplier": SUPPLIER };
   assert.deepEqual(named("holdback.delegate"), common);
   assert.deepEqual(named("holdback.action"), { ...common, "holdback.action": "send" });
-  assert.equal(named("holdback.effect")["holdback.id"], order.id);
+  assert.deepEqual(named("holdback.effect"), {
+    "holdback.id": order.id,
+    "holdback.kind": "purchase_order",
+  });
+  assert.ok(spans.getFinishedSpans().some((span) => span.attributes["holdback.action"] === "undo"));
 });
 
 test("an effect that lands after its lease is counted, and undone again", async (t) => {

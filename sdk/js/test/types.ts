@@ -6,9 +6,9 @@ import { McpServer as CoreServer } from "@modelcontextprotocol/sdk/server/mcp.js
 import { McpServer } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore as McpStore } from "@modelcontextprotocol/server/ext/tasks";
 import { Gate, Ledger, SigningKey } from "holdback";
-import { connectMcp } from "holdback/mcp";
-import { McpTasks } from "holdback/mcp/server";
-import { McpTasks as CoreTasks } from "holdback/mcp/server-2025";
+import { connect } from "holdback/mcp";
+import { Guard } from "holdback/mcp/server";
+import { Guard as CoreGuard } from "holdback/mcp/server-2025";
 import { z } from "zod";
 
 declare const card: AgentCard;
@@ -42,20 +42,20 @@ ledger.guard(
 );
 
 const info = { name: "acme", version: "1" };
-const tasks = new McpTasks(ledger, new McpStore());
-new McpServer(info, { extensions: [tasks] }).registerTool(
+const guard = new Guard(ledger, new McpStore());
+new McpServer(info, { extensions: [guard] }).registerTool(
   "procure",
   { inputSchema: z.object({ item: z.string() }) },
-  tasks.tool(async ({ item }: { item: string }) => ({ content: [{ type: "text", text: item }] })),
+  guard.tool(async ({ item }: { item: string }) => ({ content: [{ type: "text", text: item }] })),
 );
 new CoreServer(info).experimental.tasks.registerToolTask(
   "procure",
   { inputSchema: { item: z.string() } },
-  new CoreTasks(ledger).tool(async ({ item }: { item: string }) => ({
+  new CoreGuard(ledger).tool(async ({ item }: { item: string }) => ({
     content: [{ type: "text", text: item }],
   })),
 );
 const call = await (
-  await connectMcp(gate, "https://a.example")
+  await connect(gate, "https://a.example")
 ).delegate({ name: "procure" }, { hold: "1 USD" });
-(await call.result()).result?.isError satisfies boolean | undefined;
+(await call.result()).output?.isError satisfies boolean | undefined;

@@ -69,7 +69,7 @@ func supply(ctx context.Context, store *sqlstore.Store) {
 	}))
 	place := holdback.NewEffect(ledger, holdback.EffectConfig[string, bool]{
 		Kind: "purchase_order", Lease: time.Duration(config.LeaseMS) * time.Millisecond,
-		Do: func(ctx context.Context, key, item string) (bool, error) { return erp(ctx, "/place", key, item) },
+		Apply: func(ctx context.Context, key, item string) (bool, error) { return erp(ctx, "/place", key, item) },
 		Undo: func(ctx context.Context, key, item string, _ *bool) error {
 			_, err := erp(ctx, "/void", key, item)
 			return err
@@ -87,7 +87,7 @@ func supply(ctx context.Context, store *sqlstore.Store) {
 			}
 			if strings.HasPrefix(text, "ask") {
 				yield(a2a.NewStatusUpdateEvent(request, a2a.TaskStateInputRequired, nil), nil)
-			} else if _, err := place.Do(ctx, text); err != nil {
+			} else if _, err := place.Apply(ctx, text); err != nil {
 				yield(nil, err)
 			} else if strings.HasPrefix(text, "hang") {
 				<-ctx.Done()
@@ -121,7 +121,7 @@ type buyer struct {
 }
 
 func buy(ctx context.Context, store *sqlstore.Store) {
-	b := &buyer{gate: must(holdback.NewGate(store, holdback.GateConfig{
+	b := &buyer{gate: must(holdback.NewGate(ctx, store, holdback.GateConfig{
 		Delegator: "https://buyer.example",
 		Credentials: func(context.Context, holdback.Peer) (holdback.Credentials, error) {
 			return holdback.Credentials{}, nil

@@ -20,7 +20,7 @@ async function erp(path, item, { key, signal }) {
 async function supply() {
   const ledger = new Ledger(config.store, {
     issuer: "https://supplier.example",
-    signer: await SigningKey.fromJwk(readFileSync(config.key, "utf8")),
+    signer: await SigningKey.load(readFileSync(config.key, "utf8")),
     trustMessage: true,
   });
   const place = ledger.effect("purchase_order", {

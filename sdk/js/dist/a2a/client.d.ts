@@ -1,7 +1,8 @@
 import { Message, Task } from "@a2a-js/sdk";
 import { type Action, type gate } from "../core/index.js";
 import type { Line, Protocol, Sending } from "../gate/protocol.js";
-import type { PushInbox } from "./push.js";
+import type { Updates } from "../gate/supplier.js";
+import type { Inbox } from "./webhook.js";
 /** Text, or a message of the official SDK. */
 export type A2AInput = string | (Pick<Message, "parts"> & Partial<Message>);
 export interface A2AResult {
@@ -11,20 +12,15 @@ export interface A2AResult {
     /** The supplier's answer, if it answered with a message. */
     message?: Message;
 }
-interface Habits {
-    stream: boolean;
-    push: boolean;
-}
 export declare class A2AProtocol implements Protocol<A2AInput, A2AResult> {
-    readonly push: PushInbox | undefined;
+    readonly inbox: Inbox | undefined;
     readonly names: string[];
     /** By `peerKey`. A supplier that this process has not connected to is polled. */
-    readonly habits: Map<string, Habits>;
-    constructor(push: PushInbox | undefined);
+    readonly updates: Map<string, Updates>;
+    constructor(inbox: Inbox | undefined);
     request(input: A2AInput, after?: gate.View): unknown;
     send(line: Line, action: Action, request: unknown): Promise<Sending>;
     result(line: Line, stored: string | undefined): Promise<A2AResult>;
     question({ task }: A2AResult): string;
     context({ task, message }: A2AResult): string | undefined;
 }
-export {};

@@ -4,7 +4,7 @@ import { A2A_VERSION_HEADER, GetTaskRequest, Message, parseSseStream, SendMessag
 import { JsonRpcTransportFactory, RestTransportFactory } from "@a2a-js/sdk/client";
 import { legacyPushNotificationToV1StreamResponse } from "@a2a-js/sdk/compat/v0_3";
 import { InvalidInput } from "../core/index.js";
-import { peerKey } from "../gate/credentials.js";
+import { peerKey, peerOf } from "../gate/keyring.js";
 import { answerOf, isEventStream, MESSAGE_LIMIT, readBody } from "../http.js";
 import { wholeTasks } from "./stream.js";
 const PEER_STATES = {
@@ -56,12 +56,12 @@ async function decode(view, stored) {
     return transport.sendMessage(SendMessageRequest.fromJSON({ message: { messageId: view.id, role: "ROLE_USER" } }));
 }
 export class A2AProtocol {
-    push;
+    inbox;
     names = ["a2a", "a2a-0.3"];
     /** By `peerKey`. A supplier that this process has not connected to is polled. */
-    habits = new Map();
-    constructor(push) {
-        this.push = push;
+    updates = new Map();
+    constructor(inbox) {
+        this.inbox = inbox;
     }
     request(input, after) {
         const blank = Message.fromJSON({ role: "ROLE_USER", parts: [{ text: input }] });
@@ -70,21 +70,21 @@ export class A2AProtocol {
             throw new InvalidInput("a message is text, or has parts as the A2A SDK's Message.fromJSON makes them");
         }
         if (given.taskId || given.contextId) {
-            throw new InvalidInput("leave out taskId and contextId: answer and followUp set them");
+            throw new InvalidInput("leave out taskId and contextId: `answer`, `followUp` and the term `context` set them");
         }
         const referenceTaskIds = [...given.referenceTaskIds, ...(after?.taskId ? [after.taskId] : [])];
         return { message: Message.toJSON({ ...given, messageId: "", referenceTaskIds }) };
     }
     async send(line, action, request) {
         const { view, signal } = line;
-        const habits = this.habits.get(peerKey({ supplier: view.supplier, endpoint: view.detail.endpoint }));
+        const way = this.updates.get(peerKey(peerOf(view)));
         const own = Message.fromJSON(request.message);
         const set = Message.fromJSON(action.detail.message);
         const params = SendMessageRequest.fromJSON({
             tenant: view.detail.tenant,
             configuration: {
                 returnImmediately: true,
-                taskPushNotificationConfig: habits?.push && action.kind === "send" ? await this.push?.address(view.id) : undefined,
+                taskPushNotificationConfig: way === "push" && action.kind === "send" ? await this.inbox?.address(view.id) : undefined,
             },
         });
         params.message = {
@@ -104,7 +104,7 @@ export class A2AProtocol {
         });
         const options = { signal, serviceParameters: action.detail.headers };
         try {
-            if (!habits?.stream) {
+            if (way !== "stream") {
                 await transport.sendMessage(params, options);
                 return { answer: answer, accepted: true };
             }

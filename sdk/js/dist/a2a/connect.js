@@ -1,12 +1,10 @@
 // Reads an agent's card, and admits work against it.
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
-import { peerKey } from "../gate/credentials.js";
+import { peerKey } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody } from "../http.js";
 import { kindOf } from "../observer.js";
-/** With a stream or push, polling is only the safety net. */
-const POLL_AFTER_MS = 5000;
 function cardUrlOf(url) {
     const parsed = httpUrl(url);
     if (!parsed.pathname.endsWith(".json")) {
@@ -40,12 +38,19 @@ export async function connect(services, protocol, url, options) {
     if (!agent.terms)
         throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
     const terms = agent.terms;
-    const push = agent.detail.push === true && protocol.push !== undefined;
-    const stream = agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
-    protocol.habits.set(peerKey(terms), { stream, push });
-    if (stream || push)
-        terms.poll_after = POLL_AFTER_MS;
-    if (terms.supplier_keys && !options.keys)
+    const possible = {
+        push: agent.detail.push && protocol.inbox,
+        stream: agent.detail.streaming && terms.protocol === "a2a",
+        poll: true,
+    };
+    const offered = Object.keys(possible).filter((way) => possible[way]);
+    const updates = options.updates ?? offered[0];
+    if (!offered.includes(updates)) {
+        throw new InvalidInput(`updates can be ${offered.join(" or ")} here: the card must offer it, and push needs a webhook`);
+    }
+    protocol.updates.set(peerKey(terms), updates);
+    if (terms.supplier_keys && !options.keys && !options.card)
         terms.card_url = cardUrl;
-    return new Supplier(services, { protocol, terms, prepared: agent.prepared, uses: push ? ["push"] : [] }, options);
+    const uses = updates === "push" ? ["push"] : [];
+    return new Supplier(services, { protocol, terms, prepared: agent.prepared, uses, updates }, options);
 }

@@ -1,3 +1,4 @@
+import { type Message } from "@a2a-js/sdk";
 import { type AgentExecutor, type ExecutionEventBus, type RequestContext } from "@a2a-js/sdk/server";
 import { admission } from "../core/index.js";
 import type { Desk } from "../ledger/desk.js";
@@ -7,16 +8,20 @@ export interface Executor {
     execute(request: RequestContext, bus: ExecutionEventBus, work: Work): Promise<void>;
     cancelTask?(taskId: string, bus: ExecutionEventBus): Promise<void>;
 }
-type Grant = admission.Grant & {
-    skill?: string;
-};
-export type GrantOf = (request: RequestContext) => Grant | undefined | Promise<Grant | undefined>;
+type Grant = admission.Grant;
+/** How to tell whether a task's creator could read and answer a question. */
+export interface QuestionOptions {
+    /** What a caller was granted. The default is its bearer token. */
+    grantOf?: (request: RequestContext) => Grant | undefined | Promise<Grant | undefined>;
+    /** The skill that a message is for. The default is the card's only skill, if it has just one. */
+    skillOf?: (message: Message) => string | undefined;
+}
 export declare class GuardedExecutor implements AgentExecutor {
     #private;
     private readonly desk;
     private readonly inner;
-    private readonly grantOf;
-    constructor(desk: Desk, inner: Executor, grantOf?: GrantOf);
+    private readonly options;
+    constructor(desk: Desk, inner: Executor, options: QuestionOptions);
     execute: (request: RequestContext, bus: ExecutionEventBus) => Promise<void>;
     cancelTask: (taskId: string, bus: ExecutionEventBus) => Promise<void>;
 }

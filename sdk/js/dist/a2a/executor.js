@@ -82,13 +82,13 @@ class Relay {
 export class GuardedExecutor {
     desk;
     inner;
-    grantOf;
+    options;
     /** The SDK names only the task when it cancels, and an update needs the context too. */
     #contexts = new WeakMap();
-    constructor(desk, inner, grantOf = bearerGrant) {
+    constructor(desk, inner, options) {
         this.desk = desk;
         this.inner = inner;
-        this.grantOf = grantOf;
+        this.options = options;
     }
     execute = async (request, bus) => {
         const call = callOf(request.context);
@@ -159,16 +159,20 @@ export class GuardedExecutor {
         }
     }
     async #mayInterrupt(request, call) {
-        const grant = await this.grantOf(request);
+        const { grantOf, skillOf } = this.options;
+        const grant = await (grantOf ?? bearerGrant)(request);
         if (!grant)
             return true;
-        const { prepared } = admission.prepare(JSON.stringify(AgentCard.toJSON(await call.card())));
+        const card = await call.card();
+        const onlySkill = card.skills.length === 1 ? card.skills[0]?.id : undefined;
+        const skill = skillOf ? skillOf(request.userMessage) : onlySkill;
+        const { prepared } = admission.prepare(JSON.stringify(AgentCard.toJSON(card)));
         try {
-            return admission.mayInterrupt(prepared, grant, { skill: grant.skill }, this.desk.journal.clock());
+            return admission.mayInterrupt(prepared, grant, { skill }, this.desk.journal.clock());
         }
         catch (error) {
             // An opaque token shows nothing either way.
-            if (error instanceof InvalidInput && this.grantOf === bearerGrant)
+            if (error instanceof InvalidInput && !grantOf)
                 return true;
             throw error;
         }

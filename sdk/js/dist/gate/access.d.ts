@@ -1,7 +1,7 @@
 import { type Keys } from "../core/index.js";
 import { type Credentials } from "./credentials.js";
-import type { DelegateOptions } from "./terms.js";
-export interface AccessOptions extends Credentials {
+import type { Terms } from "./terms.js";
+export interface AccessOptions extends Omit<Credentials, "sentToken"> {
     /** Pins the supplier's keys. Otherwise they are the ones that it publishes. */
     keys?: Keys;
     /** What an opaque token grants, separated by spaces. */
@@ -19,6 +19,8 @@ export interface AccessOptions extends Credentials {
     aliases?: Record<string, string[]>;
     /** Enforces a card that declares only A2A 0.x. */
     strict?: boolean;
+    /** Prepared cards, for a refusal to suggest if they would admit the token. */
+    others?: string[];
 }
 export interface Requirements {
     /** From `admission.prepare`. */
@@ -26,5 +28,12 @@ export interface Requirements {
     /** The optional operations that will be used. */
     uses: string[];
 }
-/** Throws `CapabilityScopeDivergence`, or gives the credentials with the token that it judged. */
-export declare function admit({ prepared, uses }: Requirements, { scopes, holds, require, hops, aliases, strict }: AccessOptions, credentials: Credentials, { skill, anySkill, deadline }: DelegateOptions, now: number): Promise<Credentials>;
+export declare class Admission {
+    #private;
+    private readonly requirements;
+    private readonly options;
+    private readonly clock;
+    constructor(requirements: Requirements, options: AccessOptions, clock: () => number);
+    /** Throws `CapabilityScopeDivergence`, or gives the credentials with the token that it judged. */
+    admit(credentials: Credentials, work: Terms): Promise<Credentials>;
+}

@@ -1,4 +1,4 @@
-import { gate, money, type AuditRecord } from "../core/index.js";
+import { gate, type AuditRecord } from "../core/index.js";
 import type { Exposure, Observer } from "../observer.js";
 import type { Database } from "../store/database.js";
 import { Changes } from "../waiting.js";
@@ -9,16 +9,6 @@ export interface Stored {
     budget: string | null;
 }
 export type Event = (state: string, now: number) => gate.Step;
-/** Amounts are in minor units. */
-export interface Budget {
-    name: string;
-    currency: string;
-    amount: number;
-    held: number;
-    spent: number;
-    writtenOff: number;
-    available: number;
-}
 export declare class Book {
     #private;
     readonly database: Database;
@@ -38,8 +28,6 @@ export declare class Book {
     /** Opens and submits in one transaction. If the key names this same call, gives its view alone. */
     open(terms: gate.Terms, request: string): Promise<Pick<gate.Step, "view" | "actions">>;
     apply(id: string, event: Event, loaded?: Stored): Promise<gate.Step>;
-    setBudget(name: string, { minorUnits, currency }: money.Amount): Promise<void>;
-    budget(name: string): Promise<Budget | undefined>;
     revokeIdentity(supplier: string, reason: string | undefined): Promise<string[]>;
     exposure(delegator: string): Promise<Exposure>;
 }

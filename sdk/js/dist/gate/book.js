@@ -1,6 +1,7 @@
 // The gate's states in the store: load, call, and save if no one else saved first.
-import { BudgetExceeded, gate, HoldbackError, InvalidInput, money, NotAllowed, } from "../core/index.js";
+import { CorruptState, gate, HoldbackError, InvalidInput, NotAllowed, } from "../core/index.js";
 import { Changes } from "../waiting.js";
+import { whyNoRoom } from "./budget.js";
 function columns({ state, view, wakeAt }) {
     const { detail, taskId, writtenOff, openedAt, lastError, ...same } = view;
     return {
@@ -62,7 +63,7 @@ export class Book {
         return payload;
     }
     async records(id) {
-        const rows = await this.database.query("load_records", { id });
+        const rows = await this.database.read("load_records", { id });
         return rows.map(({ line }) => {
             const { seq, event } = JSON.parse(line);
             return { seq, event, line };
@@ -99,6 +100,9 @@ export class Book {
     async apply(id, event, loaded) {
         for (let stored = loaded ?? (await this.require(id));; stored = await this.require(id)) {
             const step = event(stored.state, this.clock());
+            if (step.view.id !== id) {
+                throw new CorruptState(`the row of delegation ${id} holds the state of another`);
+            }
             const params = { ...columns(step), revision: stored.revision };
             const refusal = await this.#save(step, [
                 { name: "update_delegation", params, guard: true },
@@ -125,43 +129,7 @@ export class Book {
                 ? new NotAllowed(`the identity of ${supplier} is revoked. Nothing was sent.`)
                 : new InvalidInput(`the id ${id} is taken, and an id is never reused`);
         }
-        const name = detail.budget ?? "";
-        const budget = await this.budget(name);
-        if (!budget)
-            return new InvalidInput(`there is no budget "${name}": set it first`);
-        if (budget.currency !== currency) {
-            return new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
-        }
-        const [left, asked] = [budget.available, amount].map((minorUnits) => money.format({ minorUnits, currency }));
-        return new BudgetExceeded(`budget "${name}" has ${left} left, and the hold is ${asked}. Nothing was sent.`);
-    }
-    async setBudget(name, { minorUnits, currency }) {
-        const params = { name, currency, amount: minorUnits };
-        if (!(await this.database.transact([{ name: "set_budget", params, guard: true }])))
-            return;
-        const budget = (await this.budget(name));
-        if (budget.currency !== currency) {
-            throw new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
-        }
-        const used = money.format({ minorUnits: budget.amount - budget.available, currency });
-        throw new BudgetExceeded(`budget "${name}" already uses ${used}`);
-    }
-    async budget(name) {
-        const row = await this.database.first("read_budget", {
-            name,
-        });
-        if (!row)
-            return undefined;
-        const { currency, amount, held, spent, written_off: writtenOff } = row;
-        return {
-            name,
-            currency,
-            amount,
-            held,
-            spent,
-            writtenOff,
-            available: amount - held - spent - writtenOff,
-        };
+        return whyNoRoom(this.database, detail.budget ?? "", { minorUnits: amount, currency });
     }
     async revokeIdentity(supplier, reason) {
         await this.database.transact([
@@ -169,7 +137,7 @@ export class Book {
             { name: "revoke_supplier", params: { supplier, now: this.clock() } },
         ]);
         const revoked = [];
-        for (const { id } of await this.database.query("open_delegations_of_supplier", {
+        for (const { id } of await this.database.read("open_delegations_of_supplier", {
             supplier,
         })) {
             try {
@@ -189,7 +157,7 @@ export class Book {
         const now = this.clock();
         const held = new Map();
         let oldest = now;
-        for (const row of await this.database.query("exposure", { delegator })) {
+        for (const row of await this.database.read("exposure", { delegator })) {
             held.set(row.currency, (held.get(row.currency) ?? 0) + row.held);
             if (row.obligation === "compensation_unconfirmed" || row.obligation === "escalated") {
                 oldest = Math.min(oldest, row.oldest_opened_at);

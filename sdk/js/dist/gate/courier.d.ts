@@ -2,7 +2,7 @@ import { gate, type Action } from "../core/index.js";
 import { type Fetch } from "../http.js";
 import { type Observer } from "../observer.js";
 import type { Book } from "./book.js";
-import { type Keyring } from "./credentials.js";
+import type { Keyring } from "./keyring.js";
 import { type Line, type Protocol } from "./protocol.js";
 export declare class Courier {
     #private;

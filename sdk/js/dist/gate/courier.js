@@ -1,5 +1,5 @@
 // Performs the gate's actions, and feeds their outcomes back.
-import { gate, InvalidInput, NotAllowed, TooLarge, } from "../core/index.js";
+import { gate, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "../core/index.js";
 import { ANSWER_TIMEOUT_MS, answerOf, readBody } from "../http.js";
 import { kindOf } from "../observer.js";
 import { abortAfter, unlessAborted } from "../waiting.js";
@@ -59,6 +59,13 @@ export class Courier {
         try {
             return await this.#within(view, hangUp, body, signal);
         }
+        catch (error) {
+            signal?.throwIfAborted();
+            if (error instanceof HoldbackError)
+                throw error;
+            // The error itself may quote the peer, which may quote the token.
+            throw new HoldbackError("unreachable", `the ${view.task} task cannot be read: ${kindOf(error)}`);
+        }
         finally {
             hangUp.abort();
         }
@@ -74,7 +81,7 @@ export class Courier {
             view,
             signal: hangUp.signal,
             async fetch(url, init, credential) {
-                const credentials = credential === "none" ? undefined : await keyring.of(view);
+                const credentials = await keyring.of(view, credential);
                 return fetch(url, await authorized(credentials, credential, { ...init, signal: hangUp.signal }));
             },
             async observe(body) {
@@ -115,12 +122,8 @@ export class Courier {
             await this.#carry(step.view, step.actions[0], request, signal);
     }
     #carry(view, action, request, signal) {
-        const attributes = {
-            "holdback.id": view.id,
-            "holdback.supplier": view.supplier,
-            "holdback.action": action.kind,
-        };
-        return this.observer.span("holdback.action", attributes, async () => {
+        const attributes = { id: view.id, supplier: view.supplier, action: action.kind };
+        return this.observer.span("action", attributes, async () => {
             const hangUp = new AbortController();
             let streaming = false;
             try {

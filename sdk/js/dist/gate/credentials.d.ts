@@ -1,6 +1,12 @@
-import { type gate, type HttpRequest } from "../core/index.js";
+import { HoldbackError, type HttpRequest } from "../core/index.js";
 /** A bearer token, or a function that gives the current one. */
 export type Token = string | (() => string | Promise<string>);
+/** The client that the work's token was issued to, and which revokes and introspects it. */
+export interface OAuthClient {
+    id: string;
+    /** Sent by HTTP Basic. Without one, the client only names itself. */
+    secret?: string;
+}
 export interface Credentials {
     /** What the work is sent with. Leave it out for an open agent. */
     token?: Token;
@@ -8,32 +14,23 @@ export interface Credentials {
     controlToken?: Token;
     /** Sent with every request to the supplier: an API key, say. */
     headers?: Record<string, string>;
-    /** The OAuth client that revokes and introspects `token`. */
-    client?: {
-        id: string;
-        secret: string;
-    };
+    client?: OAuthClient;
+    /** For work with an `authority`: the very token that `peer.delegation` was sent with. */
+    sentToken?: string;
 }
+/** Where requests go. Any card can claim any supplier's name, so choose a token by `endpoint`. */
 export interface Peer {
     supplier: string;
     endpoint: string;
-    /** The id of the delegation that the request is about, if there is one. */
+    protocol: string;
+    /** The id of the delegation that the request is about, if there is one yet. */
     delegation?: string;
 }
 export type CredentialSource = (peer: Peer) => Credentials | string | undefined | Promise<Credentials | string | undefined>;
 /** Forgives what comes along when a token is pasted, or read from a file. */
 export declare function bearer(token: Token | undefined): Promise<string | undefined>;
-/** A card names its own supplier, so the endpoint is part of the key: no card can borrow a token. */
-export declare const peerKey: ({ supplier, endpoint }: Peer) => string;
+export declare const noCredential: (why: string) => HoldbackError;
+/** Fixes the work's token as the one to revoke, having seen that it can be revoked on its own. */
+export declare function revocable(credentials: Credentials): Promise<Credentials>;
 /** `init` with the named credential. It follows no redirect, which would carry that elsewhere. */
-export declare function authorized(credentials: Credentials | undefined, credential: HttpRequest["credential"], init: RequestInit): Promise<RequestInit>;
-export declare class Keyring {
-    #private;
-    constructor(source: CredentialSource | undefined);
-    /** Registers what `connect` was given. Given nothing, it keeps what the gate can already find. */
-    connect(peer: Peer, { token, controlToken, headers, client }: Credentials): () => Promise<Credentials>;
-    /** Ties a delegation to the very token that was admitted. */
-    pin(id: string, credentials: Credentials): void;
-    unpin(id: string): void;
-    of({ id, supplier, detail, authority }: gate.View): Promise<Credentials | undefined>;
-}
+export declare function authorized(credentials: Credentials, credential: HttpRequest["credential"], init: RequestInit): Promise<RequestInit>;

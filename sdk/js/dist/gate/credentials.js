@@ -1,4 +1,4 @@
-// Tokens live here, in memory, and reach nothing but a request.
+// What a peer is called with, and how that is put on a request.
 import { HoldbackError, InvalidInput } from "../core/index.js";
 /** Forgives what comes along when a token is pasted, or read from a file. */
 export async function bearer(token) {
@@ -14,8 +14,18 @@ export async function bearer(token) {
     }
     return text;
 }
-/** A card names its own supplier, so the endpoint is part of the key: no card can borrow a token. */
-export const peerKey = ({ supplier, endpoint }) => JSON.stringify([supplier, endpoint]);
+export const noCredential = (why) => new HoldbackError("no_credential", why);
+/** Fixes the work's token as the one to revoke, having seen that it can be revoked on its own. */
+export async function revocable(credentials) {
+    const token = await bearer(credentials.token);
+    if (token === undefined || !credentials.client) {
+        throw new InvalidInput("to revoke the work's token, connect with `token` and `client`");
+    }
+    if (token === (await bearer(credentials.controlToken))) {
+        throw new InvalidInput("the control token is the work's token, and would be revoked with it");
+    }
+    return { ...credentials, token, sentToken: token };
+}
 const formEncode = (text) => new URLSearchParams({ "": text }).toString().slice(1);
 /** `init` with the named credential. It follows no redirect, which would carry that elsewhere. */
 export async function authorized(credentials, credential, init) {
@@ -23,63 +33,27 @@ export async function authorized(credentials, credential, init) {
     const request = { ...init, headers, redirect: "manual" };
     if (credential === "none")
         return request;
-    if (!credentials)
-        throw new HoldbackError("no_credential", "no credential for this supplier");
+    const work = credentials.sentToken ?? credentials.token;
     if (credential === "client") {
-        const token = await bearer(credentials.token);
+        const token = await bearer(work);
         const { client } = credentials;
         if (!client || !token)
-            throw new HoldbackError("no_credential", "no OAuth client for this supplier");
-        headers.set("authorization", `Basic ${btoa(`${formEncode(client.id)}:${formEncode(client.secret)}`)}`);
+            throw noCredential("no OAuth client for this supplier");
         const form = new URLSearchParams(init.body);
         form.set("token", token);
+        if (client.secret === undefined) {
+            form.set("client_id", client.id);
+        }
+        else {
+            const pair = `${formEncode(client.id)}:${formEncode(client.secret)}`;
+            headers.set("authorization", `Basic ${btoa(pair)}`);
+        }
         return { ...request, body: form.toString() };
     }
     for (const [name, value] of Object.entries(credentials.headers ?? {}))
         headers.set(name, value);
-    const control = credential === "control" ? credentials.controlToken : undefined;
-    const token = await bearer(control ?? credentials.token);
+    const token = await bearer(credential === "control" ? (credentials.controlToken ?? work) : work);
     if (token)
         headers.set("authorization", `Bearer ${token}`);
     return request;
-}
-export class Keyring {
-    #connected = new Map();
-    /** Suppliers that were connected to with no credential. */
-    #open = new Set();
-    #pinned = new Map();
-    #source;
-    constructor(source) {
-        this.#source = source;
-    }
-    /** Registers what `connect` was given. Given nothing, it keeps what the gate can already find. */
-    connect(peer, { token, controlToken, headers, client }) {
-        if ((token ?? controlToken ?? headers ?? client) !== undefined) {
-            const own = { token, controlToken, headers, client };
-            this.#connected.set(peerKey(peer), own);
-            return async () => own;
-        }
-        this.#open.add(peerKey(peer));
-        return async () => (await this.#find(peer)) ?? {};
-    }
-    /** Ties a delegation to the very token that was admitted. */
-    pin(id, credentials) {
-        this.#pinned.set(id, credentials);
-    }
-    unpin(id) {
-        this.#pinned.delete(id);
-    }
-    async of({ id, supplier, detail, authority }) {
-        const peer = { supplier, endpoint: detail.endpoint, delegation: id };
-        // A token that is to be revoked is its delegation's alone: the connection's would be another's.
-        return this.#pinned.get(id) ?? (authority === "untracked" ? this.#find(peer) : this.#ask(peer));
-    }
-    async #find(peer) {
-        const key = peerKey(peer);
-        return (this.#connected.get(key) ?? (await this.#ask(peer)) ?? (this.#open.has(key) ? {} : undefined));
-    }
-    async #ask(peer) {
-        const found = await this.#source?.(peer);
-        return typeof found === "string" ? { token: found } : found;
-    }
 }

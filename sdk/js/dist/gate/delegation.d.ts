@@ -1,8 +1,8 @@
 import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { gate, type AuditRecord, type Keys } from "../core/index.js";
+import { gate, type AuditRecord, type JsonObject, type Keys } from "../core/index.js";
 import { type Signer } from "../keys.js";
 import type { WaitOptions } from "../waiting.js";
-import { type DelegateOptions } from "./terms.js";
+import { type Terms } from "./terms.js";
 export interface RuleOptions {
     /** Who rules: a person, or a reconciliation job. */
     by: string;
@@ -30,17 +30,21 @@ export declare class Delegation<Input = A2AInput, Output = A2AResult> {
     rule(verdict: gate.Ruling["verdict"], { by, reason, signer, amount }: RuleOptions): Promise<gate.View>;
     /** Forgets the backoff, so that whatever is owed is due at once. */
     retry(): Promise<gate.View>;
-    /** Replaces the pinned keys. */
-    rekey(keys: {
-        supplier?: Keys;
+    /** Replaces the supplier's pinned keys, the oversight keys, or both. */
+    rekey({ keys, oversight }: {
+        keys?: Keys;
         oversight?: Keys;
     }): Promise<gate.View>;
+    /** What would close the obligation, a sentence for each way. */
+    explain(): Promise<string[]>;
+    /** When each layer of stopping took effect. What was not observed is null. */
+    timeline(): Promise<JsonObject>;
     /** The audit trail. */
     records(): Promise<AuditRecord[]>;
     /** Answers the question of an interrupted task. */
     answer(input: Input): Promise<gate.View>;
     /** Delegates more work in the same context, under a hold of its own. */
-    followUp(input: Input, options: DelegateOptions): Promise<Delegation<Input, Output>>;
+    followUp(input: Input, terms: Terms): Promise<Delegation<Input, Output>>;
     /**
      * Waits until the task ends or asks a question. `canceled` is an outcome, with whatever partial
      * artifacts there are; it does not mean undone. A timeout throws, with the code `timeout`.
@@ -48,4 +52,9 @@ export declare class Delegation<Input = A2AInput, Output = A2AResult> {
     result(options?: WaitOptions): Promise<Output>;
     /** Waits for the hold to close. A timeout throws `CompensationUnconfirmedError`, and frees nothing. */
     settled(options?: WaitOptions): Promise<gate.View>;
+    /**
+     * Waits until every surface of the work's `authority` refuses its token, which may be long after
+     * the hold has closed. A timeout throws, with the code `timeout`.
+     */
+    denied(options?: WaitOptions): Promise<gate.View>;
 }

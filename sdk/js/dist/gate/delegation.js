@@ -1,7 +1,7 @@
-import { gate, HoldbackError, NotAllowed } from "../core/index.js";
+import { gate, HoldbackError, NotAllowed, timeline, } from "../core/index.js";
 import { canonical } from "../json.js";
 import { publicKeys, signJws } from "../keys.js";
-import { peerKey } from "./credentials.js";
+import { peerKey, peerOf } from "./keyring.js";
 import { hasEnded } from "./protocol.js";
 import { minorUnits } from "./terms.js";
 /** A handle on stored work. It holds nothing that a restart would lose. */
@@ -52,13 +52,18 @@ export class Delegation {
     retry() {
         return this.#record(gate.retry);
     }
-    /** Replaces the pinned keys. */
-    async rekey(keys) {
-        const options = {
-            supplier_keys: publicKeys(keys.supplier),
-            oversight_keys: publicKeys(keys.oversight),
-        };
+    /** Replaces the supplier's pinned keys, the oversight keys, or both. */
+    async rekey({ keys, oversight }) {
+        const options = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
         return this.#record((state, now) => gate.rekey(state, options, now));
+    }
+    /** What would close the obligation, a sentence for each way. */
+    explain() {
+        return this.#query(gate.explain);
+    }
+    /** When each layer of stopping took effect. What was not observed is null. */
+    timeline() {
+        return this.#query(timeline.row);
     }
     /** The audit trail. */
     records() {
@@ -83,14 +88,14 @@ export class Delegation {
         return this.#view;
     }
     /** Delegates more work in the same context, under a hold of its own. */
-    async followUp(input, options) {
+    async followUp(input, terms) {
         const view = await this.refresh();
-        const key = peerKey({ supplier: view.supplier, endpoint: view.detail.endpoint });
+        const key = peerKey(peerOf(view));
         const supplier = this.#services.suppliers.get(key);
         if (!supplier)
             throw new NotAllowed(`connect to ${view.supplier} before following up`);
         const context = view.detail.context ?? this.#protocol.context?.(await this.#output());
-        return supplier.delegateAfter({ view, context }, input, options);
+        return supplier.delegateAfter(view, input, { context, ...terms });
     }
     /**
      * Waits until the task ends or asks a question. `canceled` is an outcome, with whatever partial
@@ -117,6 +122,24 @@ export class Delegation {
         const probe = async () => (await this.refresh()).obligation === "closed" ? this.#view : undefined;
         const closed = await this.#services.book.changes.until(this.id, probe, options);
         return closed ?? (this.#view = await this.#query(gate.release));
+    }
+    /**
+     * Waits until every surface of the work's `authority` refuses its token, which may be long after
+     * the hold has closed. A timeout throws, with the code `timeout`.
+     */
+    async denied(options = {}) {
+        const probe = async () => {
+            const { authority, obligation } = await this.refresh();
+            if (authority === "untracked" || (authority === "granted" && obligation === "closed")) {
+                throw new NotAllowed("the work has no authority, or was not taken back: its token stays");
+            }
+            return authority === "denied" ? this.#view : undefined;
+        };
+        const view = await this.#services.book.changes.until(this.id, probe, options);
+        if (view)
+            return view;
+        const { authority } = this.#view;
+        throw new HoldbackError("timeout", `the authority of delegation ${this.id} is still ${authority}`);
     }
     get #protocol() {
         return this.#services.courier.protocol(this.#view);

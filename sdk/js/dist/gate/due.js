@@ -21,7 +21,7 @@ export class DueDelegations {
             else
                 limit = Math.min(limit, SUPPLIER_SHARE - load);
         }
-        const rows = await this.book.database.query("claim_due_delegations", {
+        const rows = await this.book.database.claim("claim_due_delegations", {
             delegator: this.delegator,
             protocols: JSON.stringify([...this.courier.protocols.keys()]),
             busy: JSON.stringify(busy),

@@ -1,12 +1,12 @@
 import { type A2AInput, type A2AResult } from "../a2a/client.js";
 import { type ConnectOptions } from "../a2a/connect.js";
-import { type PushOptions } from "../a2a/push.js";
+import { type Webhook } from "../a2a/webhook.js";
 import { type Keys } from "../core/index.js";
 import type { Fetch } from "../http.js";
 import { type ObserverOptions } from "../observer.js";
 import type { Store } from "../store/store.js";
-import { type Budget } from "./book.js";
-import { type CredentialSource } from "./credentials.js";
+import { type Budget } from "./budget.js";
+import type { CredentialSource } from "./credentials.js";
 import { Delegation } from "./delegation.js";
 import type { Supplier } from "./supplier.js";
 export interface GateOptions extends ObserverOptions {
@@ -16,8 +16,8 @@ export interface GateOptions extends ObserverOptions {
     oversight?: Keys;
     /** Gives the credentials of a supplier that this process has not connected to. */
     credentials?: CredentialSource;
-    /** Where suppliers send push notifications. Serve it with `handlePush`. */
-    push?: PushOptions;
+    /** Where suppliers send push notifications. Serve it with `receivePush`. */
+    webhook?: Webhook;
     /** Unix milliseconds. */
     clock?: () => number;
     /** For mutual TLS, a proxy or a service binding. It must not retry. */
@@ -36,10 +36,14 @@ export declare class Gate {
     get<Input = A2AInput, Output = A2AResult>(id: string): Promise<Delegation<Input, Output> | undefined>;
     /** The delegation that a business key names. */
     find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;
+    /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
+    holds<Input = A2AInput, Output = A2AResult>({ supplier, }?: {
+        supplier?: string;
+    }): Promise<Delegation<Input, Output>[]>;
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
     revokeIdentity(supplier: string, reason?: string): Promise<string[]>;
-    /** Serves the `push` URL. */
-    handlePush(request: Request): Promise<Response>;
+    /** Serves the webhook's URL. */
+    receivePush(request: Request): Promise<Response>;
     /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
     run(signal?: AbortSignal): Promise<void>;
     /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */

@@ -3,7 +3,7 @@ import type { Fetch } from "../http.js";
 import type { Observer } from "../observer.js";
 import type { Book } from "./book.js";
 import type { Courier } from "./courier.js";
-import type { Keyring } from "./credentials.js";
+import type { Keyring } from "./keyring.js";
 import type { Supplier } from "./supplier.js";
 /** What a gate shares with its suppliers and delegations. */
 export interface Services {

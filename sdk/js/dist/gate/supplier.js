@@ -1,83 +1,103 @@
 import { canonical, sha256Hex } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { unlessAborted } from "../waiting.js";
-import { admit } from "./access.js";
-import { peerKey } from "./credentials.js";
+import { Admission } from "./access.js";
+import { revocable } from "./credentials.js";
 import { Delegation } from "./delegation.js";
+import { givenIn, peerKey } from "./keyring.js";
 import { agreedTerms } from "./terms.js";
+const SAFETY_NET_MS = 5000;
 /** A connected supplier. */
 export class Supplier {
     /** The identity that its receipts are issued under. */
-    id;
+    name;
+    endpoint;
     /** It speaks the compensation extension, so it can sign receipts. */
     cooperative;
+    updates;
     #services;
     #offer;
-    #access;
+    #admission;
+    #peer;
+    #keys;
     #credentials;
     /** @internal */
     constructor(services, offer, access) {
-        const { supplier, endpoint, cooperative } = offer.terms;
-        this.id = supplier;
+        const { supplier, endpoint, protocol, cooperative } = offer.terms;
+        this.name = supplier;
+        this.endpoint = endpoint;
         this.cooperative = cooperative === true;
+        this.updates = offer.updates;
         this.#services = services;
         this.#offer = offer;
-        this.#access = { ...access, keys: publicKeys(access.keys) };
-        this.#credentials = services.keyring.connect({ supplier, endpoint }, access);
-        services.suppliers.set(peerKey(offer.terms), this);
+        this.#admission = new Admission(offer, access, services.book.clock);
+        this.#peer = { supplier, endpoint, protocol };
+        this.#keys = publicKeys(access.keys);
+        this.#credentials = givenIn(access);
+        services.keyring.connect(this.#peer, this.#credentials);
+        services.suppliers.set(peerKey(this.#peer), this);
     }
     /**
      * Checks the token, holds the money, and sends the work. Once the hold is saved, whatever the
      * supplier answers is in the delegation's view, and is not thrown.
      */
-    delegate(input, options) {
-        return this.delegateAfter(undefined, input, options);
+    delegate(input, terms) {
+        return this.delegateAfter(undefined, input, terms);
     }
     /** @internal */
-    delegateAfter(precedent, input, options) {
-        const { book, observer } = this.#services;
-        return observer.span("holdback.delegate", { "holdback.supplier": this.id }, async (span) => {
+    delegateAfter(precedent, input, terms) {
+        const { book, keyring, observer } = this.#services;
+        return observer.span("delegate", { supplier: this.name }, async (span) => {
             this.#offer.check?.(input);
-            const request = canonical("the message", this.#offer.protocol.request(input, precedent?.view));
-            const credentials = await this.#credentials();
-            const terms = this.#terms(agreedTerms(options, credentials), {
-                context: precedent?.context,
-                payload_digest: options.key === undefined ? undefined : await sha256Hex(request),
-            });
-            const admitted = await admit(this.#offer, this.#access, credentials, options, book.clock());
-            options.signal?.throwIfAborted();
-            const { view, actions } = await book.open(terms, request);
+            const request = canonical("the message", this.#offer.protocol.request(input, precedent));
+            const credentials = this.#credentials ?? (await keyring.ofPeer(this.#peer)) ?? {};
+            const digest = terms.key === undefined ? undefined : await sha256Hex(request);
+            const whole = this.#wholeTerms(agreedTerms(terms, credentials), digest);
+            let admitted = await this.#admission.admit(credentials, terms);
+            if (terms.authority)
+                admitted = await revocable(admitted);
+            terms.signal?.throwIfAborted();
+            const { view, actions } = await book.open(whole, request);
             span?.setAttribute("holdback.id", view.id);
             if (!actions[0])
                 return new Delegation(this.#services, view);
             const sending = this.#send(view, actions[0], request, admitted);
-            return new Delegation(this.#services, await unlessAborted(sending, options.signal).catch(() => view));
+            return new Delegation(this.#services, await unlessAborted(sending, terms.signal).catch(() => view));
         });
     }
-    #terms(agreed, more) {
+    #wholeTerms(agreed, digest) {
         const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
         const { delegator, oversight } = this.#services;
-        const keys = {
-            supplier_keys: this.#access.keys ?? offered.supplier_keys,
+        const pollAfter = this.updates === "poll" ? undefined : SAFETY_NET_MS;
+        const options = {
+            ...offered,
+            ...agreed.options,
+            poll_after: agreed.options?.poll_after ?? pollAfter,
+            supplier_keys: this.#keys ?? offered.supplier_keys,
             oversight_keys: oversight,
+            payload_digest: digest,
         };
-        const options = { ...offered, ...keys, ...agreed.options, ...more };
         return { ...agreed, protocol, endpoint, delegator, supplier, options };
     }
     /** The hold is saved, so the caller must get its handle: the worker recovers a lost reply. */
     async #send(view, action, request, admitted) {
         const { courier, keyring, observer } = this.#services;
-        keyring.pin(view.id, admitted);
+        keyring.remember(view.id, admitted);
+        let latest = view;
         try {
-            return (await courier.deliver(view, action, JSON.parse(request))).view;
+            latest = (await courier.deliver(view, action, JSON.parse(request))).view;
         }
         catch (error) {
             observer.failed(`sending delegation ${view.id}`, error);
-            return view;
         }
-        finally {
-            if (view.authority === "untracked")
-                keyring.unpin(view.id);
+        // Unless the token is to be revoked, later requests may use a refreshed one.
+        if (view.authority === "untracked") {
+            const isOpen = latest.obligation !== "closed";
+            if (this.#credentials && isOpen)
+                keyring.remember(view.id, this.#credentials);
+            else
+                keyring.forget(view.id);
         }
+        return latest;
     }
 }

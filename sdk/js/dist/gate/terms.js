@@ -30,9 +30,6 @@ const authorityTerms = (authority, secondCredential) => ({
 /** The terms that come from the caller. */
 export function agreedTerms(options, credentials) {
     const { minorUnits: amount, currency } = money.parse(options.hold);
-    if (options.authority && !credentials.client) {
-        throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
-    }
     return {
         id: options.id,
         class: options.class ?? "procurement",
@@ -49,6 +46,8 @@ export function agreedTerms(options, credentials) {
             confirm_within: options.confirmWithinMs,
             stale_after: options.staleAfterMs,
             deadline: instant("the deadline", options.deadline),
+            context: options.context,
+            poll_after: options.pollAfterMs,
             poll_every: options.pollEveryMs,
             policy_version: options.policyVersion,
             authority: options.authority &&

@@ -8,8 +8,11 @@ export declare class Desk {
     readonly journal: Journal;
     readonly observer: Observer;
     private readonly undoer;
-    private readonly trustMessage;
-    constructor(journal: Journal, observer: Observer, undoer: Undoer, trustMessage: boolean);
+    private readonly options;
+    constructor(journal: Journal, observer: Observer, undoer: Undoer, options: {
+        trustMessage?: boolean;
+        answerWithinMs?: number;
+    });
     /** Whom a caller speaks for. `claimed` is what its message says. */
     speaker(authenticated: string | undefined, claimed: unknown): string;
     /** The message for the component. `envelope` is the extension's value, if there is one. */

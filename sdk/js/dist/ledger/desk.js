@@ -3,26 +3,25 @@ import { ledger, NotAllowed } from "../core/index.js";
 import { Jobs } from "../worker.js";
 import { ownerKey } from "./journal.js";
 import { RunningWork } from "./work.js";
-/** How long an answer waits for its receipt, before it says `pending`. */
-const QUICK_UNDO_MS = 2000;
+const ANSWER_WITHIN_MS = 2000;
 const ANONYMOUS = "anonymous";
 export class Desk {
     journal;
     observer;
     undoer;
-    trustMessage;
+    options;
     #undoing = new Jobs();
-    constructor(journal, observer, undoer, trustMessage) {
+    constructor(journal, observer, undoer, options) {
         this.journal = journal;
         this.observer = observer;
         this.undoer = undoer;
-        this.trustMessage = trustMessage;
+        this.options = options;
     }
     /** Whom a caller speaks for. `claimed` is what its message says. */
     speaker(authenticated, claimed) {
         if (authenticated)
             return authenticated;
-        if (!this.trustMessage)
+        if (this.options.trustMessage !== true)
             throw new NotAllowed("the caller is not authenticated as a delegator");
         return typeof claimed === "string" ? claimed : ANONYMOUS;
     }
@@ -58,7 +57,8 @@ export class Desk {
     async answer(owner) {
         let view;
         const probe = async () => (view = await this.journal.inspect(owner)).phase !== "undoing" || undefined;
-        await this.journal.changes.until(ownerKey(owner), probe, { timeoutMs: QUICK_UNDO_MS });
+        const timeoutMs = this.options.answerWithinMs ?? ANSWER_WITHIN_MS;
+        await this.journal.changes.until(ownerKey(owner), probe, { timeoutMs });
         return view?.answer;
     }
     async compensate(message) {

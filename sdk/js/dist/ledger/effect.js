@@ -58,7 +58,7 @@ export function createEffect(journal, observer, kind, definition) {
         }
         return result;
     }
-    return ({ delegator, id }, value, { name } = {}) => observer.span("holdback.effect", { "holdback.id": id, "holdback.effect": kind }, async () => {
+    return ({ delegator, id }, value, { name } = {}) => observer.span("effect", { id, kind }, async () => {
         const owner = { delegator, id };
         const intent = {
             kind,

@@ -1,23 +1,23 @@
 import { type AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-js/sdk/server";
-import { type Executor, type GrantOf } from "../a2a/executor.js";
+import { type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { type Keys } from "../core/index.js";
 import type { Signer } from "../keys.js";
 import { type ObserverOptions } from "../observer.js";
 import type { Store } from "../store/store.js";
 import { type Effect, type EffectDefinition } from "./effect.js";
-export interface LedgerOptions extends ObserverOptions {
+export interface LedgerOptions extends ObserverOptions, QuestionOptions {
     /** Who you are to your buyers: receipts are issued under this. */
     issuer: string;
     signer: Signer;
     /** Older public keys, whose receipts may still be asked for. */
-    formerKeys?: Keys;
+    retiredKeys?: Keys;
     /** The delegator that an A2A caller speaks for. The default is the authenticated user's name. */
     delegatorOf?: (context: ServerCallContext) => string | undefined | Promise<string | undefined>;
     /** Takes an unauthenticated caller's word for who it is. Anyone can then undo anyone's work. */
     trustMessage?: boolean;
-    /** What a caller was granted, to tell if it could answer a question. The default is its token. */
-    grantOf?: GrantOf;
+    /** How long a cancel or compensate waits for the receipt before it answers `pending`: 2 seconds. */
+    answerWithinMs?: number;
     /** The scopes that each operation needs, for the card: `{ cancel: ["tasks:cancel"] }`. */
     scopes?: Record<string, string[]>;
     /** Unix milliseconds. */

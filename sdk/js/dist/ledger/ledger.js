@@ -21,12 +21,12 @@ export class Ledger {
     constructor(store, options) {
         const { issuer, signer, clock = Date.now } = options;
         const database = new Database(store);
-        const observer = new Observer(options, { late_commit: "holdback.late_effects" });
+        const observer = new Observer(options);
         const journal = new Journal(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
         this.#options = options;
         this.#undoer = new Undoer(journal, observer, issuer, signer);
         this.#worker = new Worker(this.#undoer, database, clock, observer);
-        this.desk = new Desk(journal, observer, this.#undoer, options.trustMessage === true);
+        this.desk = new Desk(journal, observer, this.#undoer, options);
     }
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect(kind, definition) {
@@ -43,13 +43,13 @@ export class Ledger {
     }
     /** @internal */
     async extension() {
-        const { issuer, signer, formerKeys, scopes } = this.#options;
-        const keys = [signer.publicJwk, ...(formerKeys ? evidence.publicKeys(formerKeys).keys : [])];
+        const { issuer, signer, retiredKeys, scopes } = this.#options;
+        const keys = [signer.publicJwk, ...(retiredKeys ? evidence.publicKeys(retiredKeys).keys : [])];
         return ledger.advertise(await this.desk.journal.home(), issuer, { keys }, { scopes });
     }
     /** Runs an executor under the fence. Give the result to the SDK's request handler. */
     wrap(executor) {
-        return new GuardedExecutor(this.desk, executor, this.#options.grantOf);
+        return new GuardedExecutor(this.desk, executor, this.#options);
     }
     /** Takes cancels and compensation for that request handler. Serve the result in its place. */
     guard(handler) {

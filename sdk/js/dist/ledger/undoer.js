@@ -22,7 +22,7 @@ export class Undoer {
     }
     async claim(now, limit) {
         const params = { now, limit, until: now + CLAIM_MS };
-        const owners = await this.journal.database.query("claim_due_ledgers", params);
+        const owners = await this.journal.database.claim("claim_due_ledgers", params);
         return owners.map((owner) => ({
             name: `the ledger of ${owner.id}`,
             run: (signal) => this.drive(owner, signal, true),
@@ -50,7 +50,8 @@ export class Undoer {
         const callOff = abortAfter(limit, HANDLER_TIMEOUT_MS);
         const reply = (outcome) => this.journal.apply(owner, (state, home, now) => ledger.reply(state, home, { ...outcome, ticket: action.ticket }, now));
         try {
-            const handled = unlessAborted(this.#perform(owner, action, limit.signal), limit.signal);
+            const attributes = { id: owner.id, supplier: this.issuer, action: action.kind };
+            const handled = this.observer.span("action", attributes, () => unlessAborted(this.#perform(owner, action, limit.signal), limit.signal));
             return await reply(await unlessAborted(handled, signal));
         }
         catch (error) {

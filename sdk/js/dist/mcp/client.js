@@ -2,6 +2,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
 import { authorized } from "../gate/credentials.js";
+import { givenIn } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { httpUrl } from "../http.js";
 import { kindOf } from "../observer.js";
@@ -9,12 +10,13 @@ import { CLIENT_INFO, withoutListening } from "./exchange.js";
 import { McpProtocol } from "./protocol.js";
 import { META_KEY } from "./wire.js";
 /** Lets the gate's worker resume MCP delegations, even while their server is down. */
-export function resumeMcp({ services: { courier } }) {
+export function resume({ services: { courier } }) {
     if (!courier.protocols.has("mcp"))
         courier.use(new McpProtocol());
 }
 async function discover({ services }, url, options) {
-    const credentials = await services.keyring.connect({ supplier: url.href, endpoint: url.href }, options)();
+    const peer = { supplier: url.href, endpoint: url.href, protocol: "mcp" };
+    const credentials = givenIn(options) ?? (await services.keyring.ofPeer(peer)) ?? {};
     let refusal;
     const fetch = withoutListening(async (target, init) => {
         const response = await services.fetch(target, await authorized(credentials, "work", init));
@@ -32,19 +34,17 @@ async function discover({ services }, url, options) {
         await transport.terminateSession();
         return found;
     }
-    catch (cause) {
-        const why = refusal === undefined ? kindOf(cause) : `HTTP ${refusal}`;
-        throw new HoldbackError("unreachable", `cannot list the tools at ${url.href}: ${why}`, {
-            cause,
-        });
+    catch (error) {
+        const why = refusal === undefined ? kindOf(error) : `HTTP ${refusal}`;
+        throw new HoldbackError("unreachable", `cannot list the tools at ${url.href}: ${why}`);
     }
     finally {
         await client.close();
     }
 }
 /** Connects to an MCP server over Streamable HTTP, in whichever revision it speaks. */
-export async function connectMcp(gate, url, options = {}) {
-    resumeMcp(gate);
+export async function connect(gate, url, options = {}) {
+    resume(gate);
     const endpoint = httpUrl(url);
     const { modern, tools } = await discover(gate, endpoint, options);
     const compensation = tools.find((tool) => tool._meta?.[META_KEY]);
@@ -72,5 +72,6 @@ export async function connectMcp(gate, url, options = {}) {
     // MCP has no card, so the only scopes to check are those in `require`.
     const { prepared } = admission.prepare(JSON.stringify({ name: terms.supplier, url: terms.endpoint }));
     const protocol = gate.services.courier.protocols.get("mcp");
-    return new Supplier(gate.services, { protocol, terms, prepared, uses: [], check }, options);
+    const offer = { protocol, terms, prepared, uses: [], updates: "poll", check };
+    return new Supplier(gate.services, offer, options);
 }

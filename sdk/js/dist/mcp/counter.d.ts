@@ -8,7 +8,7 @@ export interface AuthInfo {
     clientId: string;
     extra?: Record<string, unknown>;
 }
-export interface McpTasksOptions {
+export interface GuardOptions {
     /** The delegator that a caller speaks for. The default is `extra.sub`, or else the client's id. */
     delegatorOf?: (auth: AuthInfo) => string | undefined | Promise<string | undefined>;
 }
@@ -29,7 +29,7 @@ export declare class Counter {
     #private;
     private readonly ledger;
     private readonly options;
-    constructor(ledger: Ledger, options: McpTasksOptions);
+    constructor(ledger: Ledger, options: GuardOptions);
     /** How the compensation tool is listed. */
     listing(): Promise<{
         description: string;

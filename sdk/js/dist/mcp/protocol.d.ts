@@ -11,10 +11,12 @@ export type McpInput = {
 };
 export interface McpResult {
     state: gate.TaskState;
-    /** As the server last described it. An interrupted task has its `inputRequests`. */
+    /** As the server last described it. */
     task?: JsonObject;
     /** What the tool returned. */
-    result?: ToolResult;
+    output?: ToolResult;
+    /** What an interrupted task asks, by key. */
+    inputRequests: JsonObject;
 }
 export declare class McpProtocol implements Protocol<McpInput, McpResult> {
     #private;
@@ -23,5 +25,5 @@ export declare class McpProtocol implements Protocol<McpInput, McpResult> {
     send(line: Line, action: Action, request: unknown): Promise<Sending>;
     perform(line: Line, action: Action): Promise<Answer>;
     result(line: Line, stored: string | undefined): Promise<McpResult>;
-    question({ task }: McpResult): string;
+    question({ inputRequests }: McpResult): string;
 }

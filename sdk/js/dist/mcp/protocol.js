@@ -25,6 +25,11 @@ export class McpProtocol {
         return this.#exchanges.call(line, "control", action.detail);
     }
     async result(line, stored) {
+        const { task, result: output } = await this.#whole(line, stored);
+        const inputRequests = (task?.inputRequests ?? {});
+        return { state: line.view.task, task, output, inputRequests };
+    }
+    async #whole(line, stored) {
         const { task: state, taskId, protocol } = line.view;
         const { task, result = task?.result } = JSON.parse(stored ?? "{}");
         const isExtension = protocol === "mcp";
@@ -32,7 +37,7 @@ export class McpProtocol {
         const isWhole = result ?? task?.error ?? task?.inputRequests;
         const hasMore = state === "completed" || state === "failed" || (isExtension && state === "interrupted");
         if (isWhole || !hasMore)
-            return { state, task, result };
+            return { task, result };
         const _meta = {
             [CLIENT_CAPABILITIES_META_KEY]: { extensions: { "io.modelcontextprotocol/tasks": {} } },
         };
@@ -43,15 +48,15 @@ export class McpProtocol {
         const fetched = resultIn(answer);
         if (!fetched) {
             if (state === "failed")
-                return { state, task };
+                return { task };
             throw new HoldbackError("unreachable", `the server did not give the result of ${taskId}`);
         }
         await line.observe(answer.body);
         return isExtension
-            ? { state, task: fetched, result: fetched.result }
-            : { state, task, result: fetched };
+            ? { task: fetched, result: fetched.result }
+            : { task, result: fetched };
     }
-    question({ task }) {
-        return JSON.stringify(Object.keys(task?.inputRequests ?? {}));
+    question({ inputRequests }) {
+        return JSON.stringify(Object.keys(inputRequests));
     }
 }

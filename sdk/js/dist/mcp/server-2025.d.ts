@@ -3,8 +3,8 @@ import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { type CallToolResult, type Task } from "@modelcontextprotocol/sdk/types.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Work } from "../ledger/work.js";
-import { type McpTasksOptions } from "./counter.js";
-export type { McpTasksOptions } from "./counter.js";
+import { type GuardOptions } from "./counter.js";
+export type { GuardOptions } from "./counter.js";
 /** Returning completes the task, through the ledger. */
 export type Tool<Args> = (args: Args, work: Work) => Promise<CallToolResult>;
 export interface ToolHandler<Args> {
@@ -15,9 +15,9 @@ export interface ToolHandler<Args> {
     getTaskResult(args: Args, extra: TaskRequestHandlerExtra): Promise<CallToolResult>;
 }
 /** Runs task tools under a ledger, in a server that has a `taskStore`. */
-export declare class McpTasks {
+export declare class Guard {
     #private;
-    constructor(ledger: Ledger, options?: McpTasksOptions);
+    constructor(ledger: Ledger, options?: GuardOptions);
     /** Registers the compensation tool, whose listing carries the ledger's keys, and takes cancels. */
     advertise(server: McpServer): Promise<void>;
     /** The handler for `registerToolTask`, of a tool that has an `inputSchema`. */

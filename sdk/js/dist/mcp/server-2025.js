@@ -16,7 +16,7 @@ async function markCancelled(store, taskId) {
     return store.getTask(taskId);
 }
 /** Runs task tools under a ledger, in a server that has a `taskStore`. */
-export class McpTasks {
+export class Guard {
     #counter;
     constructor(ledger, options = {}) {
         this.#counter = new Counter(ledger, options);

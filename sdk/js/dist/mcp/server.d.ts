@@ -2,8 +2,8 @@ import { type CallToolResult, type McpServer, type ServerContext, type ServerExt
 import { type TaskHandle, type TasksExtensionOptions, type TaskStore, type TaskToolResult } from "@modelcontextprotocol/server/ext/tasks";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Work } from "../ledger/work.js";
-import { type McpTasksOptions } from "./counter.js";
-export type { McpTasksOptions } from "./counter.js";
+import { type GuardOptions } from "./counter.js";
+export type { GuardOptions } from "./counter.js";
 /** The SDK's `InMemoryTaskStore`, or your own store with the same `handle`. */
 export type WritableTaskStore = TaskStore & {
     handle(taskId: string): TaskHandle;
@@ -11,10 +11,10 @@ export type WritableTaskStore = TaskStore & {
 /** Returning completes the task, through the ledger. */
 export type Tool<Args> = (args: Args, work: Work, task: Pick<TaskHandle, "taskId" | "status" | "requireInput">) => Promise<CallToolResult>;
 /** The SDK's `TasksExtension`, under a ledger. List it in the server's `extensions`. */
-export declare class McpTasks implements ServerExtension {
+export declare class Guard implements ServerExtension {
     #private;
     readonly id = "io.modelcontextprotocol/tasks";
-    constructor(ledger: Ledger, store: WritableTaskStore, options?: McpTasksOptions & TasksExtensionOptions);
+    constructor(ledger: Ledger, store: WritableTaskStore, options?: GuardOptions & TasksExtensionOptions);
     /** Called by the server. */
     setup(server: ServerExtensionContext): void;
     /** Registers the compensation tool, whose listing carries the ledger's keys. */

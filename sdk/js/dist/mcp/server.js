@@ -9,7 +9,7 @@ const callerOf = ({ http, mcpReq }) => ({
 });
 const notFound = () => new ProtocolError(ProtocolErrorCode.InvalidParams, "Task not found");
 /** The SDK's `TasksExtension`, under a ledger. List it in the server's `extensions`. */
-export class McpTasks {
+export class Guard {
     id = TASKS_EXTENSION_ID;
     #counter;
     #store;

@@ -1,4 +1,4 @@
-import type { SqlValue, Store } from "./store.js";
+import { type SqlValue, type Store } from "./store.js";
 type Params = Record<string, SqlValue | boolean | undefined>;
 export interface Write {
     name: string;
@@ -10,8 +10,10 @@ export declare class Database {
     #private;
     closed: boolean;
     constructor(source: Store | string);
-    query<Shape>(name: string, params?: Params): Promise<Shape[]>;
+    read<Shape>(name: string, params?: Params): Promise<Shape[]>;
     first<Shape>(name: string, params?: Params): Promise<Shape | undefined>;
+    /** Runs one write, and gives the rows that it took. */
+    claim<Shape>(name: string, params: Params): Promise<Shape[]>;
     /** Gives the name of the guard that rolled the transaction back, if one did. */
     transact(writes: readonly Write[], wakeAt?: number): Promise<string | undefined>;
     wakeBy(time: number): Promise<void>;

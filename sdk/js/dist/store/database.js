@@ -2,6 +2,7 @@
 import { openStore } from "#drivers";
 import * as sql from "../../generated/sql.js";
 import { CorruptState, NotAllowed } from "../core/index.js";
+import { NoRow } from "./store.js";
 const VERSION = Number(/^-- version: (\d+)/m.exec(sql.schema)?.[1]);
 const uncommented = (text) => text.replace(/^\s*--.*$/gm, "").trim();
 function templates(dialect) {
@@ -23,34 +24,40 @@ class Connection {
         this.store = store;
         this.#templates = templates(store.dialect);
     }
-    bind({ name, params, guard }) {
+    bind({ name, params, guard = false }) {
         const template = this.#templates.get(name);
         if (!template)
             throw new Error(`no statement is named ${name}`);
         const values = template.names.map((param) => params[param] ?? null);
         return {
+            name,
             sql: template.sql,
-            params: values.map((v) => (typeof v === "boolean" ? +v : v)),
+            parameters: values.map((v) => (typeof v === "boolean" ? +v : v)),
             guard,
         };
     }
     /** Only PostgreSQL has `lock_` statements: SQLite has one writer at a time. */
     bindAll(writes) {
         const needed = writes.filter((w) => this.#templates.has(w.name) || !w.name.startsWith("lock_"));
-        return new Map(needed.map((write) => [this.bind(write), write.name]));
+        return needed.map((write) => this.bind(write));
     }
     async ensureSchema() {
-        const found = await this.store.query(this.bind({ name: "find_schema", params: {} }));
+        const found = await this.store.read(this.bind({ name: "find_schema", params: {} }));
         const params = { name: "schema_version", value: String(VERSION) };
         if (found.length === 0) {
             const tables = uncommented(sql.schema).split(";").filter(Boolean);
-            await this.store.transact([
-                ...this.bindAll([{ name: "lock_schema", params }]).keys(),
-                ...tables.map((text) => ({ sql: text, params: [] })),
+            await this.store.write([
+                ...this.bindAll([{ name: "lock_schema", params }]),
+                ...tables.map((text) => ({
+                    name: "create_schema",
+                    sql: text,
+                    parameters: [],
+                    guard: false,
+                })),
                 this.bind({ name: "init_meta", params }),
             ]);
         }
-        const [stored] = await this.store.query(this.bind({ name: "read_meta", params }));
+        const [stored] = await this.store.read(this.bind({ name: "read_meta", params }));
         const version = Number(stored?.value);
         if (version > VERSION) {
             throw new CorruptState(`the store has schema version ${version}, and this package knows only ${VERSION}: upgrade holdback`);
@@ -65,12 +72,17 @@ export class Database {
     constructor(source) {
         this.#source = source;
     }
-    async query(name, params = {}) {
+    async read(name, params = {}) {
         const connection = await this.#connect();
-        return (await connection.store.query(connection.bind({ name, params })));
+        return (await connection.store.read(connection.bind({ name, params })));
     }
     async first(name, params = {}) {
-        return (await this.query(name, params))[0];
+        return (await this.read(name, params))[0];
+    }
+    /** Runs one write, and gives the rows that it took. */
+    async claim(name, params) {
+        const connection = await this.#connect();
+        return (await connection.store.write([connection.bind({ name, params })]))[0];
     }
     /** Gives the name of the guard that rolled the transaction back, if one did. */
     async transact(writes, wakeAt) {
@@ -78,9 +90,15 @@ export class Database {
         // The alarm comes first: one too many is harmless, and one too few strands a hold.
         if (wakeAt !== undefined)
             await connection.store.wakeBy?.(wakeAt);
-        const statements = connection.bindAll(writes);
-        const failed = await connection.store.transact([...statements.keys()]);
-        return failed && (statements.get(failed) ?? "unknown");
+        try {
+            await connection.store.write(connection.bindAll(writes));
+            return undefined;
+        }
+        catch (error) {
+            if (error instanceof NoRow)
+                return error.statement;
+            throw error;
+        }
     }
     async wakeBy(time) {
         await (await this.#connect()).store.wakeBy?.(time);
@@ -115,6 +133,6 @@ export class Database {
     }
     async #release(store) {
         if (store !== this.#source)
-            await store.close?.();
+            await store.close();
     }
 }

@@ -1,2 +1,2 @@
-import type { Store } from "./store.js";
-export declare function openStore(location: string): Promise<Store>;
+import type { OwnStore } from "./store.js";
+export declare function openStore(location: string): Promise<OwnStore>;

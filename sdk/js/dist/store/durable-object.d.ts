@@ -1,4 +1,4 @@
-import type { Row, SqlValue, Statement, Store } from "./store.js";
+import { type Row, type SqlValue, type Statement, type Store } from "./store.js";
 /** What the store uses of a SQLite-backed Durable Object's `ctx.storage`. */
 export interface DurableStorage {
     sql: {
@@ -16,7 +16,7 @@ export declare class DurableObjectStore implements Store {
     #private;
     readonly dialect = "sqlite";
     constructor(storage: DurableStorage);
-    query({ sql, params }: Statement): Promise<Row[]>;
-    transact(statements: readonly Statement[]): Promise<Statement | undefined>;
+    read(statement: Statement): Promise<Row[]>;
+    write(statements: readonly Statement[]): Promise<Row[][]>;
     wakeBy(time: number): Promise<void>;
 }

@@ -1,3 +1,4 @@
+import { NoRow } from "./store.js";
 /** Keeps the object's alarm at the next wake-up. Its `alarm()` must call `runDue()`. */
 export class DurableObjectStore {
     dialect = "sqlite";
@@ -5,32 +6,22 @@ export class DurableObjectStore {
     constructor(storage) {
         this.#storage = storage;
     }
-    async query({ sql, params }) {
-        return this.#storage.sql.exec(sql, ...params).toArray();
+    async read(statement) {
+        return this.#run(statement);
     }
-    async transact(statements) {
-        let failed;
-        try {
-            this.#storage.transactionSync(() => {
-                failed = statements.find(({ sql, params, guard }) => {
-                    const cursor = this.#storage.sql.exec(sql, ...params);
-                    cursor.toArray();
-                    return guard && cursor.rowsWritten === 0;
-                });
-                // Throwing is the only way to roll back.
-                if (failed)
-                    throw new Error("a guard changed no row");
-            });
-        }
-        catch (error) {
-            if (!failed)
-                throw error;
-        }
-        return failed;
+    async write(statements) {
+        return this.#storage.transactionSync(() => statements.map((each) => this.#run(each)));
     }
     async wakeBy(time) {
         const alarm = await this.#storage.getAlarm();
         if (alarm === null || time < alarm)
             await this.#storage.setAlarm(time);
+    }
+    #run({ name, sql, parameters, guard }) {
+        const cursor = this.#storage.sql.exec(sql, ...parameters);
+        const rows = cursor.toArray();
+        if (guard && cursor.rowsWritten === 0)
+            throw new NoRow(name);
+        return rows;
     }
 }

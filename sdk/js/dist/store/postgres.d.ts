@@ -1,9 +1,9 @@
-import type { Row, Statement, Store } from "./store.js";
-export declare class PostgresStore implements Store {
+import { type OwnStore, type Row, type Statement } from "./store.js";
+export declare class PostgresStore implements OwnStore {
     #private;
     readonly dialect = "postgres";
     constructor(url: string);
-    query({ sql, params }: Statement): Promise<Row[]>;
-    transact(statements: readonly Statement[]): Promise<Statement | undefined>;
+    read({ sql, parameters }: Statement): Promise<Row[]>;
+    write(statements: readonly Statement[]): Promise<Row[][]>;
     close(): Promise<void>;
 }

@@ -1,4 +1,5 @@
 import pg from "pg";
+import { NoRow } from "./store.js";
 /** A broken connection fails the query that is using it; unheard, it would also end the process. */
 const ignore = () => undefined;
 export class PostgresStore {
@@ -11,25 +12,27 @@ export class PostgresStore {
         this.#pool = new pg.Pool({ connectionString: url, types, connectionTimeoutMillis: 30_000 });
         this.#pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
     }
-    async query({ sql, params }) {
-        return (await this.#pool.query(sql, params)).rows;
+    async read({ sql, parameters }) {
+        return (await this.#pool.query(sql, parameters)).rows;
     }
-    async transact(statements) {
+    async write(statements) {
         const client = await this.#pool.connect();
         let ended = false;
         try {
             await client.query("BEGIN ISOLATION LEVEL READ COMMITTED");
-            let failed;
-            for (const statement of statements) {
-                const { rowCount } = await client.query(statement.sql, statement.params);
-                if (statement.guard && rowCount === 0) {
-                    failed = statement;
-                    break;
+            const answers = [];
+            for (const { name, sql, parameters, guard } of statements) {
+                const { rows, rowCount } = await client.query(sql, parameters);
+                if (guard && rowCount === 0) {
+                    await client.query("ROLLBACK");
+                    ended = true;
+                    throw new NoRow(name);
                 }
+                answers.push(rows);
             }
-            await client.query(failed ? "ROLLBACK" : "COMMIT");
+            await client.query("COMMIT");
             ended = true;
-            return failed;
+            return answers;
         }
         finally {
             // Dropping the connection rolls back, whatever state it is in.

@@ -1,11 +1,11 @@
-import type { Row, Statement, Store } from "./store.js";
-export declare class SqliteStore implements Store {
+import { type OwnStore, type Row, type Statement } from "./store.js";
+export declare class SqliteStore implements OwnStore {
     #private;
     readonly dialect = "sqlite";
     private constructor();
     static open(path: string): Promise<SqliteStore>;
-    query({ sql, params }: Statement): Promise<Row[]>;
+    read(statement: Statement): Promise<Row[]>;
     /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
-    transact(statements: readonly Statement[]): Promise<Statement | undefined>;
+    write(statements: readonly Statement[]): Promise<Row[][]>;
     close(): Promise<void>;
 }

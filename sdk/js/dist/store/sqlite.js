@@ -3,6 +3,7 @@
 import Driver from "libsql";
 import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
+import { NoRow } from "./store.js";
 const BUSY_TIMEOUT_MS = 30_000;
 const RESULT_COLUMNS = /(?<=^SELECT |^RETURNING ).*?(?=\sFROM|;)/ms;
 const STORED_TEXT = /\b(?:\w\.)?(state|request|result|line|arguments)\b/g;
@@ -44,20 +45,23 @@ export class SqliteStore {
             }
         }
     }
-    async query({ sql, params }) {
-        return this.#prepare(sql).all(params).map(decoded);
+    async read(statement) {
+        return this.#rows(statement);
     }
     /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
-    async transact(statements) {
+    async write(statements) {
         this.#db.exec("BEGIN IMMEDIATE");
         try {
-            for (const statement of statements) {
-                const { changes } = this.#prepare(statement.sql).run(statement.params);
-                if (statement.guard && changes === 0)
-                    return statement;
-            }
+            const answers = statements.map((statement) => {
+                const { name, sql, parameters, guard } = statement;
+                if (!guard)
+                    return this.#rows(statement);
+                if (this.#prepare(sql).run(parameters).changes === 0)
+                    throw new NoRow(name);
+                return [];
+            });
             this.#db.exec("COMMIT");
-            return undefined;
+            return answers;
         }
         finally {
             if (this.#db.inTransaction)
@@ -67,6 +71,9 @@ export class SqliteStore {
     async close() {
         this.#prepared.clear();
         this.#db.close();
+    }
+    #rows({ sql, parameters }) {
+        return this.#prepare(sql).all(parameters).map(decoded);
     }
     #prepare(sql) {
         let statement = this.#prepared.get(sql);

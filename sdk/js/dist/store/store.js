@@ -1,1 +1,9 @@
-export {};
+/** A guard changed no row, and the transaction was rolled back. */
+export class NoRow extends Error {
+    name = "NoRow";
+    statement;
+    constructor(statement) {
+        super(`${statement} changed no row`);
+        this.statement = statement;
+    }
+}

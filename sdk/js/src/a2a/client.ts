@@ -15,11 +15,12 @@ import {
 import { JsonRpcTransportFactory, RestTransportFactory, type Transport } from "@a2a-js/sdk/client";
 import { legacyPushNotificationToV1StreamResponse } from "@a2a-js/sdk/compat/v0_3";
 import { InvalidInput, type Action, type gate, type JsonObject } from "../core/index.js";
-import { peerKey } from "../gate/credentials.js";
+import { peerKey, peerOf } from "../gate/keyring.js";
 import type { Line, Protocol, Sending } from "../gate/protocol.js";
+import type { Updates } from "../gate/supplier.js";
 import { answerOf, isEventStream, MESSAGE_LIMIT, readBody, type Answer } from "../http.js";
-import type { PushInbox } from "./push.js";
 import { wholeTasks } from "./stream.js";
+import type { Inbox } from "./webhook.js";
 
 /** Text, or a message of the official SDK. */
 export type A2AInput = string | (Pick<Message, "parts"> & Partial<Message>);
@@ -30,11 +31,6 @@ export interface A2AResult {
   task?: Task;
   /** The supplier's answer, if it answered with a message. */
   message?: Message;
-}
-
-interface Habits {
-  stream: boolean;
-  push: boolean;
 }
 
 const PEER_STATES: Partial<Record<gate.TaskState, TaskState[]>> = {
@@ -99,9 +95,9 @@ async function decode(view: gate.View, stored: string): Promise<Task | Message |
 export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
   readonly names = ["a2a", "a2a-0.3"];
   /** By `peerKey`. A supplier that this process has not connected to is polled. */
-  readonly habits = new Map<string, Habits>();
+  readonly updates = new Map<string, Updates>();
 
-  constructor(readonly push: PushInbox | undefined) {}
+  constructor(readonly inbox: Inbox | undefined) {}
 
   request(input: A2AInput, after?: gate.View): unknown {
     const blank = Message.fromJSON({ role: "ROLE_USER", parts: [{ text: input }] });
@@ -113,7 +109,9 @@ export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
       );
     }
     if (given.taskId || given.contextId) {
-      throw new InvalidInput("leave out taskId and contextId: answer and followUp set them");
+      throw new InvalidInput(
+        "leave out taskId and contextId: `answer`, `followUp` and the term `context` set them",
+      );
     }
     const referenceTaskIds = [...given.referenceTaskIds, ...(after?.taskId ? [after.taskId] : [])];
     return { message: Message.toJSON({ ...given, messageId: "", referenceTaskIds }) };
@@ -121,9 +119,7 @@ export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
 
   async send(line: Line, action: Action, request: unknown): Promise<Sending> {
     const { view, signal } = line;
-    const habits = this.habits.get(
-      peerKey({ supplier: view.supplier, endpoint: view.detail.endpoint }),
-    );
+    const way = this.updates.get(peerKey(peerOf(view)));
     const own = Message.fromJSON((request as JsonObject).message);
     const set = Message.fromJSON(action.detail.message);
     const params = SendMessageRequest.fromJSON({
@@ -131,7 +127,7 @@ export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
       configuration: {
         returnImmediately: true,
         taskPushNotificationConfig:
-          habits?.push && action.kind === "send" ? await this.push?.address(view.id) : undefined,
+          way === "push" && action.kind === "send" ? await this.inbox?.address(view.id) : undefined,
       },
     });
     params.message = {
@@ -152,7 +148,7 @@ export class A2AProtocol implements Protocol<A2AInput, A2AResult> {
     });
     const options = { signal, serviceParameters: action.detail.headers as Record<string, string> };
     try {
-      if (!habits?.stream) {
+      if (way !== "stream") {
         await transport.sendMessage(params, options);
         return { answer: answer as Answer, accepted: true };
       }

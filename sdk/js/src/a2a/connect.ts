@@ -3,9 +3,9 @@
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
 import type { AccessOptions } from "../gate/access.js";
-import { peerKey } from "../gate/credentials.js";
+import { peerKey } from "../gate/keyring.js";
 import type { Services } from "../gate/services.js";
-import { Supplier, type Offer } from "../gate/supplier.js";
+import { Supplier, type Offer, type Updates } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody, type Fetch } from "../http.js";
 import { kindOf } from "../observer.js";
 import type { A2AInput, A2AProtocol, A2AResult } from "./client.js";
@@ -13,12 +13,9 @@ import type { A2AInput, A2AProtocol, A2AResult } from "./client.js";
 export interface ConnectOptions extends AccessOptions {
   /** The card's JSON, if you have it already: an extended card, say. */
   card?: string;
-  /** Streams if the card allows. The default is true. */
-  stream?: boolean;
+  /** The default is the first of push, stream and poll that is possible. */
+  updates?: Updates;
 }
-
-/** With a stream or push, polling is only the safety net. */
-const POLL_AFTER_MS = 5000;
 
 function cardUrlOf(url: string): string {
   const parsed = httpUrl(url);
@@ -58,16 +55,25 @@ export async function connect(
     throw new InvalidInput(`the card at ${cardUrl} has no JSON-RPC or REST interface`);
   const terms = agent.terms as Offer<A2AInput, A2AResult>["terms"];
 
-  const push = agent.detail.push === true && protocol.push !== undefined;
-  const stream =
-    agent.detail.streaming === true && terms.protocol === "a2a" && (options.stream ?? !push);
-  protocol.habits.set(peerKey(terms), { stream, push });
-  if (stream || push) terms.poll_after = POLL_AFTER_MS;
-  if (terms.supplier_keys && !options.keys) terms.card_url = cardUrl;
+  const possible: Record<Updates, unknown> = {
+    push: agent.detail.push && protocol.inbox,
+    stream: agent.detail.streaming && terms.protocol === "a2a",
+    poll: true,
+  };
+  const offered = (Object.keys(possible) as Updates[]).filter((way) => possible[way]);
+  const updates = options.updates ?? (offered[0] as Updates);
+  if (!offered.includes(updates)) {
+    throw new InvalidInput(
+      `updates can be ${offered.join(" or ")} here: the card must offer it, and push needs a webhook`,
+    );
+  }
+  protocol.updates.set(peerKey(terms), updates);
+  if (terms.supplier_keys && !options.keys && !options.card) terms.card_url = cardUrl;
 
+  const uses = updates === "push" ? ["push"] : [];
   return new Supplier(
     services,
-    { protocol, terms, prepared: agent.prepared, uses: push ? ["push"] : [] },
+    { protocol, terms, prepared: agent.prepared, uses, updates },
     options,
   );
 }

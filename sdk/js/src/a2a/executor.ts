@@ -22,9 +22,15 @@ export interface Executor {
   cancelTask?(taskId: string, bus: ExecutionEventBus): Promise<void>;
 }
 
-type Grant = admission.Grant & { skill?: string };
+type Grant = admission.Grant;
 
-export type GrantOf = (request: RequestContext) => Grant | undefined | Promise<Grant | undefined>;
+/** How to tell whether a task's creator could read and answer a question. */
+export interface QuestionOptions {
+  /** What a caller was granted. The default is its bearer token. */
+  grantOf?: (request: RequestContext) => Grant | undefined | Promise<Grant | undefined>;
+  /** The skill that a message is for. The default is the card's only skill, if it has just one. */
+  skillOf?: (message: Message) => string | undefined;
+}
 
 const {
   TASK_STATE_SUBMITTED: SUBMITTED,
@@ -120,7 +126,7 @@ export class GuardedExecutor implements AgentExecutor {
   constructor(
     private readonly desk: Desk,
     private readonly inner: Executor,
-    private readonly grantOf: GrantOf = bearerGrant,
+    private readonly options: QuestionOptions,
   ) {}
 
   execute = async (request: RequestContext, bus: ExecutionEventBus): Promise<void> => {
@@ -199,19 +205,18 @@ export class GuardedExecutor implements AgentExecutor {
   }
 
   async #mayInterrupt(request: RequestContext, call: Call): Promise<boolean> {
-    const grant = await this.grantOf(request);
+    const { grantOf, skillOf } = this.options;
+    const grant = await (grantOf ?? bearerGrant)(request);
     if (!grant) return true;
-    const { prepared } = admission.prepare(JSON.stringify(AgentCard.toJSON(await call.card())));
+    const card = await call.card();
+    const onlySkill = card.skills.length === 1 ? card.skills[0]?.id : undefined;
+    const skill = skillOf ? skillOf(request.userMessage) : onlySkill;
+    const { prepared } = admission.prepare(JSON.stringify(AgentCard.toJSON(card)));
     try {
-      return admission.mayInterrupt(
-        prepared,
-        grant,
-        { skill: grant.skill },
-        this.desk.journal.clock(),
-      );
+      return admission.mayInterrupt(prepared, grant, { skill }, this.desk.journal.clock());
     } catch (error) {
       // An opaque token shows nothing either way.
-      if (error instanceof InvalidInput && this.grantOf === bearerGrant) return true;
+      if (error instanceof InvalidInput && !grantOf) return true;
       throw error;
     }
   }

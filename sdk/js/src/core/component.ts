@@ -77,7 +77,7 @@ export function call<Args extends unknown[], Result>(
     if (cause instanceof TypeError) {
       throw new InvalidInput(`an argument has the wrong type: ${cause.message}`, { cause });
     }
-    throw new HoldbackError("trapped", "the component trapped; nothing was changed", { cause });
+    throw new HoldbackError("internal", "the component trapped; nothing was changed", { cause });
   }
 }
 

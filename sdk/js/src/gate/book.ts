@@ -1,17 +1,17 @@
 // The gate's states in the store: load, call, and save if no one else saved first.
 
 import {
-  BudgetExceeded,
+  CorruptState,
   gate,
   HoldbackError,
   InvalidInput,
-  money,
   NotAllowed,
   type AuditRecord,
 } from "../core/index.js";
 import type { Exposure, Observer } from "../observer.js";
 import type { Database, Write } from "../store/database.js";
 import { Changes } from "../waiting.js";
+import { whyNoRoom } from "./budget.js";
 
 export interface Stored {
   id: string;
@@ -21,17 +21,6 @@ export interface Stored {
 }
 
 export type Event = (state: string, now: number) => gate.Step;
-
-/** Amounts are in minor units. */
-export interface Budget {
-  name: string;
-  currency: string;
-  amount: number;
-  held: number;
-  spent: number;
-  writtenOff: number;
-  available: number;
-}
 
 interface ExposureRow {
   currency: string;
@@ -108,7 +97,7 @@ export class Book {
   }
 
   async records(id: string): Promise<AuditRecord[]> {
-    const rows = await this.database.query<{ line: string }>("load_records", { id });
+    const rows = await this.database.read<{ line: string }>("load_records", { id });
     return rows.map(({ line }) => {
       const { seq, event } = JSON.parse(line) as AuditRecord;
       return { seq, event, line };
@@ -145,6 +134,9 @@ export class Book {
   async apply(id: string, event: Event, loaded?: Stored): Promise<gate.Step> {
     for (let stored = loaded ?? (await this.require(id)); ; stored = await this.require(id)) {
       const step = event(stored.state, this.clock());
+      if (step.view.id !== id) {
+        throw new CorruptState(`the row of delegation ${id} holds the state of another`);
+      }
       const params = { ...columns(step), revision: stored.revision };
       const refusal = await this.#save(step, [
         { name: "update_delegation", params, guard: true },
@@ -174,46 +166,7 @@ export class Book {
         ? new NotAllowed(`the identity of ${supplier} is revoked. Nothing was sent.`)
         : new InvalidInput(`the id ${id} is taken, and an id is never reused`);
     }
-    const name = detail.budget ?? "";
-    const budget = await this.budget(name);
-    if (!budget) return new InvalidInput(`there is no budget "${name}": set it first`);
-    if (budget.currency !== currency) {
-      return new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
-    }
-    const [left, asked] = [budget.available, amount].map((minorUnits) =>
-      money.format({ minorUnits, currency }),
-    );
-    return new BudgetExceeded(
-      `budget "${name}" has ${left} left, and the hold is ${asked}. Nothing was sent.`,
-    );
-  }
-
-  async setBudget(name: string, { minorUnits, currency }: money.Amount): Promise<void> {
-    const params = { name, currency, amount: minorUnits };
-    if (!(await this.database.transact([{ name: "set_budget", params, guard: true }]))) return;
-    const budget = (await this.budget(name)) as Budget;
-    if (budget.currency !== currency) {
-      throw new InvalidInput(`budget "${name}" is in ${budget.currency}, not ${currency}`);
-    }
-    const used = money.format({ minorUnits: budget.amount - budget.available, currency });
-    throw new BudgetExceeded(`budget "${name}" already uses ${used}`);
-  }
-
-  async budget(name: string): Promise<Budget | undefined> {
-    const row = await this.database.first<Budget & { written_off: number }>("read_budget", {
-      name,
-    });
-    if (!row) return undefined;
-    const { currency, amount, held, spent, written_off: writtenOff } = row;
-    return {
-      name,
-      currency,
-      amount,
-      held,
-      spent,
-      writtenOff,
-      available: amount - held - spent - writtenOff,
-    };
+    return whyNoRoom(this.database, detail.budget ?? "", { minorUnits: amount, currency });
   }
 
   async revokeIdentity(supplier: string, reason: string | undefined): Promise<string[]> {
@@ -222,7 +175,7 @@ export class Book {
       { name: "revoke_supplier", params: { supplier, now: this.clock() } },
     ]);
     const revoked: string[] = [];
-    for (const { id } of await this.database.query<Stored>("open_delegations_of_supplier", {
+    for (const { id } of await this.database.read<Stored>("open_delegations_of_supplier", {
       supplier,
     })) {
       try {
@@ -241,7 +194,7 @@ export class Book {
     const now = this.clock();
     const held = new Map<string, number>();
     let oldest = now;
-    for (const row of await this.database.query<ExposureRow>("exposure", { delegator })) {
+    for (const row of await this.database.read<ExposureRow>("exposure", { delegator })) {
       held.set(row.currency, (held.get(row.currency) ?? 0) + row.held);
       if (row.obligation === "compensation_unconfirmed" || row.obligation === "escalated") {
         oldest = Math.min(oldest, row.oldest_opened_at);

@@ -2,6 +2,7 @@
 
 import {
   gate,
+  HoldbackError,
   InvalidInput,
   NotAllowed,
   TooLarge,
@@ -13,7 +14,8 @@ import { kindOf, type Observer } from "../observer.js";
 import { abortAfter, unlessAborted } from "../waiting.js";
 import { Jobs } from "../worker.js";
 import type { Book } from "./book.js";
-import { authorized, type Keyring } from "./credentials.js";
+import { authorized } from "./credentials.js";
+import type { Keyring } from "./keyring.js";
 import { hasEnded, type Line, type Protocol, type Sending } from "./protocol.js";
 
 const isSend = ({ kind }: Action): boolean => kind === "send" || kind === "resend";
@@ -85,6 +87,14 @@ export class Courier {
     const hangUp = new AbortController();
     try {
       return await this.#within(view, hangUp, body, signal);
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (error instanceof HoldbackError) throw error;
+      // The error itself may quote the peer, which may quote the token.
+      throw new HoldbackError(
+        "unreachable",
+        `the ${view.task} task cannot be read: ${kindOf(error)}`,
+      );
     } finally {
       hangUp.abort();
     }
@@ -107,7 +117,7 @@ export class Courier {
       view,
       signal: hangUp.signal,
       async fetch(url, init, credential) {
-        const credentials = credential === "none" ? undefined : await keyring.of(view);
+        const credentials = await keyring.of(view, credential);
         return fetch(
           url,
           await authorized(credentials, credential, { ...init, signal: hangUp.signal }),
@@ -159,12 +169,8 @@ export class Courier {
     request: unknown,
     signal: AbortSignal,
   ): Promise<{ view: gate.View; accepted: boolean } | undefined> {
-    const attributes = {
-      "holdback.id": view.id,
-      "holdback.supplier": view.supplier,
-      "holdback.action": action.kind,
-    };
-    return this.observer.span("holdback.action", attributes, async () => {
+    const attributes = { id: view.id, supplier: view.supplier, action: action.kind };
+    return this.observer.span("action", attributes, async () => {
       const hangUp = new AbortController();
       let streaming = false;
       try {

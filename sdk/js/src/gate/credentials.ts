@@ -1,9 +1,16 @@
-// Tokens live here, in memory, and reach nothing but a request.
+// What a peer is called with, and how that is put on a request.
 
-import { HoldbackError, InvalidInput, type gate, type HttpRequest } from "../core/index.js";
+import { HoldbackError, InvalidInput, type HttpRequest } from "../core/index.js";
 
 /** A bearer token, or a function that gives the current one. */
 export type Token = string | (() => string | Promise<string>);
+
+/** The client that the work's token was issued to, and which revokes and introspects it. */
+export interface OAuthClient {
+  id: string;
+  /** Sent by HTTP Basic. Without one, the client only names itself. */
+  secret?: string;
+}
 
 export interface Credentials {
   /** What the work is sent with. Leave it out for an open agent. */
@@ -12,14 +19,17 @@ export interface Credentials {
   controlToken?: Token;
   /** Sent with every request to the supplier: an API key, say. */
   headers?: Record<string, string>;
-  /** The OAuth client that revokes and introspects `token`. */
-  client?: { id: string; secret: string };
+  client?: OAuthClient;
+  /** For work with an `authority`: the very token that `peer.delegation` was sent with. */
+  sentToken?: string;
 }
 
+/** Where requests go. Any card can claim any supplier's name, so choose a token by `endpoint`. */
 export interface Peer {
   supplier: string;
   endpoint: string;
-  /** The id of the delegation that the request is about, if there is one. */
+  protocol: string;
+  /** The id of the delegation that the request is about, if there is one yet. */
   delegation?: string;
 }
 
@@ -41,93 +51,50 @@ export async function bearer(token: Token | undefined): Promise<string | undefin
   return text;
 }
 
-/** A card names its own supplier, so the endpoint is part of the key: no card can borrow a token. */
-export const peerKey = ({ supplier, endpoint }: Peer): string =>
-  JSON.stringify([supplier, endpoint]);
+export const noCredential = (why: string): HoldbackError => new HoldbackError("no_credential", why);
+
+/** Fixes the work's token as the one to revoke, having seen that it can be revoked on its own. */
+export async function revocable(credentials: Credentials): Promise<Credentials> {
+  const token = await bearer(credentials.token);
+  if (token === undefined || !credentials.client) {
+    throw new InvalidInput("to revoke the work's token, connect with `token` and `client`");
+  }
+  if (token === (await bearer(credentials.controlToken))) {
+    throw new InvalidInput("the control token is the work's token, and would be revoked with it");
+  }
+  return { ...credentials, token, sentToken: token };
+}
 
 const formEncode = (text: string): string => new URLSearchParams({ "": text }).toString().slice(1);
 
 /** `init` with the named credential. It follows no redirect, which would carry that elsewhere. */
 export async function authorized(
-  credentials: Credentials | undefined,
+  credentials: Credentials,
   credential: HttpRequest["credential"],
   init: RequestInit,
 ): Promise<RequestInit> {
   const headers = new Headers(init.headers);
   const request = { ...init, headers, redirect: "manual" as const };
   if (credential === "none") return request;
-  if (!credentials) throw new HoldbackError("no_credential", "no credential for this supplier");
+  const work = credentials.sentToken ?? credentials.token;
 
   if (credential === "client") {
-    const token = await bearer(credentials.token);
+    const token = await bearer(work);
     const { client } = credentials;
-    if (!client || !token)
-      throw new HoldbackError("no_credential", "no OAuth client for this supplier");
-    headers.set(
-      "authorization",
-      `Basic ${btoa(`${formEncode(client.id)}:${formEncode(client.secret)}`)}`,
-    );
+    if (!client || !token) throw noCredential("no OAuth client for this supplier");
     const form = new URLSearchParams(init.body as string | undefined);
     form.set("token", token);
+    if (client.secret === undefined) {
+      form.set("client_id", client.id);
+    } else {
+      const pair = `${formEncode(client.id)}:${formEncode(client.secret)}`;
+      headers.set("authorization", `Basic ${btoa(pair)}`);
+    }
     return { ...request, body: form.toString() };
   }
 
   for (const [name, value] of Object.entries(credentials.headers ?? {})) headers.set(name, value);
-  const control = credential === "control" ? credentials.controlToken : undefined;
-  const token = await bearer(control ?? credentials.token);
+  const token = await bearer(credential === "control" ? (credentials.controlToken ?? work) : work);
   if (token) headers.set("authorization", `Bearer ${token}`);
   return request;
-}
-
-export class Keyring {
-  readonly #connected = new Map<string, Credentials>();
-  /** Suppliers that were connected to with no credential. */
-  readonly #open = new Set<string>();
-  readonly #pinned = new Map<string, Credentials>();
-  readonly #source?: CredentialSource;
-
-  constructor(source: CredentialSource | undefined) {
-    this.#source = source;
-  }
-
-  /** Registers what `connect` was given. Given nothing, it keeps what the gate can already find. */
-  connect(
-    peer: Peer,
-    { token, controlToken, headers, client }: Credentials,
-  ): () => Promise<Credentials> {
-    if ((token ?? controlToken ?? headers ?? client) !== undefined) {
-      const own = { token, controlToken, headers, client };
-      this.#connected.set(peerKey(peer), own);
-      return async () => own;
-    }
-    this.#open.add(peerKey(peer));
-    return async () => (await this.#find(peer)) ?? {};
-  }
-
-  /** Ties a delegation to the very token that was admitted. */
-  pin(id: string, credentials: Credentials): void {
-    this.#pinned.set(id, credentials);
-  }
-
-  unpin(id: string): void {
-    this.#pinned.delete(id);
-  }
-
-  async of({ id, supplier, detail, authority }: gate.View): Promise<Credentials | undefined> {
-    const peer = { supplier, endpoint: detail.endpoint, delegation: id };
-    // A token that is to be revoked is its delegation's alone: the connection's would be another's.
-    return this.#pinned.get(id) ?? (authority === "untracked" ? this.#find(peer) : this.#ask(peer));
-  }
-
-  async #find(peer: Peer): Promise<Credentials | undefined> {
-    const key = peerKey(peer);
-    return (
-      this.#connected.get(key) ?? (await this.#ask(peer)) ?? (this.#open.has(key) ? {} : undefined)
-    );
-  }
-
-  async #ask(peer: Peer): Promise<Credentials | undefined> {
-    const found = await this.#source?.(peer);
-    return typeof found === "string" ? { token: found } : found;
-  }
 }

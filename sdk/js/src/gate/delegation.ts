@@ -1,14 +1,22 @@
 import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { gate, HoldbackError, NotAllowed, type AuditRecord, type Keys } from "../core/index.js";
+import {
+  gate,
+  HoldbackError,
+  NotAllowed,
+  timeline,
+  type AuditRecord,
+  type JsonObject,
+  type Keys,
+} from "../core/index.js";
 import { canonical } from "../json.js";
 import { publicKeys, signJws, type Signer } from "../keys.js";
 import type { WaitOptions } from "../waiting.js";
 import type { Event } from "./book.js";
-import { peerKey } from "./credentials.js";
+import { peerKey, peerOf } from "./keyring.js";
 import { hasEnded, type Protocol } from "./protocol.js";
 import type { Services } from "./services.js";
 import type { Supplier } from "./supplier.js";
-import { minorUnits, type DelegateOptions } from "./terms.js";
+import { minorUnits, type Terms } from "./terms.js";
 
 export interface RuleOptions {
   /** Who rules: a person, or a reconciliation job. */
@@ -82,13 +90,20 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
     return this.#record(gate.retry);
   }
 
-  /** Replaces the pinned keys. */
-  async rekey(keys: { supplier?: Keys; oversight?: Keys }): Promise<gate.View> {
-    const options = {
-      supplier_keys: publicKeys(keys.supplier),
-      oversight_keys: publicKeys(keys.oversight),
-    };
+  /** Replaces the supplier's pinned keys, the oversight keys, or both. */
+  async rekey({ keys, oversight }: { keys?: Keys; oversight?: Keys }): Promise<gate.View> {
+    const options = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
     return this.#record((state, now) => gate.rekey(state, options, now));
+  }
+
+  /** What would close the obligation, a sentence for each way. */
+  explain(): Promise<string[]> {
+    return this.#query(gate.explain);
+  }
+
+  /** When each layer of stopping took effect. What was not observed is null. */
+  timeline(): Promise<JsonObject> {
+    return this.#query(timeline.row);
   }
 
   /** The audit trail. */
@@ -116,13 +131,13 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   }
 
   /** Delegates more work in the same context, under a hold of its own. */
-  async followUp(input: Input, options: DelegateOptions): Promise<Delegation<Input, Output>> {
+  async followUp(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
     const view = await this.refresh();
-    const key = peerKey({ supplier: view.supplier, endpoint: view.detail.endpoint });
+    const key = peerKey(peerOf(view));
     const supplier = this.#services.suppliers.get(key) as Supplier<Input, Output> | undefined;
     if (!supplier) throw new NotAllowed(`connect to ${view.supplier} before following up`);
     const context = view.detail.context ?? this.#protocol.context?.(await this.#output());
-    return supplier.delegateAfter({ view, context }, input, options);
+    return supplier.delegateAfter(view, input, { context, ...terms });
   }
 
   /**
@@ -152,6 +167,27 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
       (await this.refresh()).obligation === "closed" ? this.#view : undefined;
     const closed = await this.#services.book.changes.until(this.id, probe, options);
     return closed ?? (this.#view = await this.#query(gate.release));
+  }
+
+  /**
+   * Waits until every surface of the work's `authority` refuses its token, which may be long after
+   * the hold has closed. A timeout throws, with the code `timeout`.
+   */
+  async denied(options: WaitOptions = {}): Promise<gate.View> {
+    const probe = async (): Promise<gate.View | undefined> => {
+      const { authority, obligation } = await this.refresh();
+      if (authority === "untracked" || (authority === "granted" && obligation === "closed")) {
+        throw new NotAllowed("the work has no authority, or was not taken back: its token stays");
+      }
+      return authority === "denied" ? this.#view : undefined;
+    };
+    const view = await this.#services.book.changes.until(this.id, probe, options);
+    if (view) return view;
+    const { authority } = this.#view;
+    throw new HoldbackError(
+      "timeout",
+      `the authority of delegation ${this.id} is still ${authority}`,
+    );
   }
 
   get #protocol(): Protocol<Input, Output> {

@@ -22,7 +22,7 @@ export class DueDelegations implements Source {
       if (load >= SUPPLIER_SHARE) busy.push(supplier);
       else limit = Math.min(limit, SUPPLIER_SHARE - load);
     }
-    const rows = await this.book.database.query<Stored & { supplier: string }>(
+    const rows = await this.book.database.claim<Stored & { supplier: string }>(
       "claim_due_delegations",
       {
         delegator: this.delegator,

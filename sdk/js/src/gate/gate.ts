@@ -1,6 +1,6 @@
 import { A2AProtocol, type A2AInput, type A2AResult } from "../a2a/client.js";
 import { connect, type ConnectOptions } from "../a2a/connect.js";
-import { PushInbox, type PushOptions } from "../a2a/push.js";
+import { Inbox, type Webhook } from "../a2a/webhook.js";
 import { gate, money, NotAllowed, type Keys } from "../core/index.js";
 import type { Fetch } from "../http.js";
 import { publicKeys } from "../keys.js";
@@ -8,11 +8,13 @@ import { Observer, type ObserverOptions } from "../observer.js";
 import { Database } from "../store/database.js";
 import type { Store } from "../store/store.js";
 import { Worker } from "../worker.js";
-import { Book, type Budget, type Stored } from "./book.js";
+import { Book, type Stored } from "./book.js";
+import { readBudget, setBudget, type Budget } from "./budget.js";
 import { Courier } from "./courier.js";
-import { Keyring, type CredentialSource } from "./credentials.js";
+import type { CredentialSource } from "./credentials.js";
 import { Delegation } from "./delegation.js";
 import { DueDelegations } from "./due.js";
+import { Keyring } from "./keyring.js";
 import type { Services } from "./services.js";
 import type { Supplier } from "./supplier.js";
 
@@ -23,8 +25,8 @@ export interface GateOptions extends ObserverOptions {
   oversight?: Keys;
   /** Gives the credentials of a supplier that this process has not connected to. */
   credentials?: CredentialSource;
-  /** Where suppliers send push notifications. Serve it with `handlePush`. */
-  push?: PushOptions;
+  /** Where suppliers send push notifications. Serve it with `receivePush`. */
+  webhook?: Webhook;
   /** Unix milliseconds. */
   clock?: () => number;
   /** For mutual TLS, a proxy or a service binding. It must not retry. */
@@ -46,10 +48,10 @@ export class Gate {
       fetch = (url, init) => globalThis.fetch(url, init),
     } = options;
     const database = new Database(store);
-    const observer = new Observer(options, { escalated: "holdback.escalations" });
+    const observer = new Observer(options);
     const book = new Book(database, clock, observer, ({ view, wakeAt }) => {
       if (wakeAt !== undefined) this.#worker.expect(wakeAt);
-      else if (view.obligation === "closed") keyring.unpin(view.id);
+      else if (view.obligation === "closed") keyring.forget(view.id);
     });
     const keyring = new Keyring(options.credentials);
     const courier = new Courier(book, keyring, observer, fetch);
@@ -70,17 +72,17 @@ export class Gate {
       clock,
       observer,
     );
-    this.#a2a = new A2AProtocol(options.push && new PushInbox(options.push, book));
+    this.#a2a = new A2AProtocol(options.webhook && new Inbox(options.webhook, book));
     courier.use(this.#a2a);
   }
 
   /** Creates a budget, or changes its limit, such as "50000.00 USD". */
   async setBudget(name: string, limit: string): Promise<void> {
-    await this.services.book.setBudget(name, money.parse(limit));
+    await setBudget(this.services.book.database, name, money.parse(limit));
   }
 
   budget(name: string): Promise<Budget | undefined> {
-    return this.services.book.budget(name);
+    return readBudget(this.services.book.database, name);
   }
 
   /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
@@ -101,21 +103,37 @@ export class Gate {
     return this.#handle(await this.services.book.loadByKey(this.services.delegator, key));
   }
 
+  /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
+  async holds<Input = A2AInput, Output = A2AResult>({
+    supplier,
+  }: { supplier?: string } = {}): Promise<Delegation<Input, Output>[]> {
+    const { book, delegator, observer } = this.services;
+    const rows = await book.database.read<Stored>("open_delegations", { delegator, supplier });
+    return rows.flatMap((row) => {
+      try {
+        return this.#handle<Input, Output>(row) ?? [];
+      } catch (error) {
+        observer.failed(`reading delegation ${row.id}`, error);
+        return [];
+      }
+    });
+  }
+
   /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
   revokeIdentity(supplier: string, reason?: string): Promise<string[]> {
     return this.services.book.revokeIdentity(supplier, reason);
   }
 
-  /** Serves the `push` URL. */
-  async handlePush(request: Request): Promise<Response> {
-    if (!this.#a2a.push) throw new NotAllowed("this gate was made without the push option");
-    return this.#a2a.push.receive(request);
+  /** Serves the webhook's URL. */
+  async receivePush(request: Request): Promise<Response> {
+    if (!this.#a2a.inbox) throw new NotAllowed("this gate was made without a webhook");
+    return this.#a2a.inbox.receive(request);
   }
 
   /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
   async run(signal?: AbortSignal): Promise<void> {
     const { observer, book, delegator } = this.services;
-    const gauges = observer.gauge(() => book.exposure(delegator));
+    const gauges = observer.gauge(delegator, () => book.exposure(delegator));
     try {
       await this.#worker.run(signal);
     } finally {

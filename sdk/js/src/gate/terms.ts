@@ -3,25 +3,29 @@
 import { InvalidInput, money, type gate, type JsonObject } from "../core/index.js";
 import type { Credentials } from "./credentials.js";
 
+/** A place that takes the token. Give one of the two ways to ask it. */
+export interface Surface {
+  name: string;
+  /** RFC 7662. */
+  introspectionEndpoint?: string;
+  /** A harmless GET, which answers 2xx to a live token and 401 to a dead one. */
+  probeUrl?: string;
+  /** For how long it may go on trusting an earlier answer about the token. */
+  cacheWindowMs?: number;
+}
+
 export interface Authority {
   /** RFC 7009. The credentials must have a `client`. */
   revocationEndpoint: string;
+  /** Authority is `denied` once each has been seen to refuse the token. */
+  surfaces: Surface[];
   /** The token's own end. */
   expiresAt?: Date | number;
-  /** Where the token works. Authority is `denied` once each has been seen to refuse it. */
-  surfaces: {
-    name: string;
-    /** RFC 7662. */
-    introspectionEndpoint?: string;
-    /** Or a harmless GET. */
-    probeUrl?: string;
-    /** For how long the surface may trust an earlier answer. */
-    cacheWindowMs?: number;
-  }[];
+  /** The longest wait between probes. */
   probeEveryMs?: number;
 }
 
-export interface DelegateOptions {
+export interface Terms {
   /** The most that the work may cost, such as "1250.00 USD". */
   hold: string;
   skill?: string;
@@ -48,8 +52,12 @@ export interface DelegateOptions {
   staleAfterMs?: number;
   /** Work that has not completed by then is revoked. */
   deadline?: Date | number;
+  /** The wait before the first poll. */
+  pollAfterMs?: number;
   /** The longest wait between polls. */
   pollEveryMs?: number;
+  /** The A2A context to work in. */
+  context?: string;
   /** Any label, for the timeline. */
   policyVersion?: string;
   /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
@@ -92,13 +100,10 @@ const authorityTerms = (authority: Authority, secondCredential: boolean): JsonOb
 
 /** The terms that come from the caller. */
 export function agreedTerms(
-  options: DelegateOptions,
+  options: Terms,
   credentials: Credentials,
 ): Pick<gate.Terms, "id" | "class" | "amount" | "currency" | "options"> {
   const { minorUnits: amount, currency } = money.parse(options.hold);
-  if (options.authority && !credentials.client) {
-    throw new InvalidInput("revoking a token takes the OAuth client: connect with `client`");
-  }
   return {
     id: options.id,
     class: options.class ?? "procurement",
@@ -115,6 +120,8 @@ export function agreedTerms(
       confirm_within: options.confirmWithinMs,
       stale_after: options.staleAfterMs,
       deadline: instant("the deadline", options.deadline),
+      context: options.context,
+      poll_after: options.pollAfterMs,
       poll_every: options.pollEveryMs,
       policy_version: options.policyVersion,
       authority:

@@ -7,8 +7,7 @@ import { ownerKey, type Journal, type Owner } from "./journal.js";
 import type { Undoer } from "./undoer.js";
 import { RunningWork } from "./work.js";
 
-/** How long an answer waits for its receipt, before it says `pending`. */
-const QUICK_UNDO_MS = 2000;
+const ANSWER_WITHIN_MS = 2000;
 const ANONYMOUS = "anonymous";
 
 export class Desk {
@@ -18,13 +17,14 @@ export class Desk {
     readonly journal: Journal,
     readonly observer: Observer,
     private readonly undoer: Undoer,
-    private readonly trustMessage: boolean,
+    private readonly options: { trustMessage?: boolean; answerWithinMs?: number },
   ) {}
 
   /** Whom a caller speaks for. `claimed` is what its message says. */
   speaker(authenticated: string | undefined, claimed: unknown): string {
     if (authenticated) return authenticated;
-    if (!this.trustMessage) throw new NotAllowed("the caller is not authenticated as a delegator");
+    if (this.options.trustMessage !== true)
+      throw new NotAllowed("the caller is not authenticated as a delegator");
     return typeof claimed === "string" ? claimed : ANONYMOUS;
   }
 
@@ -73,7 +73,8 @@ export class Desk {
     let view: ledger.View | undefined;
     const probe = async () =>
       (view = await this.journal.inspect(owner)).phase !== "undoing" || undefined;
-    await this.journal.changes.until(ownerKey(owner), probe, { timeoutMs: QUICK_UNDO_MS });
+    const timeoutMs = this.options.answerWithinMs ?? ANSWER_WITHIN_MS;
+    await this.journal.changes.until(ownerKey(owner), probe, { timeoutMs });
     return view?.answer;
   }
 

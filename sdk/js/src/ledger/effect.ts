@@ -122,7 +122,7 @@ export function createEffect<Value, Result>(
   }
 
   return ({ delegator, id }, value, { name } = {}) =>
-    observer.span("holdback.effect", { "holdback.id": id, "holdback.effect": kind }, async () => {
+    observer.span("effect", { id, kind }, async () => {
       const owner = { delegator, id };
       const intent = {
         kind,

@@ -1,6 +1,6 @@
 import { AgentExtension, type AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-js/sdk/server";
-import { GuardedExecutor, type Executor, type GrantOf } from "../a2a/executor.js";
+import { GuardedExecutor, type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
 import { evidence, InvalidInput, ledger, type JsonObject, type Keys } from "../core/index.js";
 import type { Signer } from "../keys.js";
@@ -13,18 +13,18 @@ import { createEffect, type Effect, type EffectDefinition } from "./effect.js";
 import { Journal } from "./journal.js";
 import { Undoer } from "./undoer.js";
 
-export interface LedgerOptions extends ObserverOptions {
+export interface LedgerOptions extends ObserverOptions, QuestionOptions {
   /** Who you are to your buyers: receipts are issued under this. */
   issuer: string;
   signer: Signer;
   /** Older public keys, whose receipts may still be asked for. */
-  formerKeys?: Keys;
+  retiredKeys?: Keys;
   /** The delegator that an A2A caller speaks for. The default is the authenticated user's name. */
   delegatorOf?: (context: ServerCallContext) => string | undefined | Promise<string | undefined>;
   /** Takes an unauthenticated caller's word for who it is. Anyone can then undo anyone's work. */
   trustMessage?: boolean;
-  /** What a caller was granted, to tell if it could answer a question. The default is its token. */
-  grantOf?: GrantOf;
+  /** How long a cancel or compensate waits for the receipt before it answers `pending`: 2 seconds. */
+  answerWithinMs?: number;
   /** The scopes that each operation needs, for the card: `{ cancel: ["tasks:cancel"] }`. */
   scopes?: Record<string, string[]>;
   /** Unix milliseconds. */
@@ -46,12 +46,12 @@ export class Ledger {
   constructor(store: string | Store, options: LedgerOptions) {
     const { issuer, signer, clock = Date.now } = options;
     const database = new Database(store);
-    const observer = new Observer(options, { late_commit: "holdback.late_effects" });
+    const observer = new Observer(options);
     const journal = new Journal(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
     this.#options = options;
     this.#undoer = new Undoer(journal, observer, issuer, signer);
     this.#worker = new Worker(this.#undoer, database, clock, observer);
-    this.desk = new Desk(journal, observer, this.#undoer, options.trustMessage === true);
+    this.desk = new Desk(journal, observer, this.#undoer, options);
   }
 
   /** Defines an effect. Define each one before `run`, in every process that shares the store. */
@@ -73,14 +73,14 @@ export class Ledger {
 
   /** @internal */
   async extension(): Promise<JsonObject> {
-    const { issuer, signer, formerKeys, scopes } = this.#options;
-    const keys = [signer.publicJwk, ...(formerKeys ? evidence.publicKeys(formerKeys).keys : [])];
+    const { issuer, signer, retiredKeys, scopes } = this.#options;
+    const keys = [signer.publicJwk, ...(retiredKeys ? evidence.publicKeys(retiredKeys).keys : [])];
     return ledger.advertise(await this.desk.journal.home(), issuer, { keys }, { scopes });
   }
 
   /** Runs an executor under the fence. Give the result to the SDK's request handler. */
   wrap(executor: Executor): AgentExecutor {
-    return new GuardedExecutor(this.desk, executor, this.#options.grantOf);
+    return new GuardedExecutor(this.desk, executor, this.#options);
   }
 
   /** Takes cancels and compensation for that request handler. Serve the result in its place. */

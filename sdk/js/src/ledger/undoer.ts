@@ -26,7 +26,7 @@ export class Undoer implements Source {
 
   async claim(now: number, limit: number): Promise<Job[]> {
     const params = { now, limit, until: now + CLAIM_MS };
-    const owners = await this.journal.database.query<Owner>("claim_due_ledgers", params);
+    const owners = await this.journal.database.claim<Owner>("claim_due_ledgers", params);
     return owners.map((owner) => ({
       name: `the ledger of ${owner.id}`,
       run: (signal) => this.drive(owner, signal, true),
@@ -60,7 +60,10 @@ export class Undoer implements Source {
         ledger.reply(state, home, { ...outcome, ticket: action.ticket }, now),
       );
     try {
-      const handled = unlessAborted(this.#perform(owner, action, limit.signal), limit.signal);
+      const attributes = { id: owner.id, supplier: this.issuer, action: action.kind };
+      const handled = this.observer.span("action", attributes, () =>
+        unlessAborted(this.#perform(owner, action, limit.signal), limit.signal),
+      );
       return await reply(await unlessAborted(handled, signal));
     } catch (error) {
       limit.abort();

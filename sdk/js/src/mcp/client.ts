@@ -5,6 +5,7 @@ import { admission, HoldbackError, InvalidInput, type JsonObject } from "../core
 import type { AccessOptions } from "../gate/access.js";
 import { authorized } from "../gate/credentials.js";
 import type { Gate } from "../gate/gate.js";
+import { givenIn } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { httpUrl } from "../http.js";
 import { kindOf } from "../observer.js";
@@ -16,7 +17,7 @@ export type { McpInput, McpResult } from "./protocol.js";
 export type { ToolResult } from "./wire.js";
 
 /** Lets the gate's worker resume MCP delegations, even while their server is down. */
-export function resumeMcp({ services: { courier } }: Gate): void {
+export function resume({ services: { courier } }: Gate): void {
   if (!courier.protocols.has("mcp")) courier.use(new McpProtocol());
 }
 
@@ -25,10 +26,8 @@ async function discover(
   url: URL,
   options: AccessOptions,
 ): Promise<{ modern: boolean; tools: Tool[] }> {
-  const credentials = await services.keyring.connect(
-    { supplier: url.href, endpoint: url.href },
-    options,
-  )();
+  const peer = { supplier: url.href, endpoint: url.href, protocol: "mcp" };
+  const credentials = givenIn(options) ?? (await services.keyring.ofPeer(peer)) ?? {};
   let refusal: number | undefined;
   const fetch = withoutListening(async (target, init) => {
     const response = await services.fetch(target, await authorized(credentials, "work", init));
@@ -45,23 +44,21 @@ async function discover(
     };
     await transport.terminateSession();
     return found;
-  } catch (cause) {
-    const why = refusal === undefined ? kindOf(cause) : `HTTP ${refusal}`;
-    throw new HoldbackError("unreachable", `cannot list the tools at ${url.href}: ${why}`, {
-      cause,
-    });
+  } catch (error) {
+    const why = refusal === undefined ? kindOf(error) : `HTTP ${refusal}`;
+    throw new HoldbackError("unreachable", `cannot list the tools at ${url.href}: ${why}`);
   } finally {
     await client.close();
   }
 }
 
 /** Connects to an MCP server over Streamable HTTP, in whichever revision it speaks. */
-export async function connectMcp(
+export async function connect(
   gate: Gate,
   url: string,
   options: AccessOptions = {},
 ): Promise<Supplier<McpInput, McpResult>> {
-  resumeMcp(gate);
+  resume(gate);
   const endpoint = httpUrl(url);
   const { modern, tools } = await discover(gate, endpoint, options);
   const compensation = tools.find((tool) => tool._meta?.[META_KEY]);
@@ -95,5 +92,6 @@ export async function connectMcp(
     JSON.stringify({ name: terms.supplier, url: terms.endpoint }),
   );
   const protocol = gate.services.courier.protocols.get("mcp") as McpProtocol;
-  return new Supplier(gate.services, { protocol, terms, prepared, uses: [], check }, options);
+  const offer = { protocol, terms, prepared, uses: [], updates: "poll" as const, check };
+  return new Supplier(gate.services, offer, options);
 }

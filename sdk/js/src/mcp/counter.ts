@@ -14,7 +14,7 @@ export interface AuthInfo {
   extra?: Record<string, unknown>;
 }
 
-export interface McpTasksOptions {
+export interface GuardOptions {
   /** The delegator that a caller speaks for. The default is `extra.sub`, or else the client's id. */
   delegatorOf?: (auth: AuthInfo) => string | undefined | Promise<string | undefined>;
 }
@@ -43,7 +43,7 @@ export class Counter {
 
   constructor(
     private readonly ledger: Ledger,
-    private readonly options: McpTasksOptions,
+    private readonly options: GuardOptions,
   ) {
     this.#desk = ledger.desk;
   }

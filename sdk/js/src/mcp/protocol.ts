@@ -12,11 +12,16 @@ export type McpInput = { name: string; arguments?: JsonObject } | { inputRespons
 
 export interface McpResult {
   state: gate.TaskState;
-  /** As the server last described it. An interrupted task has its `inputRequests`. */
+  /** As the server last described it. */
   task?: JsonObject;
   /** What the tool returned. */
-  result?: ToolResult;
+  output?: ToolResult;
+  /** What an interrupted task asks, by key. */
+  inputRequests: JsonObject;
 }
+
+/** What the store keeps of the last whole answer. */
+type Stored = { task?: JsonObject; result?: ToolResult };
 
 const resultIn = ({ status, body }: Answer): JsonObject | undefined =>
   status === 200 ? (JSON.parse(body) as { result?: JsonObject }).result : undefined;
@@ -45,16 +50,22 @@ export class McpProtocol implements Protocol<McpInput, McpResult> {
   }
 
   async result(line: Line, stored: string | undefined): Promise<McpResult> {
+    const { task, result: output } = await this.#whole(line, stored);
+    const inputRequests = (task?.inputRequests ?? {}) as JsonObject;
+    return { state: line.view.task, task, output, inputRequests };
+  }
+
+  async #whole(line: Line, stored: string | undefined): Promise<Stored> {
     const { task: state, taskId, protocol } = line.view;
     const { task, result = task?.result as ToolResult | undefined } = JSON.parse(
       stored ?? "{}",
-    ) as McpResult;
+    ) as Stored;
     const isExtension = protocol === "mcp";
     // No task carries its result in the 2025 revision, and in the extension a new one need not.
     const isWhole = result ?? task?.error ?? task?.inputRequests;
     const hasMore =
       state === "completed" || state === "failed" || (isExtension && state === "interrupted");
-    if (isWhole || !hasMore) return { state, task, result };
+    if (isWhole || !hasMore) return { task, result };
 
     const _meta = {
       [CLIENT_CAPABILITIES_META_KEY]: { extensions: { "io.modelcontextprotocol/tasks": {} } },
@@ -65,16 +76,16 @@ export class McpProtocol implements Protocol<McpInput, McpResult> {
     const answer = await this.#exchanges.call(line, "control", call);
     const fetched = resultIn(answer);
     if (!fetched) {
-      if (state === "failed") return { state, task };
+      if (state === "failed") return { task };
       throw new HoldbackError("unreachable", `the server did not give the result of ${taskId}`);
     }
     await line.observe(answer.body);
     return isExtension
-      ? { state, task: fetched, result: fetched.result as ToolResult | undefined }
-      : { state, task, result: fetched };
+      ? { task: fetched, result: fetched.result as ToolResult | undefined }
+      : { task, result: fetched };
   }
 
-  question({ task }: McpResult): string {
-    return JSON.stringify(Object.keys(task?.inputRequests ?? {}));
+  question({ inputRequests }: McpResult): string {
+    return JSON.stringify(Object.keys(inputRequests));
   }
 }

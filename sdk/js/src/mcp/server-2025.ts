@@ -16,10 +16,10 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Work } from "../ledger/work.js";
-import { Counter, FAILURE, type McpTasksOptions } from "./counter.js";
+import { Counter, FAILURE, type GuardOptions } from "./counter.js";
 import { COMPENSATION_TOOL } from "./wire.js";
 
-export type { McpTasksOptions } from "./counter.js";
+export type { GuardOptions } from "./counter.js";
 
 /** Returning completes the task, through the ledger. */
 export type Tool<Args> = (args: Args, work: Work) => Promise<CallToolResult>;
@@ -43,10 +43,10 @@ async function markCancelled(store: RequestTaskStore, taskId: string): Promise<T
 }
 
 /** Runs task tools under a ledger, in a server that has a `taskStore`. */
-export class McpTasks {
+export class Guard {
   readonly #counter: Counter;
 
-  constructor(ledger: Ledger, options: McpTasksOptions = {}) {
+  constructor(ledger: Ledger, options: GuardOptions = {}) {
     this.#counter = new Counter(ledger, options);
   }
 

@@ -20,10 +20,10 @@ import {
 import type { Owner } from "../ledger/journal.js";
 import type { Ledger } from "../ledger/ledger.js";
 import type { Work } from "../ledger/work.js";
-import { Counter, FAILURE, type Caller, type McpTasksOptions } from "./counter.js";
+import { Counter, FAILURE, type Caller, type GuardOptions } from "./counter.js";
 import { COMPENSATION_TOOL } from "./wire.js";
 
-export type { McpTasksOptions } from "./counter.js";
+export type { GuardOptions } from "./counter.js";
 
 /** The SDK's `InMemoryTaskStore`, or your own store with the same `handle`. */
 export type WritableTaskStore = TaskStore & { handle(taskId: string): TaskHandle };
@@ -43,7 +43,7 @@ const callerOf = ({ http, mcpReq }: ServerContext): Caller => ({
 const notFound = (): Error => new ProtocolError(ProtocolErrorCode.InvalidParams, "Task not found");
 
 /** The SDK's `TasksExtension`, under a ledger. List it in the server's `extensions`. */
-export class McpTasks implements ServerExtension {
+export class Guard implements ServerExtension {
   readonly id = TASKS_EXTENSION_ID;
   readonly #counter: Counter;
   readonly #store: WritableTaskStore;
@@ -53,7 +53,7 @@ export class McpTasks implements ServerExtension {
   constructor(
     ledger: Ledger,
     store: WritableTaskStore,
-    options: McpTasksOptions & TasksExtensionOptions = {},
+    options: GuardOptions & TasksExtensionOptions = {},
   ) {
     this.#counter = new Counter(ledger, options);
     this.#store = store;

@@ -3,7 +3,7 @@
 import { openStore } from "#drivers";
 import * as sql from "../../generated/sql.js";
 import { CorruptState, NotAllowed } from "../core/index.js";
-import type { SqlValue, Statement, Store } from "./store.js";
+import { NoRow, type OwnStore, type SqlValue, type Statement, type Store } from "./store.js";
 
 type Params = Record<string, SqlValue | boolean | undefined>;
 
@@ -47,35 +47,41 @@ class Connection {
     this.#templates = templates(store.dialect);
   }
 
-  bind({ name, params, guard }: Write): Statement {
+  bind({ name, params, guard = false }: Write): Statement {
     const template = this.#templates.get(name);
     if (!template) throw new Error(`no statement is named ${name}`);
     const values = template.names.map((param) => params[param] ?? null);
     return {
+      name,
       sql: template.sql,
-      params: values.map((v) => (typeof v === "boolean" ? +v : v)),
+      parameters: values.map((v) => (typeof v === "boolean" ? +v : v)),
       guard,
     };
   }
 
   /** Only PostgreSQL has `lock_` statements: SQLite has one writer at a time. */
-  bindAll(writes: readonly Write[]): Map<Statement, string> {
+  bindAll(writes: readonly Write[]): Statement[] {
     const needed = writes.filter((w) => this.#templates.has(w.name) || !w.name.startsWith("lock_"));
-    return new Map(needed.map((write) => [this.bind(write), write.name]));
+    return needed.map((write) => this.bind(write));
   }
 
   async ensureSchema(): Promise<void> {
-    const found = await this.store.query(this.bind({ name: "find_schema", params: {} }));
+    const found = await this.store.read(this.bind({ name: "find_schema", params: {} }));
     const params = { name: "schema_version", value: String(VERSION) };
     if (found.length === 0) {
       const tables = uncommented(sql.schema).split(";").filter(Boolean);
-      await this.store.transact([
-        ...this.bindAll([{ name: "lock_schema", params }]).keys(),
-        ...tables.map((text) => ({ sql: text, params: [] })),
+      await this.store.write([
+        ...this.bindAll([{ name: "lock_schema", params }]),
+        ...tables.map((text) => ({
+          name: "create_schema",
+          sql: text,
+          parameters: [],
+          guard: false,
+        })),
         this.bind({ name: "init_meta", params }),
       ]);
     }
-    const [stored] = await this.store.query(this.bind({ name: "read_meta", params }));
+    const [stored] = await this.store.read(this.bind({ name: "read_meta", params }));
     const version = Number(stored?.value);
     if (version > VERSION) {
       throw new CorruptState(
@@ -95,13 +101,19 @@ export class Database {
     this.#source = source;
   }
 
-  async query<Shape>(name: string, params: Params = {}): Promise<Shape[]> {
+  async read<Shape>(name: string, params: Params = {}): Promise<Shape[]> {
     const connection = await this.#connect();
-    return (await connection.store.query(connection.bind({ name, params }))) as Shape[];
+    return (await connection.store.read(connection.bind({ name, params }))) as Shape[];
   }
 
   async first<Shape>(name: string, params: Params = {}): Promise<Shape | undefined> {
-    return (await this.query<Shape>(name, params))[0];
+    return (await this.read<Shape>(name, params))[0];
+  }
+
+  /** Runs one write, and gives the rows that it took. */
+  async claim<Shape>(name: string, params: Params): Promise<Shape[]> {
+    const connection = await this.#connect();
+    return (await connection.store.write([connection.bind({ name, params })]))[0] as Shape[];
   }
 
   /** Gives the name of the guard that rolled the transaction back, if one did. */
@@ -109,9 +121,13 @@ export class Database {
     const connection = await this.#connect();
     // The alarm comes first: one too many is harmless, and one too few strands a hold.
     if (wakeAt !== undefined) await connection.store.wakeBy?.(wakeAt);
-    const statements = connection.bindAll(writes);
-    const failed = await connection.store.transact([...statements.keys()]);
-    return failed && (statements.get(failed) ?? "unknown");
+    try {
+      await connection.store.write(connection.bindAll(writes));
+      return undefined;
+    } catch (error) {
+      if (error instanceof NoRow) return error.statement;
+      throw error;
+    }
   }
 
   async wakeBy(time: number): Promise<void> {
@@ -146,6 +162,6 @@ export class Database {
   }
 
   async #release(store: Store): Promise<void> {
-    if (store !== this.#source) await store.close?.();
+    if (store !== this.#source) await (store as OwnStore).close();
   }
 }

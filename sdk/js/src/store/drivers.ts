@@ -1,7 +1,7 @@
 import { InvalidInput } from "../core/index.js";
-import type { Store } from "./store.js";
+import type { OwnStore } from "./store.js";
 
-export async function openStore(location: string): Promise<Store> {
+export async function openStore(location: string): Promise<OwnStore> {
   const scheme = /^\s*([a-z][a-z0-9+]*):\/\//i.exec(location)?.[1]?.toLowerCase();
   if (scheme === "postgres" || scheme === "postgresql") {
     const { PostgresStore } = await import("./postgres.js");

@@ -1,4 +1,4 @@
-import type { Row, SqlValue, Statement, Store } from "./store.js";
+import { NoRow, type Row, type SqlValue, type Statement, type Store } from "./store.js";
 
 /** What the store uses of a SQLite-backed Durable Object's `ctx.storage`. */
 export interface DurableStorage {
@@ -17,30 +17,23 @@ export class DurableObjectStore implements Store {
     this.#storage = storage;
   }
 
-  async query({ sql, params }: Statement): Promise<Row[]> {
-    return this.#storage.sql.exec(sql, ...params).toArray() as Row[];
+  async read(statement: Statement): Promise<Row[]> {
+    return this.#run(statement);
   }
 
-  async transact(statements: readonly Statement[]): Promise<Statement | undefined> {
-    let failed: Statement | undefined;
-    try {
-      this.#storage.transactionSync(() => {
-        failed = statements.find(({ sql, params, guard }) => {
-          const cursor = this.#storage.sql.exec(sql, ...params);
-          cursor.toArray();
-          return guard && cursor.rowsWritten === 0;
-        });
-        // Throwing is the only way to roll back.
-        if (failed) throw new Error("a guard changed no row");
-      });
-    } catch (error) {
-      if (!failed) throw error;
-    }
-    return failed;
+  async write(statements: readonly Statement[]): Promise<Row[][]> {
+    return this.#storage.transactionSync(() => statements.map((each) => this.#run(each)));
   }
 
   async wakeBy(time: number): Promise<void> {
     const alarm = await this.#storage.getAlarm();
     if (alarm === null || time < alarm) await this.#storage.setAlarm(time);
+  }
+
+  #run({ name, sql, parameters, guard }: Statement): Row[] {
+    const cursor = this.#storage.sql.exec(sql, ...parameters);
+    const rows = cursor.toArray() as Row[];
+    if (guard && cursor.rowsWritten === 0) throw new NoRow(name);
+    return rows;
   }
 }

@@ -1,10 +1,10 @@
 import pg from "pg";
-import type { Row, Statement, Store } from "./store.js";
+import { NoRow, type OwnStore, type Row, type Statement } from "./store.js";
 
 /** A broken connection fails the query that is using it; unheard, it would also end the process. */
 const ignore = (): void => undefined;
 
-export class PostgresStore implements Store {
+export class PostgresStore implements OwnStore {
   readonly dialect = "postgres";
   readonly #pool: pg.Pool;
 
@@ -16,26 +16,28 @@ export class PostgresStore implements Store {
     this.#pool.on("error", ignore).on("connect", (client) => client.on("error", ignore));
   }
 
-  async query({ sql, params }: Statement): Promise<Row[]> {
-    return (await this.#pool.query<Row>(sql, params)).rows;
+  async read({ sql, parameters }: Statement): Promise<Row[]> {
+    return (await this.#pool.query<Row>(sql, parameters)).rows;
   }
 
-  async transact(statements: readonly Statement[]): Promise<Statement | undefined> {
+  async write(statements: readonly Statement[]): Promise<Row[][]> {
     const client = await this.#pool.connect();
     let ended = false;
     try {
       await client.query("BEGIN ISOLATION LEVEL READ COMMITTED");
-      let failed: Statement | undefined;
-      for (const statement of statements) {
-        const { rowCount } = await client.query(statement.sql, statement.params);
-        if (statement.guard && rowCount === 0) {
-          failed = statement;
-          break;
+      const answers: Row[][] = [];
+      for (const { name, sql, parameters, guard } of statements) {
+        const { rows, rowCount } = await client.query<Row>(sql, parameters);
+        if (guard && rowCount === 0) {
+          await client.query("ROLLBACK");
+          ended = true;
+          throw new NoRow(name);
         }
+        answers.push(rows);
       }
-      await client.query(failed ? "ROLLBACK" : "COMMIT");
+      await client.query("COMMIT");
       ended = true;
-      return failed;
+      return answers;
     } finally {
       // Dropping the connection rolls back, whatever state it is in.
       client.release(!ended);

@@ -4,7 +4,7 @@
 import Driver from "libsql";
 import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
-import type { Row, SqlValue, Statement, Store } from "./store.js";
+import { NoRow, type OwnStore, type Row, type SqlValue, type Statement } from "./store.js";
 
 const BUSY_TIMEOUT_MS = 30_000;
 
@@ -24,7 +24,7 @@ function decoded(row: Record<string, SqlValue | ArrayBuffer>): Row {
   return row as Row;
 }
 
-export class SqliteStore implements Store {
+export class SqliteStore implements OwnStore {
   readonly dialect = "sqlite";
   readonly #db: Driver.Database;
   readonly #prepared = new Map<string, Driver.Statement>();
@@ -54,20 +54,22 @@ export class SqliteStore implements Store {
     }
   }
 
-  async query({ sql, params }: Statement): Promise<Row[]> {
-    return (this.#prepare(sql).all(params) as Row[]).map(decoded);
+  async read(statement: Statement): Promise<Row[]> {
+    return this.#rows(statement);
   }
 
   /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
-  async transact(statements: readonly Statement[]): Promise<Statement | undefined> {
+  async write(statements: readonly Statement[]): Promise<Row[][]> {
     this.#db.exec("BEGIN IMMEDIATE");
     try {
-      for (const statement of statements) {
-        const { changes } = this.#prepare(statement.sql).run(statement.params);
-        if (statement.guard && changes === 0) return statement;
-      }
+      const answers = statements.map((statement) => {
+        const { name, sql, parameters, guard } = statement;
+        if (!guard) return this.#rows(statement);
+        if (this.#prepare(sql).run(parameters).changes === 0) throw new NoRow(name);
+        return [];
+      });
       this.#db.exec("COMMIT");
-      return undefined;
+      return answers;
     } finally {
       if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
     }
@@ -76,6 +78,10 @@ export class SqliteStore implements Store {
   async close(): Promise<void> {
     this.#prepared.clear();
     this.#db.close();
+  }
+
+  #rows({ sql, parameters }: Statement): Row[] {
+    return (this.#prepare(sql).all(parameters) as Row[]).map(decoded);
   }
 
   #prepare(sql: string): Driver.Statement {

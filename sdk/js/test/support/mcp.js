@@ -7,20 +7,20 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore } from "@modelcontextprotocol/server/ext/tasks";
 import express from "express";
-import { McpTasks } from "holdback/mcp/server";
-import { McpTasks as CoreTasks } from "holdback/mcp/server-2025";
+import { Guard } from "holdback/mcp/server";
+import { Guard as CoreGuard } from "holdback/mcp/server-2025";
 import { z } from "zod";
 import { callerOf, defer, listen, startLedger } from "./world.js";
 
 const INFO = { name: "acme", version: "1.0.0" };
 
 function extension(t, { ledger }, procure) {
-  const tasks = new McpTasks(ledger, new InMemoryTaskStore());
+  const guard = new Guard(ledger, new InMemoryTaskStore());
   const handler = createMcpHandler(async () => {
-    const server = new McpServer(INFO, { extensions: [tasks] });
-    await tasks.advertise(server);
+    const server = new McpServer(INFO, { extensions: [guard] });
+    await guard.advertise(server);
     const inputSchema = z.object({ item: z.string() });
-    server.registerTool("procure", { inputSchema }, tasks.tool(procure));
+    server.registerTool("procure", { inputSchema }, guard.tool(procure));
     return server;
   });
   defer(t, handler.close);
@@ -40,12 +40,12 @@ function core(t, { ledger, sessions }, procure) {
   const taskStore = new CoreTaskStore();
   defer(t, () => taskStore.cleanup());
   const capabilities = { tasks: { cancel: {}, requests: { tools: { call: {} } } } };
-  const tasks = new CoreTasks(ledger);
+  const guard = new CoreGuard(ledger);
   async function newServer() {
     const server = new CoreServer(INFO, { capabilities, taskStore });
-    await tasks.advertise(server);
+    await guard.advertise(server);
     const config = { inputSchema: { item: z.string() } };
-    server.experimental.tasks.registerToolTask("procure", config, tasks.tool(procure));
+    server.experimental.tasks.registerToolTask("procure", config, guard.tool(procure));
     return server;
   }
   return async (request, response) => {

@@ -1,23 +1,20 @@
-package sqlstore
+package book
 
 import (
 	"context"
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/holdback"
 )
 
-var _ holdback.LedgerStore = (*Store)(nil)
-
-func workValues(work holdback.Work) values {
+func workValues(work Work) values {
 	return values{"delegator": work.Delegator, "id": work.ID}
 }
 
-func workRow(work *holdback.Work) []any { return []any{&work.Delegator, &work.ID} }
+func workRow(work *Work) []any { return []any{&work.Delegator, &work.ID} }
 
-// InitHome implements [holdback.LedgerStore].
-func (s *Store) InitHome(ctx context.Context, id string) (home core.Home, err error) {
+// InitHome gives the store the id if it has none, and returns its home.
+func (s *Book) InitHome(ctx context.Context, id string) (home core.Home, err error) {
 	if err := s.pool.exec(ctx, "init_home", values{"ledger": id}); err != nil {
 		return home, err
 	}
@@ -25,16 +22,17 @@ func (s *Store) InitHome(ctx context.Context, id string) (home core.Home, err er
 	return home, err
 }
 
-// LoadLedger implements [holdback.LedgerStore].
-func (s *Store) LoadLedger(ctx context.Context, work holdback.Work) (holdback.LedgerRow, error) {
-	row := holdback.LedgerRow{Work: work}
+// LoadLedger gives a row with no state, and revision zero, if there is none yet.
+func (s *Book) LoadLedger(ctx context.Context, work Work) (LedgerRow, error) {
+	row := LedgerRow{Work: work}
 	err := s.pool.one(ctx, "load_ledger", workValues(work),
 		&row.Home.Ledger, instant{&row.Home.PurgedThrough.Time}, nullable(&row.Revision), nullable(&row.State))
 	return row, err
 }
 
-// SaveLedger implements [holdback.LedgerStore].
-func (s *Store) SaveLedger(ctx context.Context, row holdback.LedgerRow, step core.LedgerStep, effect *holdback.EffectRow, now time.Time) error {
+// SaveLedger saves a step with its records and, if effect is not nil, whatever of the effect is
+// not stored yet. It fails with [ErrConflict] if the stored revision is no longer the row's.
+func (s *Book) SaveLedger(ctx context.Context, row LedgerRow, step core.LedgerStep, effect *EffectRow, now time.Time) error {
 	view := step.View
 	columns := values{
 		"delegator": row.Delegator, "id": row.ID, "revision": row.Revision, "state": string(step.State),
@@ -48,7 +46,7 @@ func (s *Store) SaveLedger(ctx context.Context, row holdback.LedgerRow, step cor
 		write = "insert_ledger"
 	}
 	return s.transact(ctx, func(tx session) error {
-		if err := tx.guard(ctx, write, columns, holdback.ErrConflict); err != nil {
+		if err := tx.guard(ctx, write, columns, ErrConflict); err != nil {
 			return err
 		}
 		for _, record := range step.Records {
@@ -69,32 +67,28 @@ func (s *Store) SaveLedger(ctx context.Context, row holdback.LedgerRow, step cor
 	})
 }
 
-// FindLedgerByTask implements [holdback.LedgerStore].
-func (s *Store) FindLedgerByTask(ctx context.Context, taskID string) (work holdback.Work, err error) {
+func (s *Book) FindLedgerByTask(ctx context.Context, taskID string) (work Work, err error) {
 	err = s.pool.one(ctx, "find_ledger_by_task", values{"task_id": taskID}, workRow(&work)...)
 	return work, missing(err, "ledger for the task", taskID)
 }
 
-// IsFenced implements [holdback.LedgerStore].
-func (s *Store) IsFenced(ctx context.Context, work holdback.Work) (fenced bool, err error) {
+func (s *Book) IsFenced(ctx context.Context, work Work) (fenced bool, err error) {
 	err = s.pool.one(ctx, "is_fenced", workValues(work), &fenced)
 	return fenced, missing(err, "ledger", work.ID)
 }
 
-// LoadEffect implements [holdback.LedgerStore].
-func (s *Store) LoadEffect(ctx context.Context, work holdback.Work, key string) (holdback.EffectRow, error) {
-	given, effect := workValues(work), holdback.EffectRow{Key: key}
+func (s *Book) LoadEffect(ctx context.Context, work Work, key string) (EffectRow, error) {
+	given, effect := workValues(work), EffectRow{Key: key}
 	given["effect_key"] = key
 	err := s.pool.one(ctx, "load_effect", given, &effect.Arguments, nullable(&effect.Result))
 	return effect, missing(err, "effect", key)
 }
 
-// ClaimLedgers implements [holdback.LedgerStore].
-func (s *Store) ClaimLedgers(ctx context.Context, due holdback.Due) ([]holdback.Work, error) {
+func (s *Book) ClaimLedgers(ctx context.Context, due Due) ([]Work, error) {
 	return all(ctx, s.pool, "claim_due_ledgers", dueValues(due), workRow)
 }
 
-// NextLedgerWake implements [holdback.LedgerStore].
-func (s *Store) NextLedgerWake(ctx context.Context, now time.Time) (time.Time, error) {
+// NextLedgerWake gives the first wake-up after now, or the zero time.
+func (s *Book) NextLedgerWake(ctx context.Context, now time.Time) (time.Time, error) {
 	return s.pool.nextWake(ctx, "next_ledger_wake", values{"now": now.UnixMilli()})
 }

@@ -1,4 +1,4 @@
-package sqlstore
+package book
 
 import (
 	"context"
@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/holdback"
 )
-
-var _ holdback.GateStore = (*Store)(nil)
 
 // errNoRow marks a guard whose cause is looked up afterwards.
 var errNoRow = errors.New("no row changed")
@@ -29,8 +26,9 @@ func delegationColumns(step core.Step) values {
 	}
 }
 
-// CreateDelegation implements [holdback.GateStore].
-func (s *Store) CreateDelegation(ctx context.Context, opening holdback.Opening) error {
+// CreateDelegation saves a new delegation with its request, key and hold. It fails with
+// [ErrConflict] if the key no longer names the holder, and with [ErrBudgetExceeded].
+func (s *Book) CreateDelegation(ctx context.Context, opening Opening) error {
 	row := delegationColumns(opening.Step)
 	row["business_key"], row["holder"] = textOrNull(opening.Key), textOrNull(opening.Holder)
 	row["budget"], row["request"] = textOrNull(opening.Budget), opening.Request
@@ -39,7 +37,7 @@ func (s *Store) CreateDelegation(ctx context.Context, opening holdback.Opening) 
 			return err
 		}
 		if opening.Key != "" {
-			if err := tx.guard(ctx, "claim_key", row, holdback.ErrConflict); err != nil {
+			if err := tx.guard(ctx, "claim_key", row, ErrConflict); err != nil {
 				return err
 			}
 		}
@@ -62,19 +60,23 @@ func whyNotInserted(ctx context.Context, tx session, view core.View) error {
 	err := tx.one(ctx, "is_supplier_revoked", values{"supplier": view.Supplier}, new(int64))
 	switch {
 	case err == nil:
-		return refuse(holdback.ErrNotAllowed, "the identity of %q is revoked. Nothing was sent", view.Supplier)
-	case errors.Is(err, holdback.ErrNotFound):
-		return refuse(holdback.ErrInvalidInput, "the id %q is taken, and an id is never reused", view.ID)
+		return refuse(core.ErrNotAllowed, "the identity of %q is revoked. Nothing was sent", view.Supplier)
+	case errors.Is(err, ErrNotFound):
+		return refuse(core.ErrInvalidInput, "the id %q is taken, and an id is never reused", view.ID)
 	}
 	return err
 }
 
-// SaveDelegation implements [holdback.GateStore].
-func (s *Store) SaveDelegation(ctx context.Context, row holdback.DelegationRow, step core.Step) error {
+// SaveDelegation saves a step with its records, result and budget delta, or fails with
+// [ErrConflict] if the stored revision is no longer the row's.
+func (s *Book) SaveDelegation(ctx context.Context, row DelegationRow, step core.Step) error {
+	if step.View.ID != row.ID {
+		return refuse(core.ErrCorruptState, "the row of delegation %q holds the state of another", row.ID)
+	}
 	columns := delegationColumns(step)
-	columns["id"], columns["revision"] = row.ID, row.Revision
+	columns["revision"] = row.Revision
 	return s.transact(ctx, func(tx session) error {
-		if err := tx.guard(ctx, "update_delegation", columns, holdback.ErrConflict); err != nil {
+		if err := tx.guard(ctx, "update_delegation", columns, ErrConflict); err != nil {
 			return err
 		}
 		if err := saveTrail(ctx, tx, step); err != nil {
@@ -110,60 +112,62 @@ func applyDelta(ctx context.Context, tx session, name string, step core.Step) er
 	}
 	budget, err := loadBudget(ctx, tx, name)
 	switch {
-	case errors.Is(err, holdback.ErrNotFound):
-		return refuse(holdback.ErrInvalidInput, "there is no budget %q: set it first", name)
+	case errors.Is(err, ErrNotFound):
+		return refuse(core.ErrInvalidInput, "there is no budget %q: set it first", name)
 	case err != nil:
 		return err
 	case budget.Currency != currency:
-		return refuse(holdback.ErrInvalidInput, "the budget %q is in %s, not %s", name, budget.Currency, currency)
+		return refuse(core.ErrInvalidInput, "the budget %q is in %s, not %s", name, budget.Currency, currency)
 	}
 	left, err := core.FormatMoney(core.Money{
-		MinorUnits: budget.Amount - budget.Held - budget.Spent - budget.WrittenOff, Currency: currency,
+		MinorUnits: budget.Available(), Currency: currency,
 	})
 	if err != nil {
 		return err
 	}
-	return refuse(holdback.ErrBudgetExceeded, "the budget %q has only %s left. Nothing was sent", name, left)
+	return refuse(ErrBudgetExceeded, "the budget %q has only %s left. Nothing was sent", name, left)
 }
 
-func delegationRow(row *holdback.DelegationRow) []any {
+func delegationRow(row *DelegationRow) []any {
 	return []any{&row.ID, &row.Revision, &row.State, nullable(&row.Budget)}
 }
 
-// LoadDelegation implements [holdback.GateStore].
-func (s *Store) LoadDelegation(ctx context.Context, id string) (row holdback.DelegationRow, err error) {
+func (s *Book) LoadDelegation(ctx context.Context, id string) (row DelegationRow, err error) {
 	err = s.pool.one(ctx, "load_delegation", values{"id": id}, delegationRow(&row)...)
 	return row, missing(err, "delegation", id)
 }
 
-// LoadDelegationByKey implements [holdback.GateStore].
-func (s *Store) LoadDelegationByKey(ctx context.Context, delegator, key string) (row holdback.DelegationRow, err error) {
+func (s *Book) LoadDelegationByKey(ctx context.Context, delegator, key string) (row DelegationRow, err error) {
 	given := values{"delegator": delegator, "business_key": key}
 	err = s.pool.one(ctx, "load_delegation_by_key", given, delegationRow(&row)...)
 	return row, missing(err, "delegation with the key", key)
 }
 
-// LoadPayload implements [holdback.GateStore].
-func (s *Store) LoadPayload(ctx context.Context, id string) (request, result string, err error) {
+// LoadPayload gives the request, and the last result or nothing.
+func (s *Book) LoadPayload(ctx context.Context, id string) (request, result string, err error) {
 	err = s.pool.one(ctx, "load_payload", values{"id": id}, &request, nullable(&result))
 	return request, result, missing(err, "delegation", id)
 }
 
-// LoadRecords implements [holdback.GateStore].
-func (s *Store) LoadRecords(ctx context.Context, id string) ([]string, error) {
+// OpenDelegations gives those that have not closed, oldest first. The supplier may be empty.
+func (s *Book) OpenDelegations(ctx context.Context, delegator, supplier string) ([]DelegationRow, error) {
+	return all(ctx, s.pool, "open_delegations", values{"delegator": delegator, "supplier": textOrNull(supplier)}, delegationRow)
+}
+
+func (s *Book) LoadRecords(ctx context.Context, id string) ([]string, error) {
 	return all(ctx, s.pool, "load_records", values{"id": id}, only[string])
 }
 
-// ClaimDelegations implements [holdback.GateStore].
-func (s *Store) ClaimDelegations(ctx context.Context, due holdback.Due, delegator string, protocols, busy []string) ([]holdback.DelegationRow, error) {
+// ClaimDelegations takes due delegations in one of protocols, whose supplier is not busy.
+func (s *Book) ClaimDelegations(ctx context.Context, due Due, delegator string, protocols, busy []string) ([]DelegationRow, error) {
 	given := dueValues(due)
 	given["delegator"], given["protocols"], given["busy"] = delegator, jsonArray(protocols), jsonArray(busy)
-	return all(ctx, s.pool, "claim_due_delegations", given, func(row *holdback.DelegationRow) []any {
+	return all(ctx, s.pool, "claim_due_delegations", given, func(row *DelegationRow) []any {
 		return append(delegationRow(row), &row.Supplier)
 	})
 }
 
-func dueValues(due holdback.Due) values {
+func dueValues(due Due) values {
 	return values{"now": due.Now.UnixMilli(), "until": due.Until.UnixMilli(), "limit": due.Limit}
 }
 
@@ -172,13 +176,12 @@ func jsonArray(items []string) string {
 	return string(text)
 }
 
-// NextDelegationWake implements [holdback.GateStore].
-func (s *Store) NextDelegationWake(ctx context.Context, delegator string, now time.Time) (time.Time, error) {
+// NextDelegationWake gives the first wake-up after now, or the zero time.
+func (s *Book) NextDelegationWake(ctx context.Context, delegator string, now time.Time) (time.Time, error) {
 	return s.pool.nextWake(ctx, "next_delegation_wake", values{"delegator": delegator, "now": now.UnixMilli()})
 }
 
-// SetBudget implements [holdback.GateStore].
-func (s *Store) SetBudget(ctx context.Context, name string, limit core.Money) error {
+func (s *Book) SetBudget(ctx context.Context, name string, limit core.Money) error {
 	err := s.pool.guard(ctx, "set_budget",
 		values{"name": name, "currency": limit.Currency, "amount": limit.MinorUnits}, errNoRow)
 	if err != errNoRow {
@@ -189,23 +192,22 @@ func (s *Store) SetBudget(ctx context.Context, name string, limit core.Money) er
 	case err != nil:
 		return err
 	case budget.Currency != limit.Currency:
-		return refuse(holdback.ErrInvalidInput, "the budget %q is in %s, not %s", name, budget.Currency, limit.Currency)
+		return refuse(core.ErrInvalidInput, "the budget %q is in %s, not %s", name, budget.Currency, limit.Currency)
 	}
-	return refuse(holdback.ErrBudgetExceeded, "the budget %q already uses more than the new limit", name)
+	return refuse(ErrBudgetExceeded, "the budget %q already uses more than the new limit", name)
 }
 
-// LoadBudget implements [holdback.GateStore].
-func (s *Store) LoadBudget(ctx context.Context, name string) (holdback.Budget, error) {
+func (s *Book) LoadBudget(ctx context.Context, name string) (Budget, error) {
 	return loadBudget(ctx, s.pool, name)
 }
 
-func loadBudget(ctx context.Context, s session, name string) (b holdback.Budget, err error) {
-	err = s.one(ctx, "read_budget", values{"name": name}, &b.Name, &b.Currency, &b.Amount, &b.Held, &b.Spent, &b.WrittenOff)
+func loadBudget(ctx context.Context, s session, name string) (b Budget, err error) {
+	err = s.one(ctx, "read_budget", values{"name": name}, &b.Name, &b.Currency, &b.Limit, &b.Held, &b.Spent, &b.WrittenOff)
 	return b, missing(err, "budget", name)
 }
 
-// RevokeSupplier implements [holdback.GateStore].
-func (s *Store) RevokeSupplier(ctx context.Context, supplier string, now time.Time) (open []string, err error) {
+// RevokeSupplier bars new delegations to a supplier, and gives the ids of its open ones.
+func (s *Book) RevokeSupplier(ctx context.Context, supplier string, now time.Time) (open []string, err error) {
 	given := values{"supplier": supplier, "now": now.UnixMilli()}
 	err = s.transact(ctx, func(tx session) error {
 		if err := tx.lock(ctx, "lock_supplier", given); err != nil {
@@ -220,9 +222,8 @@ func (s *Store) RevokeSupplier(ctx context.Context, supplier string, now time.Ti
 	return open, err
 }
 
-// Exposure implements [holdback.GateStore].
-func (s *Store) Exposure(ctx context.Context, delegator string) ([]holdback.Exposure, error) {
-	return all(ctx, s.pool, "exposure", values{"delegator": delegator}, func(row *holdback.Exposure) []any {
+func (s *Book) Exposure(ctx context.Context, delegator string) ([]Exposure, error) {
+	return all(ctx, s.pool, "exposure", values{"delegator": delegator}, func(row *Exposure) []any {
 		return []any{&row.Currency, &row.Obligation, new(int64), &row.Held, instant{&row.OldestOpenedAt}}
 	})
 }

@@ -1,4 +1,4 @@
-package sqlstore
+package book
 
 import (
 	"context"
@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/holdback"
 )
 
 //go:embed sql/*.sql
@@ -71,12 +70,12 @@ type session struct {
 func (s session) bind(name string, given values) (string, []any) {
 	found, ok := s.statements[name]
 	if !ok {
-		panic("sqlstore: no statement " + name)
+		panic("holdback: no statement " + name)
 	}
 	args := make([]any, len(found.parameters))
 	for i, parameter := range found.parameters {
 		if args[i], ok = given[parameter]; !ok {
-			panic("sqlstore: " + name + " needs @" + parameter)
+			panic("holdback: " + name + " needs @" + parameter)
 		}
 	}
 	return found.text, args
@@ -91,7 +90,7 @@ func (s session) guard(ctx context.Context, name string, given values, otherwise
 	text, args := s.bind(name, given)
 	result, err := s.on.ExecContext(ctx, text, args...)
 	if err != nil {
-		return fmt.Errorf("sqlstore: %s: %w", name, err)
+		return fmt.Errorf("holdback: %s: %w", name, err)
 	}
 	changed, err := result.RowsAffected()
 	if err == nil && changed == 0 {
@@ -113,31 +112,31 @@ func all[T any](ctx context.Context, s session, name string, given values, colum
 	text, args := s.bind(name, given)
 	rows, err := s.on.QueryContext(ctx, text, args...)
 	if err != nil {
-		return nil, fmt.Errorf("sqlstore: %s: %w", name, err)
+		return nil, fmt.Errorf("holdback: %s: %w", name, err)
 	}
 	defer rows.Close()
 	var found []T
 	for rows.Next() {
 		var row T
 		if err := rows.Scan(columns(&row)...); err != nil {
-			return nil, fmt.Errorf("sqlstore: %s: %w", name, err)
+			return nil, fmt.Errorf("holdback: %s: %w", name, err)
 		}
 		found = append(found, row)
 	}
 	return found, rows.Err()
 }
 
-// one scans the only row into columns, or fails with [holdback.ErrNotFound].
+// one scans the only row into columns, or fails with [ErrNotFound].
 func (s session) one(ctx context.Context, name string, given values, columns ...any) error {
 	found, err := all(ctx, s, name, given, func(*struct{}) []any { return columns })
 	if err == nil && len(found) == 0 {
-		return holdback.ErrNotFound
+		return ErrNotFound
 	}
 	return err
 }
 
 func (s session) nextWake(ctx context.Context, name string, given values) (wake time.Time, err error) {
-	if err = s.one(ctx, name, given, instant{&wake}); errors.Is(err, holdback.ErrNotFound) {
+	if err = s.one(ctx, name, given, instant{&wake}); errors.Is(err, ErrNotFound) {
 		return time.Time{}, nil
 	}
 	return wake, err

@@ -1,32 +1,47 @@
 // Push notifications. One could spend a hold by saying `completed`, so each proves its sender.
 import { gate, InvalidInput, NotAllowed, TooLarge } from "../core/index.js";
 import { httpUrl, readBody } from "../http.js";
-import { base64url, sha256Hex, utf8 } from "../json.js";
-export class PushInbox {
+import { base64url, hex, sha256Hex, utf8 } from "../json.js";
+const SHORTEST_SECRET = 16;
+/** The delegation that a token claims to be for. */
+function claimedBy(token) {
+    const [encoded = ""] = token.split(".");
+    try {
+        const binary = atob(encoded.replaceAll("-", "+").replaceAll("_", "/"));
+        return new TextDecoder().decode(Uint8Array.from(binary, (byte) => byte.charCodeAt(0)));
+    }
+    catch {
+        return "";
+    }
+}
+export class Inbox {
     #url;
     #secret;
     #book;
     constructor({ url, secret }, book) {
-        this.#url = httpUrl(url);
-        this.#secret = secret.trim();
+        if (secret.length < SHORTEST_SECRET) {
+            throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
+        }
+        this.#url = httpUrl(url).href;
+        this.#secret = secret;
         this.#book = book;
-        if (this.#secret.length < 32)
-            throw new InvalidInput("the push secret needs 32 characters or more");
     }
-    /** Where the supplier of one delegation sends its notifications, and with what token. */
+    /** Where one delegation's notifications go, and their token, which every SDK derives alike. */
     async address(id) {
-        const url = new URL(this.#url);
-        url.searchParams.set("delegation", id);
         const hmac = { name: "HMAC", hash: "SHA-256" };
         const key = await crypto.subtle.importKey("raw", utf8(this.#secret), hmac, false, ["sign"]);
-        return { url: url.href, token: base64url(await crypto.subtle.sign(hmac, key, utf8(id))) };
+        const tag = hex(await crypto.subtle.sign(hmac, key, utf8(id)));
+        const name = base64url(utf8(id));
+        return { url: this.#url, token: `${name.padEnd(Math.ceil(name.length / 4) * 4, "=")}.${tag}` };
     }
     async receive(request) {
         return new Response(null, { status: await this.#status(request) });
     }
     async #status(request) {
-        const id = new URL(request.url).searchParams.get("delegation") ?? "";
-        const given = request.headers.get("x-a2a-notification-token") ?? "";
+        const { headers } = request;
+        // The official servers do not agree on the header's name.
+        const given = headers.get("x-a2a-notification-token") ?? headers.get("a2a-notification-token") ?? "";
+        const id = claimedBy(given);
         // Comparing hashes lets no timing tell how much of a token was right.
         if ((await sha256Hex(given)) !== (await sha256Hex((await this.address(id)).token)))
             return 401;
@@ -38,7 +53,7 @@ export class PushInbox {
         catch (error) {
             // A notification may overtake the reply that names the task. The next poll makes up for it.
             if (error instanceof NotAllowed)
-                return 202;
+                return 204;
             if (error instanceof TooLarge)
                 return 413;
             if (error instanceof InvalidInput)
