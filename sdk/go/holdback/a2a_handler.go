@@ -199,7 +199,7 @@ func (l *Ledger) locate(ctx context.Context, sent *a2a.Message, task a2a.TaskID)
 		return located{}, err
 	}
 	address, err := core.Locate(message)
-	return located{book.Work{message.Delegator, address.ID}, message, address.Compensate}, err
+	return located{book.Work{Delegator: message.Delegator, ID: address.ID}, message, address.Compensate}, err
 }
 
 // ownerOf finds a task's ledger. To anyone but its delegator, the task does not exist.

@@ -44,6 +44,13 @@ func artifact(result holdback.Result) string {
 	return result.Task.Artifacts[0].Parts[0].Text()
 }
 
+func trail(ctx context.Context, delegation *holdback.Delegation) (lines string) {
+	for _, record := range must(delegation.Records(ctx)) {
+		lines += record.Line + "\n"
+	}
+	return lines
+}
+
 func bodyOf(r *http.Request) string {
 	body := must(io.ReadAll(r.Body))
 	r.Body = io.NopCloser(bytes.NewReader(body))
@@ -78,7 +85,7 @@ func TestRevokedWorkIsUndoneAndKeepsItsPartialArtifacts(t *testing.T) {
 			is(t, <-shop.causes, holdback.ErrFenced)
 		}
 		equal(t, shop.cancels.Load(), 1)
-		contains(t, strings.Join(must(delegation.Records(ctx)), "\n"), "plans changed")
+		contains(t, trail(ctx, delegation), "plans changed")
 		until(t, "no stream is open", func() bool { return shop.serving.Load() == 0 })
 	})
 }
@@ -274,7 +281,7 @@ func TestOnlyARulingReleasesAPlainSuppliersHold(t *testing.T) {
 	ruling := holdback.Ruling{Verdict: "write_off", Amount: "300.00 USD", By: "treasury", Reason: "restocking"}
 	newKey := must(holdback.GenerateKey(holdback.ES256))
 	is(t, delegation.Rule(ctx, newKey, ruling), holdback.ErrEvidenceRefused)
-	ok(t, delegation.Rekey(ctx, holdback.Keys{Oversight: must(holdback.PublicKeys(newKey))}))
+	ok(t, delegation.Rekey(ctx, holdback.Pins{Oversight: must(holdback.PublicKeys(newKey))}))
 	ok(t, delegation.Rule(ctx, newKey, ruling))
 	equal(t, settled(t, delegation, "written_off").WrittenOff, 30000)
 }
@@ -288,7 +295,7 @@ func TestARotatedKeyIsFetchedFromTheCard(t *testing.T) {
 	before.replacedBy.Store((&shop{location: before.location, tasks: before.tasks, erp: before.erp}).open(t))
 	ok(t, delegation.Revoke(ctx, ""))
 	settled(t, delegation, "compensated")
-	contains(t, strings.Join(must(delegation.Records(ctx)), "\n"), "refused")
+	contains(t, trail(ctx, delegation), "refused")
 }
 
 func TestAPinnedKeyIsNotTakenFromTheCard(t *testing.T) {
@@ -301,7 +308,7 @@ func TestAPinnedKeyIsNotTakenFromTheCard(t *testing.T) {
 	shop.untilPlaced(t, 1)
 	ok(t, delegation.Revoke(ctx, ""))
 	until(t, "a receipt is refused", func() bool {
-		return strings.Contains(strings.Join(must(delegation.Records(ctx)), "\n"), "refused")
+		return strings.Contains(trail(ctx, delegation), "refused")
 	})
 	equal(t, must(delegation.View(ctx)).Held, 125000)
 	ok(t, delegation.Rekey(ctx, holdback.Pins{Keys: must(holdback.PublicKeys(key))}))

@@ -87,7 +87,8 @@ type workKey struct{ ledger *Ledger }
 
 // Apply saves the intent, makes the change and records it. ctx must come from an executor served by
 // [Ledger.NewHandler]. Once the work is revoked, Apply fails with [ErrFenced]. A repeat of an effect
-// that committed gives its recorded result.
+// that committed gives its recorded result. A commit that will be undone, because it came after the
+// fence or after its lease, is a failure too.
 func (e *Effect[A, R]) Apply(ctx context.Context, argument A) (result R, err error) {
 	work, ok := ctx.Value(workKey{e.ledger}).(book.Work)
 	if !ok {
@@ -153,14 +154,25 @@ func (e *Effect[A, R]) begin(ctx context.Context, work book.Work, argument A) (e
 	return effect, action, err
 }
 
-// report records that an attempt committed or, with nil, that it was refused.
+// report records that an attempt committed or, with nil, that it was refused. It fails if the commit
+// is not to stand.
 func (e *Effect[A, R]) report(ctx context.Context, work book.Work, attempt core.Action, committed *book.EffectRow) error {
-	return persist(ctx, reportPatience, func() error {
-		_, err := e.ledger.apply(ctx, work, committed, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
+	var step core.LedgerStep
+	err := persist(ctx, reportPatience, func() (err error) {
+		step, err = e.ledger.apply(ctx, work, committed, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
 			return state.Report(home, attempt.Ticket, committed != nil, now)
 		})
 		return err
 	})
+	switch {
+	case err != nil || committed == nil:
+		return err
+	case step.View.Fenced:
+		return refuse(ErrFenced, "the delegator has taken this work back, so %s will be undone", e.config.Kind)
+	case step.Decision == "late":
+		return refuse(ErrNotAllowed, "%s committed after its lease ended, so it will be undone", e.config.Kind)
+	}
+	return nil
 }
 
 // bounded keeps a handler that hangs from blocking its own retry for good.

@@ -281,6 +281,19 @@ func TestAnAttemptInDoubtIsWaitedOut(t *testing.T) {
 	settled(t, delegation, "compensated")
 }
 
+func TestACommitAfterItsLeaseIsNotPaidFor(t *testing.T) {
+	ctx := begin(t)
+	calendar := new(clock)
+	shop := (&shop{
+		config:      holdback.LedgerConfig{Clock: calendar.now},
+		beforeApply: func() error { calendar.skip(11 * time.Minute); return nil },
+	}).open(t)
+	view := settled(t, order(ctx, connect(ctx, runningGate(t), shop), "chairs"), "compensated")
+	equal(t, view.Task, core.TaskFailed)
+	equal(t, view.Spent, 0)
+	equal(t, shop.erp.tally(), tally{placed: 1})
+}
+
 func TestARefusedEffectNeedsNoCompensation(t *testing.T) {
 	ctx := begin(t)
 	shop := (&shop{beforeApply: func() error { return holdback.ErrNotApplied }}).open(t)

@@ -272,6 +272,28 @@ test("a repeated effect gives its recorded result, and a refusal leaves nothing 
   );
 });
 
+test("a commit after its lease is not paid for", async (t) => {
+  const erp = new Map();
+  let ahead = 0;
+  const apply = (order, { key }) => ((ahead = 61_000), void erp.set(key, order));
+  const clock = () => Date.now() + ahead;
+  const { acme } = await startPair(t, { execute: orderAndComplete, erp, effect: { apply }, clock });
+  const view = await (await acme.delegate("chairs", HOLD)).settled(PATIENCE);
+  assert.deepEqual([view.task, view.reason, view.spent, erp.size], ["failed", "compensated", 0, 0]);
+});
+
+test("an effect whose lease ends while its intent is saved is not attempted", async (t) => {
+  let readings = 0;
+  const { acme, supplier } = await startPair(t, {
+    execute: orderAndComplete,
+    effect: { leaseMs: 1, apply: () => assert.fail("it was attempted") },
+    clock: () => Date.now() + readings++,
+  });
+  const view = await (await acme.delegate("chairs", HOLD)).settled(PATIENCE);
+  assert.deepEqual([view.task, view.spent], ["failed", 0]);
+  assert.ok(supplier.errors[0].cause instanceof NotApplied);
+});
+
 test("an undo is retried after a restart, and its fee is kept", async (t) => {
   const undo = () => Promise.reject(new Error("the ERP refused token s3cret"));
   const { acme, supplier, erp } = await startPair(t, { effect: { undo } });

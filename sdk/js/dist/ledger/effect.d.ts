@@ -34,7 +34,8 @@ export interface EffectDefinition<Value, Result> {
 }
 /**
  * Performs the effect for `work`, or throws `Fenced`. A repeat gives the recorded result. The value
- * and the result must be JSON; `name` tells several effects of one kind apart.
+ * and the result must be JSON; `name` tells several effects of one kind apart. A commit that will be
+ * undone, because it came after the fence or after its lease, throws too.
  */
 export type Effect<Value, Result> = (work: Work, value: Value, options?: {
     name?: string;

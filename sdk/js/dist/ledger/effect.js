@@ -1,5 +1,5 @@
 // Something that changes the world, with its intent saved first.
-import { HoldbackError, ledger } from "../core/index.js";
+import { Fenced, HoldbackError, ledger, NotAllowed } from "../core/index.js";
 import { canonical } from "../json.js";
 import { abortAfter, sleep } from "../waiting.js";
 /** Throw this from `apply` only when the downstream system definitely refused. */
@@ -17,8 +17,7 @@ export function createEffect(journal, observer, kind, definition) {
     async function report(owner, ticket, committed, writes) {
         for (;;) {
             try {
-                await journal.apply(owner, (state, home, now) => ledger.report(state, home, ticket, committed, now), { also: () => writes });
-                return;
+                return await journal.apply(owner, (state, home, now) => ledger.report(state, home, ticket, committed, now), { also: () => writes });
             }
             catch (error) {
                 if (error instanceof HoldbackError)
@@ -34,6 +33,8 @@ export function createEffect(journal, observer, kind, definition) {
         const callOff = abortAfter(lease, leftMs);
         let result;
         try {
+            if (leftMs <= 0)
+                throw new NotApplied("the lease ended while the intent was being saved");
             result = await definition.apply(value, { key, signal: lease.signal });
         }
         catch (error) {
@@ -45,6 +46,7 @@ export function createEffect(journal, observer, kind, definition) {
             callOff();
         }
         const writes = [];
+        let step;
         try {
             const params = {
                 ...owner,
@@ -54,7 +56,14 @@ export function createEffect(journal, observer, kind, definition) {
             writes.push({ name: "save_effect_result", params });
         }
         finally {
-            await report(owner, ticket, true, writes);
+            // It has committed, even if its result cannot be stored.
+            step = await report(owner, ticket, true, writes);
+        }
+        if (step.view.fenced) {
+            throw new Fenced(`the delegator has taken this work back, so ${kind} will be undone`);
+        }
+        if (step.decision === "late") {
+            throw new NotAllowed(`${kind} committed after its lease ended, so it will be undone`);
         }
         return result;
     }

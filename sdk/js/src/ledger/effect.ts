@@ -1,6 +1,6 @@
 // Something that changes the world, with its intent saved first.
 
-import { HoldbackError, ledger, type Action } from "../core/index.js";
+import { Fenced, HoldbackError, ledger, NotAllowed, type Action } from "../core/index.js";
 import { canonical } from "../json.js";
 import type { Observer } from "../observer.js";
 import type { Write } from "../store/database.js";
@@ -46,7 +46,8 @@ export interface EffectDefinition<Value, Result> {
 
 /**
  * Performs the effect for `work`, or throws `Fenced`. A repeat gives the recorded result. The value
- * and the result must be JSON; `name` tells several effects of one kind apart.
+ * and the result must be JSON; `name` tells several effects of one kind apart. A commit that will be
+ * undone, because it came after the fence or after its lease, throws too.
  */
 export type Effect<Value, Result> = (
   work: Work,
@@ -71,15 +72,14 @@ export function createEffect<Value, Result>(
     ticket: string,
     committed: boolean,
     writes: Write[],
-  ): Promise<void> {
+  ): Promise<ledger.Step> {
     for (;;) {
       try {
-        await journal.apply(
+        return await journal.apply(
           owner,
           (state, home, now) => ledger.report(state, home, ticket, committed, now),
           { also: () => writes },
         );
-        return;
       } catch (error) {
         if (error instanceof HoldbackError) throw error;
         observer.failed(`reporting an effect of ${owner.id}`, error);
@@ -100,6 +100,7 @@ export function createEffect<Value, Result>(
     const callOff = abortAfter(lease, leftMs);
     let result: Result;
     try {
+      if (leftMs <= 0) throw new NotApplied("the lease ended while the intent was being saved");
       result = await definition.apply(value, { key, signal: lease.signal });
     } catch (error) {
       if (error instanceof NotApplied) await report(owner, ticket, false, []);
@@ -108,6 +109,7 @@ export function createEffect<Value, Result>(
       callOff();
     }
     const writes: Write[] = [];
+    let step: ledger.Step;
     try {
       const params = {
         ...owner,
@@ -116,7 +118,14 @@ export function createEffect<Value, Result>(
       };
       writes.push({ name: "save_effect_result", params });
     } finally {
-      await report(owner, ticket, true, writes);
+      // It has committed, even if its result cannot be stored.
+      step = await report(owner, ticket, true, writes);
+    }
+    if (step.view.fenced) {
+      throw new Fenced(`the delegator has taken this work back, so ${kind} will be undone`);
+    }
+    if (step.decision === "late") {
+      throw new NotAllowed(`${kind} committed after its lease ended, so it will be undone`);
     }
     return result;
   }
