@@ -110,6 +110,55 @@ async def test_push_brings_the_end_without_polling(new_gate, stock_agent, until,
         assert order_text(await order.result(60)) == "order slow"
 
 
+def cutting(agent, cut, then):
+    """Breaks off the first stream once `cut` is set, as a proxy would. `then` takes the rest."""
+
+    async def first(scope, receive, send):
+        agent.fault = then
+        stream = asyncio.create_task(agent.app(scope, receive, send))
+        await cut.wait()
+        stream.cancel()
+
+    return first
+
+
+@every_dialect
+async def test_a_stream_that_is_cut_is_taken_up_again(new_gate, stock_agent, until, dialect):
+    agent, cut, resumed = await stock_agent(*dialect), asyncio.Event(), asyncio.Event()
+
+    async def watched(scope, receive, send):
+        async def noted(message):
+            await send(message)
+            if message.get("body"):
+                resumed.set()
+
+        await agent.app(scope, receive, noted)
+
+    agent.fault = cutting(agent, cut, watched)
+    supplier = await new_gate().connect(agent.url, token="work", control_token="control")
+    order = await supplier.delegate("slow", hold=HOLD, **NO_POLLING)
+    cut.set()
+    await until(resumed.is_set)
+    agent.finish.set()
+
+    assert order_text(await order.result(60)) == "order slow"
+    assert [it["authorization"] for it in agent.requests] == ["Bearer work", "Bearer control"]
+
+
+async def test_a_refused_subscription_leaves_the_task_to_polling(new_gate, stock_agent, until):
+    agent, cut = await stock_agent(), asyncio.Event()
+    challenge = {"WWW-Authenticate": 'Bearer error="insufficient_scope"'}
+    agent.fault = cutting(agent, cut, Response("no", 403, challenge))
+    order = await (await new_gate().connect(agent.url)).delegate("slow", hold=HOLD, poll_after=2)
+    cut.set()
+    await until(lambda: len(agent.requests) == 2 and not agent.open_requests)
+    assert (await order.refresh()).obligation == "open"
+
+    agent.fault = None
+    agent.finish.set()
+    assert (await order.settled(60)).reason == "completed"
+
+
 @pytest.mark.parametrize("forged", [None, "", "x", "é.é", "ZC0x." + "0" * 64])
 async def test_a_push_without_our_token_is_refused(new_gate, stock_agent, forged):
     gate = new_gate(webhook=holdback.Webhook("https://buyer.example/push", SECRET))

@@ -10,7 +10,12 @@ from a2a.helpers import new_task_from_user_message, new_text_part
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.request_handlers import DefaultRequestHandler
 from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes, create_rest_routes
-from a2a.server.tasks import InMemoryTaskStore, TaskUpdater
+from a2a.server.tasks import (
+    BasePushNotificationSender,
+    InMemoryPushNotificationConfigStore,
+    InMemoryTaskStore,
+    TaskUpdater,
+)
 from a2a.types import (
     AgentCard,
     CancelTaskRequest,
@@ -68,7 +73,7 @@ def card_for(url, dialect=DIALECTS[0], skills=({"id": "procure"},)):
         "supportedInterfaces": [
             {"url": url, "protocolBinding": binding, "protocolVersion": version}
         ],
-        "capabilities": {"streaming": True},
+        "capabilities": {"streaming": True, "pushNotifications": True},
         "defaultInputModes": ["text/plain"],
         "defaultOutputModes": ["text/plain"],
         "skills": [about | {"tags": ["chairs"]} | skill for skill in skills],
@@ -81,7 +86,16 @@ async def serve(stack, ledger, executor, *, tasks=None, scopes=None, skill_of=No
     tasks = tasks or InMemoryTaskStore()
     card = await ledger.advertise(card_for(url, **card), scopes=scopes)
     plugins = ledger.plugins(tasks, skill_of=skill_of)
-    handler = DefaultRequestHandler(ledger.wrap(executor), tasks, card, plugins=plugins)
+    pusher = await stack.enter_async_context(httpx.AsyncClient(trust_env=False, verify=False))
+    configs = InMemoryPushNotificationConfigStore()
+    handler = DefaultRequestHandler(
+        ledger.wrap(executor),
+        tasks,
+        card,
+        plugins=plugins,
+        push_config_store=configs,
+        push_sender=BasePushNotificationSender(pusher, configs),
+    )
     routes = [
         *create_agent_card_routes(card),
         *create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True),

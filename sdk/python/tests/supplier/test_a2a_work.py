@@ -5,12 +5,13 @@ import asyncio
 import httpx
 import jwt
 import pytest
+from a2a.client import A2AClientError
 from a2a.helpers import new_text_artifact, new_text_message
 from a2a.server.agent_execution import AgentExecutor
 from a2a.server.cluster import VersionedDatabaseTaskStore
 from a2a.server.tasks import InMemoryTaskStore
 from a2a.types import Task, TaskState, TaskStatus
-from a2a.utils.errors import InvalidParamsError, InvalidRequestError, TaskNotFoundError
+from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from .server import Agent, Caller, answer_in, every_dialect, ordering, serve, state
@@ -108,7 +109,7 @@ async def test_a_caller_cannot_touch_anothers_work(stack, open_ledger, erp, kms)
     with pytest.raises(TaskNotFoundError):
         await other.send(taskId=task.id)
     for attempt in (other.send, other.compensate):
-        with pytest.raises(InvalidRequestError):
+        with pytest.raises(A2AClientError, match="403"):
             await attempt(sent)
     own = claims(await other.compensate(sent | {"delegator": OTHER}), kms, OTHER)
     assert own["outcome"] == "no_compensation_required"
@@ -125,27 +126,28 @@ async def test_a_second_credential_speaks_for_the_same_delegator(stack, open_led
     url = await serve(stack, ledger, ordering(declare(ledger, erp), then_wait=False))
     sent = await envelope(ledger)
     await Caller(stack, url, user="worker").send(sent, wait=True)
-    with pytest.raises(InvalidRequestError, match="which delegator"):
+    with pytest.raises(A2AClientError, match="403"):
         await Caller(stack, url, user="stranger").compensate(sent)
     answer = await Caller(stack, url, user="auditor").compensate(sent)
     assert claims(answer, kms)["outcome"] == "compensated"
 
 
 async def test_an_unauthenticated_caller_is_refused_unless_the_message_is_trusted(
-    stack, open_ledger, erp, kms, until
+    stack, open_ledger, erp, kms, until, caplog
 ):
     wary, trusting = open_ledger(), open_ledger(trust_message=True)
     sent = await envelope(wary)
     refused = Caller(stack, await serve(stack, wary, ordering(declare(wary, erp))), user=None)
     for message in (sent, None, sent | {"compensate": True}):
-        with pytest.raises(InvalidRequestError, match="trust_message"):
+        with pytest.raises(A2AClientError, match="403"):
             await refused.send(message)
+    assert "set delegator_of or trust_message" in caplog.text
 
     agent = ordering(declare(trusting, erp))
     trusted = Caller(stack, await serve(stack, trusting, agent), user=None)
     task = await trusted.send(sent)
     await until(lambda: erp.open)
-    with pytest.raises(InvalidRequestError):
+    with pytest.raises(A2AClientError, match="403"):
         await refused.cancel(task)
     assert claims(answer_in(await trusted.cancel(task)), kms)["outcome"] == "compensated"
 

@@ -107,7 +107,7 @@ async def test_the_card_can_demand_scopes(new_gate):
         assert (refusal.value.missing, fake.orders) == (["read"], [])
 
 
-async def test_leaving_ends_everything_that_it_started(new_gate, until):
+async def test_leaving_ends_everything_that_it_started(new_gate, until, caplog):
     before, gate = asyncio.all_tasks(), new_gate()
     async with FakeSupplier() as fake, gate.running():
         await (await gate.connect(fake.url)).delegate("40 chairs", hold="1250.00 USD")
@@ -118,5 +118,6 @@ async def test_leaving_ends_everything_that_it_started(new_gate, until):
         return [t for t in asyncio.all_tasks() - before if "_shutdown_watcher" not in repr(t)]
 
     await until(lambda: not left())
+    assert not caplog.records
     with pytest.raises(ConnectionError):
         await gate.connect(fake.url)

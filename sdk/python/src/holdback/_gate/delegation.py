@@ -177,6 +177,16 @@ class Delegation:
     def __repr__(self) -> str:
         return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
 
+    async def _check_undone(self) -> None:
+        """Raises unless nothing stands, which is when the work may be ordered again."""
+        view = self._view
+        again = {"key": view.detail["key"], "supersedes": view.id, "payload_digest": view.id}
+        # The attempt is never opened, so it needs neither keys nor a route.
+        options = again | {"exemption": "shared_coordinator"}
+        parties = (view.detail["endpoint"], view.delegator, view.supplier)
+        terms = gate.Terms("a2a", *parties, view.detail["class"], 0, view.currency, options)
+        gate.claim(await self._state(), terms)
+
     async def _record(self, event: Event) -> View:
         self._view = (await self._runtime.record(self.id, event)).view
         return self._view

@@ -40,6 +40,8 @@ class LedgerExecutor(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
         if (send := Send.of(context.call_context)) is None:
             raise RuntimeError("the request handler also needs plugins=ledger.plugins(tasks)")
+        if send.reply:
+            return await event_queue.enqueue_event(send.reply)
         task_id = context.task_id or ""
         work = await self._ledger.admit(send.envelope, delegator=send.delegator, task_id=task_id)
         if work.decision == "repeat":

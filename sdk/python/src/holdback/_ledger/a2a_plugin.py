@@ -5,8 +5,9 @@ the executor's wrapper, because only then has the server chosen a task id.
 """
 
 import asyncio
+import contextlib
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from a2a.plugins import ServerPlugin, ServerRequest
@@ -26,8 +27,15 @@ from google.protobuf.json_format import MessageToDict
 from holdback._clock import Clock
 from holdback._errors import InvalidInput, NotAllowed, TooLarge
 from holdback._json import compact
-from holdback._ledger.a2a_wire import URI, Send, answering_message, answering_task, envelope_of
+from holdback._ledger.a2a_wire import (
+    Send,
+    answering_message,
+    answering_task,
+    envelope_of,
+    forbidden,
+)
 from holdback._ledger.work import Work
+from holdback._worker import log
 from holdback.core import admission
 from holdback.core import ledger as core
 
@@ -41,7 +49,6 @@ _UNDONE_STATES = (
     TaskState.TASK_STATE_FAILED,
     TaskState.TASK_STATE_REJECTED,
 )
-_ANSWERED = f"{URI}#answered"
 # A repeat can overtake the first send between its admission and the saving of its task.
 _WAITS_FOR_TASK = (0.02, 0.05, 0.1, 0.25, 0.5, 1, 1, 2)
 
@@ -80,18 +87,13 @@ class LedgerPlugin(ServerPlugin):
     async def _send(self, request: ServerRequest, call: _Call) -> Any:
         """For a stream, this runs once for each event."""
         context, message = request.context, request.payload.message
-        if _ANSWERED in context.state:
-            # a2a-sdk has no public way to end a stream. Imported here, a release that moves this
-            # spoils only the end of a stream whose answer has been sent.
-            from a2a.plugins._sentinels import STREAM_END
-
-            return STREAM_END
         if (send := Send.of(context)) is None:
             send, compensate = await self._read(request)
             if compensate:
                 answer = await self._ledger.compensate(send.envelope, delegator=send.delegator)
-                context.state[_ANSWERED] = True
-                return answering_message(answer, message.context_id)
+                send.reply = answering_message(answer, message.context_id)
+                if request.method == "send_message":
+                    return send.reply
             send.attach(context)
         event = await call()
         if send.repeat_of and isinstance(event, Message):
@@ -109,7 +111,10 @@ class LedgerPlugin(ServerPlugin):
             raise TaskNotFoundError
         claimed = envelope.get("delegator") if isinstance(envelope, dict) else None
         delegator = work.delegator if work else await self._speaks_for(context, claimed)
-        compensate = envelope is not None and _asks_for_compensation(delegator, envelope)
+        compensate = False
+        if envelope is not None:
+            with _at_the_door(context):
+                compensate = core.locate(core.Message(delegator, compact(envelope))).compensate
         if compensate and message.task_id:
             raise InvalidInput("compensation names its task in referenceTaskIds, not in taskId")
         may_interrupt = functools.partial(self._may_interrupt, request, self._clock.now())
@@ -177,12 +182,19 @@ class LedgerPlugin(ServerPlugin):
 
     async def _speaks_for(self, context: ServerCallContext, claimed: object) -> str:
         user = context.user.user_name if context.user.is_authenticated else None
-        return await self._ledger.speaks_for(context, user=user, claimed=claimed)
+        with _at_the_door(context):
+            return await self._ledger.speaks_for(context, user=user, claimed=claimed)
 
     async def _stored(self, task_id: str, context: ServerCallContext) -> Task | None:
         found = await self._tasks.get(task_id, context)
         return found.task if isinstance(found, StoredTask) else found
 
 
-def _asks_for_compensation(delegator: str, envelope: Any) -> bool:
-    return core.locate(core.Message(delegator, compact(envelope))).compensate
+@contextlib.contextmanager
+def _at_the_door(context: ServerCallContext) -> Iterator[None]:
+    """Only for what comes before admission: on a 403, a buyer frees its hold with no receipt."""
+    try:
+        yield
+    except NotAllowed as error:
+        log.warning("a caller was turned away: %s", error)
+        raise forbidden(context, str(error)) from None

@@ -7,7 +7,13 @@ from typing import Any
 
 from a2a.server.context import ServerCallContext
 from a2a.types import AgentCard, Message, Part, Role, Task
+from a2a.utils.errors import (
+    A2A_ERROR_MAPPING,
+    ErrorMapping,
+    InvalidRequestError,
+)
 from google.protobuf.json_format import MessageToDict, ParseDict
+from starlette.exceptions import HTTPException
 
 from holdback._errors import InvalidInput
 
@@ -24,6 +30,8 @@ class Send:
     may_interrupt: Callable[[], bool]
     repeat_of: str | None = None
     """Set by the wrapper: the task to answer with, in place of whatever it enqueued."""
+    reply: Message | None = None
+    """Set by the plugin: all that the wrapper is to enqueue, since a hook cannot end a stream."""
 
     def attach(self, context: ServerCallContext) -> None:
         context.state[URI] = self
@@ -32,6 +40,21 @@ class Send:
     def of(context: ServerCallContext) -> "Send | None":
         found: Send | None = context.state.get(URI)
         return found
+
+
+class _Forbidden(InvalidRequestError):
+    pass
+
+
+A2A_ERROR_MAPPING[_Forbidden] = ErrorMapping(403, "PERMISSION_DENIED", "PERMISSION_DENIED")
+
+
+def forbidden(context: ServerCallContext, why: str) -> Exception:
+    """HTTP 403, for which a2a-sdk has no error. Its JSON-RPC route for 0.3 cannot give one."""
+    rpc_method = context.state.get("method")
+    if rpc_method is None:
+        return _Forbidden(why)
+    return InvalidRequestError(why) if "/" in rpc_method else HTTPException(403, why)
 
 
 def declaring(card: AgentCard, entry: dict[str, Any]) -> AgentCard:

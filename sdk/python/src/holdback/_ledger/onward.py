@@ -33,7 +33,6 @@ _KEY_PREFIX = "onward:"
 _LEASE_MS = 180_000
 _QUICK_UNDO_SECONDS = 5
 _SWEEP_SECONDS = 2
-_UNDONE = ("never_started", "compensated", "no_compensation_required", "ruled_undone")
 
 
 class Onward:
@@ -92,12 +91,12 @@ class Onward:
         with contextlib.suppress(NotAllowed):  # It has been paid for.
             await child.revoke("the work that it was part of was taken back")
         try:
-            view = await child.settled(timeout=_QUICK_UNDO_SECONDS)
+            await child.settled(timeout=_QUICK_UNDO_SECONDS)
+            await child._check_undone()
         except CompensationUnconfirmedError:
             raise NotYet from None
-        undone = view.reason in _UNDONE or (view.reason == "exempt" and view.task != "completed")
-        if view.disputed or not undone:
-            raise Irreversible
+        except NotAllowed:
+            raise Irreversible from None
 
     async def _accept_standing(self) -> None:
         if time.monotonic() < self._swept_at + _SWEEP_SECONDS:

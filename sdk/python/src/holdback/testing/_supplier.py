@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -90,7 +91,7 @@ class FakeSupplier:
             routes = create_agent_card_routes(handler.agent_card)
             self._app = Starlette(routes=routes + create_jsonrpc_routes(handler, "/"))
             await stack.enter_async_context(serving(self._serve, listener))
-            stack.push_async_callback(handler.aclose)
+            stack.push_async_callback(_close_quietly, handler)
             self._stack = stack.pop_all()
         return self
 
@@ -170,3 +171,17 @@ class _Agent(AgentExecutor):
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         await TaskUpdater(event_queue, context.task_id or "", context.context_id or "").cancel()
+
+
+async def _close_quietly(handler: DefaultRequestHandler) -> None:
+    """a2a-sdk warns of each task that is still working, which a test may well leave behind."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not record.getMessage().startswith("Dispatcher task is not running")
+
+    logger = logging.getLogger("a2a.server.events.event_queue_v2")
+    logger.addFilter(is_news)
+    try:
+        await handler.aclose()
+    finally:
+        logger.removeFilter(is_news)

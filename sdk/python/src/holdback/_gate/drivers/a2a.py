@@ -1,7 +1,8 @@
 """A2A 1.0 and 0.3, over JSON-RPC and REST, through a2a-sdk's transports."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 
 from a2a.client import ClientCallContext
 from a2a.types import (
@@ -10,6 +11,7 @@ from a2a.types import (
     SendMessageConfiguration,
     SendMessageRequest,
     StreamResponse,
+    SubscribeToTaskRequest,
     Task,
     TaskPushNotificationConfig,
     TaskState,
@@ -23,6 +25,7 @@ from holdback.core.gate import Outcome, View
 
 _UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _INTERRUPTED = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+_RESUBSCRIBE_SECONDS = 10
 
 
 class A2A:
@@ -62,20 +65,19 @@ class A2A:
                 task = known if isinstance(known, Task) else Task()
                 if _merge(task, event) and not event.HasField("task"):
                     yield a2a_spelling.write_task(task, line.view)
-                async for event in events:
-                    tap.forget()
-                    if _merge(task, event):
-                        yield a2a_spelling.write_task(task, line.view)
+                async for news in _changes(events, tap, task, line.view):
+                    yield news
+        async with contextlib.aclosing(_resubscribed(line, task)) as rest:
+            async for news in rest:
+                yield news
 
     async def perform(self, line: Line, action: Action) -> Outcome:
         raise NoAnswer(f"this version of holdback cannot perform {action.kind}")
 
     async def fetch(self, line: Line) -> str:
         request = GetTaskRequest(tenant=line.view.detail.get("tenant"), id=line.view.task_id)
-        headers = {"A2A-Version": "1.0"} if line.view.protocol == "a2a" else {}
-        context = ClientCallContext(service_parameters=headers)
         async with Tap(line, "control") as tap:
-            task = await tap.transport().get_task(request, context=context)
+            task = await tap.transport().get_task(request, context=_versioned(line.view))
         return a2a_spelling.write_task(task, line.view)
 
     def decode(self, view: View, result: str) -> Task | Message | None:
@@ -99,6 +101,42 @@ class A2A:
 
 
 DRIVER = A2A()
+
+
+async def _resubscribed(line: Line, task: Task) -> AsyncGenerator[str, None]:
+    """Follows a task whose stream was cut, as proxies do, until a subscription is refused."""
+    request = SubscribeToTaskRequest(tenant=line.view.detail.get("tenant"), id=task.id)
+    loop = asyncio.get_running_loop()
+    not_before = loop.time()
+    while task.status.state in _UNDER_WAY:
+        await asyncio.sleep(not_before - loop.time())
+        not_before = loop.time() + _RESUBSCRIBE_SECONDS
+        async with Tap(line, "control") as tap:
+            stream = tap.transport().subscribe(request, context=_versioned(line.view))
+            async with contextlib.aclosing(stream) as events:
+                if _merge(task, await anext(events, StreamResponse())):
+                    yield a2a_spelling.write_task(task, line.view)
+                async for news in _changes(events, tap, task, line.view):
+                    yield news
+
+
+async def _changes(
+    events: AsyncIterator[StreamResponse], tap: Tap, task: Task, view: View
+) -> AsyncIterator[str]:
+    """The whole task after each event that changes its state, until the stream ends or is cut."""
+    try:
+        async for event in events:
+            tap.forget()
+            if _merge(task, event):
+                yield a2a_spelling.write_task(task, view)
+    except NoAnswer:
+        if not tap.was_cut:
+            raise
+
+
+def _versioned(view: View) -> ClientCallContext:
+    headers = {"A2A-Version": "1.0"} if view.protocol == "a2a" else {}
+    return ClientCallContext(service_parameters=headers)
 
 
 def _merge(task: Task, event: StreamResponse) -> bool:

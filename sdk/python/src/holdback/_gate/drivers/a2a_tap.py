@@ -53,6 +53,10 @@ class Tap(httpx.AsyncBaseTransport, httpx.AsyncByteStream):
             raise self._failure
         return http.outcome_of(ticket, response, self._head.decode(errors="replace"))
 
+    @property
+    def was_cut(self) -> bool:
+        return isinstance(self._failure, httpx.TransportError)
+
     def forget(self) -> None:
         self._head.clear()
 
