@@ -186,6 +186,8 @@ async def test_concurrent_callers_leave_one_whole_trail(new_gate, store_location
 async def test_terms_are_written_in_pythons_units(new_gate, stock_agent):
     clock, agent = FakeClock(), await stock_agent()
     supplier = await new_gate(clock=clock).connect(agent.url)
+    with pytest.raises(holdback.InvalidInput, match="number of seconds"):
+        await supplier.delegate("slow", hold=HOLD, confirm_within="5m")
     with pytest.raises(holdback.InvalidInput, match="time zone"):
         await supplier.delegate("slow", hold=HOLD, deadline=datetime(2099, 1, 1))
     with pytest.raises(holdback.InvalidInput, match="float"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import time
 from datetime import datetime, timedelta
 from typing import Protocol, TypeAlias
@@ -28,9 +29,16 @@ class SystemClock:
         await asyncio.sleep(at / 1000 - time.time())
 
 
+def seconds(duration: Duration) -> float:
+    if isinstance(duration, timedelta):
+        return duration.total_seconds()
+    if not isinstance(duration, int | float) or not math.isfinite(duration):
+        raise InvalidInput(f"a duration is a number of seconds or a timedelta, not {duration!r}")
+    return duration
+
+
 def milliseconds(duration: Duration) -> int:
-    seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
-    return round(seconds * 1000)
+    return round(seconds(duration) * 1000)
 
 
 def instant(name: str, at: datetime) -> int:

@@ -32,9 +32,10 @@ class Statement(NamedTuple):
 class NoRow(Exception):
     """A guard changed no row, and the transaction was rolled back."""
 
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self.name = name
+    def __init__(self, statement: str) -> None:
+        super().__init__(statement)
+        self.statement = statement
+        """The guard's name."""
 
 
 class Store(Protocol):

@@ -42,7 +42,7 @@ class Book:
                     *_beside_the_state(step, row["budget"]),
                 )
             except NoRow as guard:
-                if guard.name != "update_delegation":
+                if guard.statement != "update_delegation":
                     raise CorruptState(f"the budget {row['budget']!r} is gone or altered") from None
                 loaded = None
             else:
@@ -86,10 +86,10 @@ class Book:
                     *_beside_the_state(step, budget, opening=True),
                 )
             except NoRow as guard:
-                if guard.name == "apply_budget_delta":
+                if guard.statement == "apply_budget_delta":
                     hold = Money.from_minor_units(terms.amount, terms.currency)
                     raise await budgets.why_refused(self.db, str(budget), hold) from None
-                if guard.name == "insert_delegation":
+                if guard.statement == "insert_delegation":
                     raise await self._why_not_inserted(id, terms.supplier) from None
             else:
                 return step

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
-from holdback._clock import Clock, Duration, SystemClock, milliseconds
+from holdback._clock import Clock, Duration, SystemClock, milliseconds, seconds
 from holdback._errors import InvalidInput, NotAllowed
 from holdback._gate.gate import Gate
 from holdback._json import compact
@@ -74,7 +74,7 @@ class Ledger:
         self._keys = {"keys": load_jwks(signer.public_jwk)["keys"] + retired}
         self._delegator_of = delegator_of
         self._trust_message = trust_message
-        self._answer_within = milliseconds(answer_within) / 1000
+        self._answer_within = seconds(answer_within)
         self._book = Book(Database(store), clock or SystemClock(), issuer, signer, on_record)
         self._upkeep = Upkeep(self._book)
 

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from holdback._clock import wait
+from holdback._clock import Duration, seconds, wait
 from holdback._errors import Fenced, NotAllowed
 from holdback._ledger.book import Address, on_existing
 from holdback._ledger.handlers import log_failure
@@ -101,13 +101,13 @@ class Work:
         )
         return step.decision == "fenced"
 
-    async def answer(self, within: float | None = None) -> dict[str, Any] | None:
+    async def answer(self, within: Duration | None = None) -> dict[str, Any] | None:
         """Once fenced, the extension's value for a reply: the receipt, or `{"pending": True}`.
 
-        It waits `within` seconds for a quick undo: by default the ledger's `answer_within`.
+        It waits up to `within` for a quick undo: by default the ledger's `answer_within`.
         """
         loop = asyncio.get_running_loop()
-        give_up = loop.time() + (self._answer_within if within is None else within)
+        give_up = loop.time() + (self._answer_within if within is None else seconds(within))
         with self._book.watch(self._address) as changed:
             while True:
                 changed.clear()
