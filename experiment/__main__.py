@@ -44,12 +44,15 @@ async def world(
             arguments = (stores / f"{name}.db", tool_url, issuer_url, lease)
             return json.loads(await enter(process(out / f"{name}.log", *command, *arguments)))
 
-        a2a, mcp, mcp_core, temporal = await asyncio.gather(
-            supplier("a2a", *python, "experiment.over_a2a"),
-            supplier("mcp", *python, "experiment.over_mcp"),
-            supplier("mcp-core", "node", "experiment/over_mcp_core.js"),
-            supplier("temporal", *python, "experiment.over_temporal"),
-        )
+        commands = {
+            "a2a": (*python, "experiment.over_a2a"),
+            "mcp": (*python, "experiment.over_mcp"),
+            "mcp-core": ("node", "experiment/over_mcp_core.js"),
+            "temporal": (*python, "experiment.over_temporal"),
+        }
+        async with asyncio.TaskGroup() as group:
+            starting = [group.create_task(supplier(name, *it)) for name, it in commands.items()]
+        a2a, mcp, mcp_core, temporal = (task.result() for task in starting)
         gate = holdback.Gate(stores / "holds.db", delegator="https://buyer.example")
         await enter(gate.running())
         buyers = await enter(over_a2a.buyers(gate, a2a, Issuer(issuer_url, "buyer", tool), tool))

@@ -72,7 +72,9 @@ def _card(url: str) -> AgentCard:
         "version": "1",
         "supportedInterfaces": [interface],
         "capabilities": {},
-        "skills": [{"id": "order", **about}],
+        "defaultInputModes": ["text/plain"],
+        "defaultOutputModes": ["text/plain"],
+        "skills": [{"id": "order", "tags": ["order"], **about}],
     }
     return ParseDict(card, AgentCard())
 

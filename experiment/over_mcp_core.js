@@ -1,5 +1,5 @@
 // MCP's 2025-11-25 core, which only the JavaScript SDK serves. The job is that of agent.py.
-// Usage: node over_mcp_core.js STORE TOOL_URL ISSUER_URL
+// Usage: node over_mcp_core.js STORE TOOL_URL ISSUER_URL LEASE_SECONDS
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -10,9 +10,9 @@ import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/
 import { z } from "zod";
 
 import { Ledger, SigningKey } from "../sdk/js/dist/index.js";
-import { McpTasks } from "../sdk/js/dist/mcp/server-2025.js";
+import { Guard } from "../sdk/js/dist/mcp/server-2025.js";
 
-const [store, toolUrl, issuerUrl] = process.argv.slice(2);
+const [store, toolUrl, issuerUrl, leaseSeconds] = process.argv.slice(2);
 const DONE = { content: [] };
 
 const minted = await fetch(`${issuerUrl}/token`, {
@@ -95,13 +95,13 @@ const ledger = new Ledger(store, {
   trustMessage: true,
 });
 const place = ledger.effect("order", {
-  leaseMs: 10_000,
+  leaseMs: leaseSeconds * 1000,
   idempotent: true,
   apply: (event, { key }) => call("commit", event, { key }),
   undo: async (event) => void (await call("compensate", event)),
   verify: isVoid,
 });
-const tasks = new McpTasks(ledger);
+const tasks = new Guard(ledger);
 const gatedTool = tasks.tool(async ({ event }, work) => {
   await job(event, work.signal, () => place(work, event));
   return DONE;
