@@ -3,6 +3,7 @@
 mod cost;
 mod limits;
 mod mirror;
+mod released;
 mod scenarios;
 
 use holdback_host_test::host;
