@@ -200,15 +200,17 @@ impl Turn {
         if ledger.fenced_at.is_some() {
             return Decision::Fenced;
         }
+        // A restored store may have lost the completion, or a fence that followed it. It lets no
+        // effect begin in any case, so the task may end; and a delegator that sent an envelope
+        // follows its cancel with a request to compensate.
+        let may_be_paid_for = ledger.completed || !ledger.effects.is_empty();
+        let awaits_request = ledger.astray && ledger.currency.is_some() && may_be_paid_for;
+        if awaits_request && !letter.asks_to_compensate() {
+            return Decision::Fenced;
+        }
         // Completed work may have been paid for. Only its delegator's explicit word undoes it.
         if ledger.completed && !letter.asks_to_compensate() {
             return Decision::TooLate;
-        }
-        // A restored store may have lost the completion. It lets no effect begin in any case, and
-        // a delegator that sent an envelope follows its cancel with that word.
-        let awaits_word = ledger.astray && ledger.currency.is_some() && !ledger.effects.is_empty();
-        if awaits_word && !letter.asks_to_compensate() {
-            return Decision::Fenced;
         }
         if letter.envelope.is_none() {
             ledger.task = letter.task.map(String::from);

@@ -241,6 +241,18 @@ fn a_restored_store_undoes_nothing_until_the_delegator_asks() {
 }
 
 #[test]
+fn a_restored_store_lets_a_cancel_end_the_task_of_completed_work() {
+    // A delegator that holds a receipt from before the restore asks for nothing else.
+    for mut supplier in [Supplier::started(), Supplier::ordered(json!({}))] {
+        supplier.complete().unwrap();
+        supplier.home.ledger = "l-2".into();
+        assert_eq!(supplier.fence(&cancel()).unwrap(), "fenced");
+        assert_eq!(supplier.view().phase, "completed");
+        assert!(supplier.due().is_empty());
+    }
+}
+
+#[test]
 fn a_restored_store_begins_nothing_and_vouches_for_nothing() {
     let mut supplier = Supplier::ordered(json!({}));
     supplier.home.ledger = "l-2".into();
