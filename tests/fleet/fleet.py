@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import random
 import subprocess
 import tempfile
@@ -132,7 +133,9 @@ class Fleet(contextlib.ExitStack):
                     return buyer.do(command, **fields)
                 except Refused as refusal:
                     self.refusals[refusal.code] += 1
-                    if refusal.code not in PASSING:
+                    # A call that stalled until its own deadline has held nothing.
+                    stalled = time.time() * 1000 >= fields.get("deadline", math.inf)
+                    if refusal.code not in PASSING and not stalled:
                         raise
             time.sleep(0.5)
         raise Refused("stopped", "the run is over")
