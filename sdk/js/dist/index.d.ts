@@ -14,6 +14,7 @@ export type { Authority, Surface, Terms } from "./gate/terms.js";
 export { SigningKey, type Signer } from "./keys.js";
 export { NotApplied, type Effect, type EffectContext, type EffectDefinition, type UndoContext, type UndoOutcome, } from "./ledger/effect.js";
 export { Ledger, type LedgerOptions } from "./ledger/ledger.js";
+export type { Onward, OnwardTerms } from "./ledger/onward.js";
 export type { Work } from "./ledger/work.js";
 export { NoRow, type Row, type SqlValue, type Statement, type Store } from "./store/store.js";
 export type { WaitOptions } from "./waiting.js";

@@ -5,7 +5,7 @@ export declare const CLAIM_MS = 5000;
 export interface Job {
     /** For the report of its failure. */
     name: string;
-    run(signal: AbortSignal): Promise<unknown>;
+    run: (signal: AbortSignal) => Promise<unknown>;
 }
 export interface Source {
     claim(now: number, limit: number): Promise<Job[]>;
@@ -26,6 +26,8 @@ export declare class Worker {
     private readonly clock;
     private readonly observer;
     constructor(source: Source, database: Database, clock: () => number, observer: Observer);
+    /** Adds work that no wake-up announces. It is done every few seconds. */
+    repeat({ name, run }: Job): void;
     /** Hears of a wake-up that this process has saved. */
     expect(wakeAt: number): void;
     run(signal?: AbortSignal): Promise<void>;

@@ -7,6 +7,7 @@ const CONCURRENCY = 64;
 /** Other processes write to the store too, and cannot nudge this one. */
 const LONGEST_SLEEP_MS = 1000;
 const SHUTDOWN_GRACE_MS = 2000;
+const CHORE_EVERY_MS = 2000;
 /** Jobs in flight, which can be waited for and stopped together. */
 export class Jobs {
     #running = new Map();
@@ -37,6 +38,8 @@ export class Worker {
     clock;
     observer;
     #jobs = new Jobs();
+    /** When each is next due, on the monotonic clock. */
+    #chores = new Map();
     #nudged = new AbortController();
     #sleepsUntil = Infinity;
     #loop;
@@ -45,6 +48,12 @@ export class Worker {
         this.database = database;
         this.clock = clock;
         this.observer = observer;
+    }
+    /** Adds work that no wake-up announces. It is done every few seconds. */
+    repeat({ name, run }) {
+        const again = () => this.#chores.set(chore, performance.now() + CHORE_EVERY_MS);
+        const chore = { name, run: (signal) => run(signal).finally(again) };
+        this.#chores.set(chore, 0);
     }
     /** Hears of a wake-up that this process has saved. */
     expect(wakeAt) {
@@ -126,6 +135,10 @@ export class Worker {
     async #startDue(now) {
         const room = CONCURRENCY - this.#jobs.size;
         const jobs = room > 0 ? await this.source.claim(now, room) : [];
+        for (const [chore, dueAt] of this.#chores) {
+            if (dueAt <= performance.now() && this.#chores.delete(chore))
+                jobs.push(chore);
+        }
         for (const job of jobs) {
             void this.#jobs
                 .start((signal) => job.run(signal).catch((error) => {

@@ -32,6 +32,7 @@ export {
   type UndoOutcome,
 } from "./ledger/effect.js";
 export { Ledger, type LedgerOptions } from "./ledger/ledger.js";
+export type { Onward, OnwardTerms } from "./ledger/onward.js";
 export type { Work } from "./ledger/work.js";
 export { NoRow, type Row, type SqlValue, type Statement, type Store } from "./store/store.js";
 export type { WaitOptions } from "./waiting.js";

@@ -11,11 +11,12 @@ const CONCURRENCY = 64;
 /** Other processes write to the store too, and cannot nudge this one. */
 const LONGEST_SLEEP_MS = 1000;
 const SHUTDOWN_GRACE_MS = 2000;
+const CHORE_EVERY_MS = 2000;
 
 export interface Job {
   /** For the report of its failure. */
   name: string;
-  run(signal: AbortSignal): Promise<unknown>;
+  run: (signal: AbortSignal) => Promise<unknown>;
 }
 
 export interface Source {
@@ -52,6 +53,8 @@ export class Jobs {
 
 export class Worker {
   readonly #jobs = new Jobs();
+  /** When each is next due, on the monotonic clock. */
+  readonly #chores = new Map<Job, number>();
   #nudged = new AbortController();
   #sleepsUntil = Infinity;
   #loop?: { stop: AbortController; done: Promise<void> };
@@ -62,6 +65,13 @@ export class Worker {
     private readonly clock: () => number,
     private readonly observer: Observer,
   ) {}
+
+  /** Adds work that no wake-up announces. It is done every few seconds. */
+  repeat({ name, run }: Job): void {
+    const again = (): unknown => this.#chores.set(chore, performance.now() + CHORE_EVERY_MS);
+    const chore: Job = { name, run: (signal) => run(signal).finally(again) };
+    this.#chores.set(chore, 0);
+  }
 
   /** Hears of a wake-up that this process has saved. */
   expect(wakeAt: number): void {
@@ -142,6 +152,9 @@ export class Worker {
   async #startDue(now: number): Promise<boolean> {
     const room = CONCURRENCY - this.#jobs.size;
     const jobs = room > 0 ? await this.source.claim(now, room) : [];
+    for (const [chore, dueAt] of this.#chores) {
+      if (dueAt <= performance.now() && this.#chores.delete(chore)) jobs.push(chore);
+    }
     for (const job of jobs) {
       void this.#jobs
         .start((signal) =>

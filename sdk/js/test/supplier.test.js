@@ -275,9 +275,13 @@ test("a repeated effect gives its recorded result, and a refusal leaves nothing 
 test("a commit after its lease is not paid for", async (t) => {
   const erp = new Map();
   let ahead = 0;
-  const apply = (order, { key }) => ((ahead = 61_000), void erp.set(key, order));
+  const undone = latch();
+  const effect = {
+    apply: async (order, { key }) => ((ahead = 61_000), await undone, void erp.set(key, order)),
+    undo: (_, { key }) => (erp.delete(key), undone.open()),
+  };
   const clock = () => Date.now() + ahead;
-  const { acme } = await startPair(t, { execute: orderAndComplete, erp, effect: { apply }, clock });
+  const { acme } = await startPair(t, { execute: orderAndComplete, erp, effect, clock });
   const view = await (await acme.delegate("chairs", HOLD)).settled(PATIENCE);
   assert.deepEqual([view.task, view.reason, view.spent, erp.size], ["failed", "compensated", 0, 0]);
 });

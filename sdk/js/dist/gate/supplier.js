@@ -45,11 +45,19 @@ export class Supplier {
         return this.delegateAfter(undefined, input, terms);
     }
     /** @internal */
+    belongsTo(services) {
+        return services === this.#services;
+    }
+    /** @internal */
+    request(input, precedent) {
+        this.#offer.check?.(input);
+        return canonical("the message", this.#offer.protocol.request(input, precedent));
+    }
+    /** @internal */
     delegateAfter(precedent, input, terms) {
         const { book, keyring, observer } = this.#services;
         return observer.span("delegate", { supplier: this.name }, async (span) => {
-            this.#offer.check?.(input);
-            const request = canonical("the message", this.#offer.protocol.request(input, precedent));
+            const request = this.request(input, precedent);
             const credentials = this.#credentials ?? (await keyring.ofPeer(this.#peer)) ?? {};
             const digest = terms.key === undefined ? undefined : await sha256Hex(request);
             const whole = this.#wholeTerms(agreedTerms(terms, credentials), digest);

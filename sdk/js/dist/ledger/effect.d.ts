@@ -40,4 +40,4 @@ export interface EffectDefinition<Value, Result> {
 export type Effect<Value, Result> = (work: Work, value: Value, options?: {
     name?: string;
 }) => Promise<Result>;
-export declare function createEffect<Value, Result>(journal: Journal, observer: Observer, kind: string, definition: EffectDefinition<Value, Result>): Effect<Value, Result>;
+export declare function createEffect<Value, Result>(journal: Journal, observer: Observer, kind: string, definition: Omit<EffectDefinition<Value, Result>, "undo">): Effect<Value, Result>;

@@ -2,10 +2,12 @@ import { type AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-js/sdk/server";
 import { type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { type Keys } from "../core/index.js";
+import type { Gate } from "../gate/gate.js";
 import type { Signer } from "../keys.js";
 import { type ObserverOptions } from "../observer.js";
 import type { Store } from "../store/store.js";
 import { type Effect, type EffectDefinition } from "./effect.js";
+import { Onward } from "./onward.js";
 export interface LedgerOptions extends ObserverOptions, QuestionOptions {
     /** Who you are to your buyers: receipts are issued under this. */
     issuer: string;
@@ -30,6 +32,15 @@ export declare class Ledger {
     constructor(store: string | Store, options: LedgerOptions);
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect<Value, Result>(kind: string, definition: EffectDefinition<Value, Result>): Effect<Value, Result>;
+    /**
+     * Defines the effect of delegating further through `gate`. Run both workers.
+     *
+     * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
+     * then paid for, and a later request to undo the parent gets a `partial` receipt.
+     */
+    onward(gate: Gate, { acceptAfterMs }?: {
+        acceptAfterMs?: number;
+    }): Onward;
     /** A copy of the card that declares the compensation extension. */
     advertise(card: AgentCard): Promise<AgentCard>;
     /** Runs an executor under the fence. Give the result to the SDK's request handler. */

@@ -1,13 +1,14 @@
 import { AgentExtension } from "@a2a-js/sdk";
 import { GuardedExecutor } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
-import { evidence, InvalidInput, ledger } from "../core/index.js";
+import { evidence, ledger } from "../core/index.js";
 import { Observer } from "../observer.js";
 import { Database } from "../store/database.js";
 import { Worker } from "../worker.js";
 import { Desk } from "./desk.js";
 import { createEffect } from "./effect.js";
 import { Journal } from "./journal.js";
+import { Onward, ONWARD_KIND } from "./onward.js";
 import { Undoer } from "./undoer.js";
 const userName = ({ user }) => user?.isAuthenticated ? user.userName : undefined;
 /** The supplier's side: records each effect, undoes cancelled work, and signs a receipt for it. */
@@ -30,10 +31,20 @@ export class Ledger {
     }
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect(kind, definition) {
-        if (this.#undoer.effects.has(kind))
-            throw new InvalidInput(`effect ${kind} is already defined`);
-        this.#undoer.effects.set(kind, definition);
+        this.#undoer.define(kind, definition);
         return createEffect(this.desk.journal, this.desk.observer, kind, definition);
+    }
+    /**
+     * Defines the effect of delegating further through `gate`. Run both workers.
+     *
+     * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
+     * then paid for, and a later request to undo the parent gets a `partial` receipt.
+     */
+    onward(gate, { acceptAfterMs = 3_600_000 } = {}) {
+        const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
+        this.#undoer.define(ONWARD_KIND, onward);
+        this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });
+        return onward;
     }
     /** A copy of the card that declares the compensation extension. */
     async advertise(card) {

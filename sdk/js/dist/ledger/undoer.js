@@ -12,13 +12,18 @@ export class Undoer {
     observer;
     issuer;
     signer;
-    effects = new Map();
+    #effects = new Map();
     #inFlight = new Set();
     constructor(journal, observer, issuer, signer) {
         this.journal = journal;
         this.observer = observer;
         this.issuer = issuer;
         this.signer = signer;
+    }
+    define(kind, reversal) {
+        if (this.#effects.has(kind))
+            throw new InvalidInput(`effect ${kind} is already defined`);
+        this.#effects.set(kind, reversal);
     }
     async claim(now, limit) {
         const params = { now, limit, until: now + CLAIM_MS };
@@ -75,7 +80,7 @@ export class Undoer {
                 options: { jws: await signJws(this.signer, detail.input) },
             };
         }
-        const definition = this.effects.get(detail.kind);
+        const definition = this.#effects.get(detail.kind);
         if (!definition)
             throw new InvalidInput(`this process defines no effect ${detail.kind}`);
         const key = detail.key;

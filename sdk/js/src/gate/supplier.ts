@@ -66,6 +66,17 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
   }
 
   /** @internal */
+  belongsTo(services: Services): boolean {
+    return services === this.#services;
+  }
+
+  /** @internal */
+  request(input: Input, precedent?: gate.View): string {
+    this.#offer.check?.(input);
+    return canonical("the message", this.#offer.protocol.request(input, precedent));
+  }
+
+  /** @internal */
   delegateAfter(
     precedent: gate.View | undefined,
     input: Input,
@@ -73,8 +84,7 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
   ): Promise<Delegation<Input, Output>> {
     const { book, keyring, observer } = this.#services;
     return observer.span("delegate", { supplier: this.name }, async (span) => {
-      this.#offer.check?.(input);
-      const request = canonical("the message", this.#offer.protocol.request(input, precedent));
+      const request = this.request(input, precedent);
       const credentials = this.#credentials ?? (await keyring.ofPeer(this.#peer)) ?? {};
       const digest = terms.key === undefined ? undefined : await sha256Hex(request);
       const whole = this.#wholeTerms(agreedTerms(terms, credentials), digest);

@@ -61,7 +61,7 @@ export function createEffect<Value, Result>(
   journal: Journal,
   observer: Observer,
   kind: string,
-  definition: EffectDefinition<Value, Result>,
+  definition: Omit<EffectDefinition<Value, Result>, "undo">,
 ): Effect<Value, Result> {
   const { leaseMs, idempotent } = definition;
   const options = { idempotent, verifiable: definition.verify !== undefined };

@@ -2,7 +2,8 @@ import { AgentExtension, type AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-js/sdk/server";
 import { GuardedExecutor, type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
-import { evidence, InvalidInput, ledger, type JsonObject, type Keys } from "../core/index.js";
+import { evidence, ledger, type JsonObject, type Keys } from "../core/index.js";
+import type { Gate } from "../gate/gate.js";
 import type { Signer } from "../keys.js";
 import { Observer, type ObserverOptions } from "../observer.js";
 import { Database } from "../store/database.js";
@@ -11,6 +12,7 @@ import { Worker } from "../worker.js";
 import { Desk } from "./desk.js";
 import { createEffect, type Effect, type EffectDefinition } from "./effect.js";
 import { Journal } from "./journal.js";
+import { Onward, ONWARD_KIND } from "./onward.js";
 import { Undoer } from "./undoer.js";
 
 export interface LedgerOptions extends ObserverOptions, QuestionOptions {
@@ -59,9 +61,21 @@ export class Ledger {
     kind: string,
     definition: EffectDefinition<Value, Result>,
   ): Effect<Value, Result> {
-    if (this.#undoer.effects.has(kind)) throw new InvalidInput(`effect ${kind} is already defined`);
-    this.#undoer.effects.set(kind, definition);
+    this.#undoer.define(kind, definition);
     return createEffect(this.desk.journal, this.desk.observer, kind, definition);
+  }
+
+  /**
+   * Defines the effect of delegating further through `gate`. Run both workers.
+   *
+   * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
+   * then paid for, and a later request to undo the parent gets a `partial` receipt.
+   */
+  onward(gate: Gate, { acceptAfterMs = 3_600_000 }: { acceptAfterMs?: number } = {}): Onward {
+    const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
+    this.#undoer.define(ONWARD_KIND, onward);
+    this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });
+    return onward;
   }
 
   /** A copy of the card that declares the compensation extension. */

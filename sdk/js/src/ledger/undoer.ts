@@ -9,12 +9,13 @@ import type { EffectDefinition } from "./effect.js";
 import { ownerKey, type Journal, type Owner } from "./journal.js";
 
 type Outcome = Omit<ledger.Outcome, "ticket">;
+type Reversal = Pick<EffectDefinition<unknown, unknown>, "undo" | "verify">;
 
 /** A handler that hangs counts as failed after this long, and is tried again. */
 const HANDLER_TIMEOUT_MS = 60_000;
 
 export class Undoer implements Source {
-  readonly effects = new Map<string, EffectDefinition<unknown, unknown>>();
+  readonly #effects = new Map<string, Reversal>();
   readonly #inFlight = new Set<string>();
 
   constructor(
@@ -23,6 +24,11 @@ export class Undoer implements Source {
     private readonly issuer: string,
     private readonly signer: Signer,
   ) {}
+
+  define(kind: string, reversal: Reversal): void {
+    if (this.#effects.has(kind)) throw new InvalidInput(`effect ${kind} is already defined`);
+    this.#effects.set(kind, reversal);
+  }
 
   async claim(now: number, limit: number): Promise<Job[]> {
     const params = { now, limit, until: now + CLAIM_MS };
@@ -85,7 +91,7 @@ export class Undoer implements Source {
         options: { jws: await signJws(this.signer, detail.input as string) },
       };
     }
-    const definition = this.effects.get(detail.kind as string);
+    const definition = this.#effects.get(detail.kind as string);
     if (!definition)
       throw new InvalidInput(`this process defines no effect ${detail.kind as string}`);
     const key = detail.key as string;
