@@ -4,9 +4,14 @@ use crate::wit::types::Failure;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Boxed, so that `?` passes on one word, which takes the least code.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Kind>);
+
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
-pub enum Error {
+pub enum Kind {
     /// The token cannot cover the task's lifecycle. `detail` is a JSON object.
     #[error("{message}")]
     CapabilityScopeDivergence { message: String, detail: String },
@@ -32,24 +37,34 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn kind(&self) -> &Kind {
+        &self.0
+    }
+
     pub fn code(&self) -> &'static str {
-        self.into()
+        self.kind().into()
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::InvalidInput(message.into())
+        Kind::InvalidInput(message.into()).into()
     }
 
     pub(crate) fn not_allowed(message: impl Into<String>) -> Self {
-        Self::NotAllowed(message.into())
+        Kind::NotAllowed(message.into()).into()
     }
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {
-        Self::EvidenceRefused(message.into())
+        Kind::EvidenceRefused(message.into()).into()
     }
 
     pub(crate) fn corrupt(message: impl Into<String>) -> Self {
-        Self::CorruptState(message.into())
+        Kind::CorruptState(message.into()).into()
+    }
+}
+
+impl From<Kind> for Error {
+    fn from(kind: Kind) -> Self {
+        Self(Box::new(kind))
     }
 }
 
@@ -58,8 +73,8 @@ impl From<Error> for Failure {
         Self {
             code: error.code().to_owned(),
             message: error.to_string(),
-            detail: match error {
-                Error::CapabilityScopeDivergence { detail, .. } => detail,
+            detail: match *error.0 {
+                Kind::CapabilityScopeDivergence { detail, .. } => detail,
                 _ => "{}".to_owned(),
             },
         }

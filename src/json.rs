@@ -5,7 +5,9 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::marker::PhantomData;
 
+use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -157,7 +159,29 @@ pub(crate) fn options<T: DeserializeOwned>(text: &str) -> Result<T> {
         object if object.starts_with('{') => object,
         _ => return Err(Error::invalid("options must be a JSON object")),
     };
-    serde_json::from_str(text).map_err(|cause| Error::invalid(format!("options: {cause}")))
+    from_object(text).map_err(|cause| Error::invalid(format!("options: {cause}")))
+}
+
+/// Reads a struct. `serde_json::from_str` would take an array for it too, and compile a second
+/// reader to do so.
+pub(crate) fn from_object<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    let mut reader = serde_json::Deserializer::from_str(text);
+    let value = reader.deserialize_map(Members(PhantomData))?;
+    reader.end().map(|()| value)
+}
+
+struct Members<T>(PhantomData<T>);
+
+impl<'a, T: Deserialize<'a>> Visitor<'a> for Members<T> {
+    type Value = T;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, map: A) -> Result<T, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(map))
+    }
 }
 
 pub(crate) fn write(value: &impl Serialize) -> String {
@@ -170,17 +194,23 @@ pub(crate) fn array(items: impl Iterator<Item = Object>) -> String {
     format!("[{}]", items.join(","))
 }
 
-/// Writes a JSON object in the order given, leaving out members that are null.
+/// Writes a JSON object in the order given, leaving out members that are null. A member's name
+/// must need no escaping.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object(String);
+#[expect(
+    clippy::box_collection,
+    reason = "hundreds of calls pass it on, and one word takes the least code"
+)]
+pub(crate) struct Object(Box<Vec<u8>>);
 
 impl Object {
     pub fn new() -> Self {
-        Self::default()
+        Self(Box::new(Vec::with_capacity(256)))
     }
 
     pub fn with(self, name: &str, value: impl Serialize) -> Self {
-        self.with_json(name, &write(&value))
+        let length = self.0.len();
+        self.with_nullable(name, value).unless_null(length)
     }
 
     pub fn nest(self, name: &str, value: impl Into<Option<Self>>) -> Self {
@@ -190,7 +220,7 @@ impl Object {
         }
     }
 
-    /// `name` must need no escaping, and `json` must be well formed.
+    /// `json` must be well formed.
     pub fn with_json(self, name: &str, json: &str) -> Self {
         match json {
             "null" => self,
@@ -200,7 +230,10 @@ impl Object {
 
     /// Keeps the member even if it is null.
     pub fn with_nullable(self, name: &str, value: impl Serialize) -> Self {
-        self.push(name, &write(&value))
+        let mut object = self.push(name, "");
+        // As in `write`, this cannot fail.
+        let _ = serde_json::to_writer(&mut *object.0, &value);
+        object
     }
 
     pub fn with_json_nullable(self, name: &str, json: Option<String>) -> Self {
@@ -208,15 +241,27 @@ impl Object {
     }
 
     fn push(mut self, name: &str, json: &str) -> Self {
-        let before = if self.0.is_empty() { "{\"" } else { ",\"" };
         // Room for the closing brace too, or it would double the memory that a large member takes.
         self.0.reserve(name.len() + json.len() + r#"{"":}"#.len());
-        self.0.extend([before, name, "\":", json]);
+        self.0.push(if self.0.is_empty() { b'{' } else { b',' });
+        self.0.push(b'"');
+        self.0.extend_from_slice(name.as_bytes());
+        self.0.extend_from_slice(b"\":");
+        self.0.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    /// Goes back to `length` if the last member is null. No other value ends as that does.
+    fn unless_null(mut self, length: usize) -> Self {
+        if self.0.ends_with(b"null") {
+            self.0.truncate(length);
+        }
         self
     }
 
     pub fn finish(mut self) -> String {
-        self.0.push_str(if self.0.is_empty() { "{}" } else { "}" });
-        self.0
+        let end = if self.0.is_empty() { "{}" } else { "}" };
+        self.0.extend_from_slice(end.as_bytes());
+        String::from_utf8(*self.0).unwrap_or_default()
     }
 }

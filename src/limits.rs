@@ -1,6 +1,6 @@
 //! The bound on every input. Whatever a state keeps is bounded here too, so a state is.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -38,7 +38,7 @@ pub(crate) fn count(
     unit: &'static str,
 ) -> Result<()> {
     if count > limit {
-        return Err(Error::TooLarge { what, limit, unit });
+        return Err(Kind::TooLarge { what, limit, unit }.into());
     }
     Ok(())
 }

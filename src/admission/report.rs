@@ -3,7 +3,7 @@
 use super::prepared::Card;
 use super::scopes::{Demand, Finding, Holder};
 use super::{Case, Skills, sorted};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::Object;
 use crate::limits::excerpt;
 
@@ -71,10 +71,11 @@ impl Report {
 
     pub fn into_error(self, warnings: &[String]) -> Error {
         let detail = self.detail(warnings).with("missing", &*self.missing);
-        Error::CapabilityScopeDivergence {
+        Kind::CapabilityScopeDivergence {
             message: self.message,
             detail: detail.finish(),
         }
+        .into()
     }
 }
 

@@ -26,8 +26,10 @@ macro_rules! export_table {
             let (function, given) = mirror::split(&request)?;
             match function {
                 $($(concat!(stringify!($interface), ".", stringify!($function)) => {
-                    let [$($name),*] = mirror::arguments(given, [$(stringify!($name)),*])?;
-                    $(let $name = mirror::argument(stringify!($name), $name)?;)*
+                    #[allow(unused, reason = "one function has no arguments")]
+                    let mut arguments = mirror::Arguments::new(given, &[$(stringify!($name)),*])?;
+                    $(let $name = arguments.take()?;)*
+                    drop(arguments);
                     // The largest request and its response hardly fit in the memory together.
                     drop(request);
                     Ok(mirror::respond(<Component as exported::$interface::Guest>::$function($($name),*)))

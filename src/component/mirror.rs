@@ -51,37 +51,40 @@ pub(super) fn respond<T: Serialize>(result: Result<T, Failure>) -> String {
     json::write(&result.map_or_else(Response::Error, Response::Ok))
 }
 
-/// The arguments that `names` lists, in that order. Any other is an error.
-pub(super) fn arguments<'a, const N: usize>(
-    given: json::Json<'a>,
-    names: [&str; N],
-) -> Result<[&'a str; N]> {
-    if !given.is_object() {
-        return Err(Error::invalid("the arguments are not an object"));
+/// A call's arguments, to be taken in the order of the function's parameters.
+pub(super) struct Arguments<'a>(std::vec::IntoIter<(&'static str, &'a str)>);
+
+impl<'a> Arguments<'a> {
+    /// An argument that `names` does not list is an error.
+    pub fn new(given: json::Json<'a>, names: &[&'static str]) -> Result<Self> {
+        if !given.is_object() {
+            return Err(Error::invalid("the arguments are not an object"));
+        }
+        let mut found: Vec<_> = names.iter().map(|name| (*name, "null")).collect();
+        let mut stranger = None;
+        given.each_member(
+            &mut |name, value| match found.iter_mut().find(|(it, _)| *it == name) {
+                Some((_, slot)) => *slot = value.text(),
+                None => stranger = Some(limits::excerpt(name)),
+            },
+        );
+        match stranger {
+            Some(name) => Err(Error::invalid(format!(
+                "the function has no argument {name:?}"
+            ))),
+            None => Ok(Self(found.into_iter())),
+        }
     }
-    let mut found = ["null"; N];
-    let mut stranger = None;
-    given.each_member(&mut |name, value| match names
-        .iter()
-        .zip(&mut found)
-        .find(|(it, _)| **it == name)
-    {
-        Some((_, slot)) => *slot = value.text(),
-        None => stranger = Some(limits::excerpt(name)),
-    });
-    match stranger {
-        Some(name) => Err(Error::invalid(format!(
-            "the function has no argument {name:?}"
-        ))),
-        None => Ok(found),
+
+    pub fn take<T: DeserializeOwned>(&mut self) -> Result<T> {
+        let (name, text) = self.0.next().unwrap_or_default();
+        // serde's own message would quote the value, which may be a token.
+        serde_json::from_str(text).map_err(|_| misfit(name))
     }
 }
 
-pub(super) fn argument<T: DeserializeOwned>(name: &str, text: &str) -> Result<T> {
-    // serde's own message would quote the value, which may be a token.
-    serde_json::from_str(text).map_err(|_| {
-        Error::invalid(format!(
-            "the argument {name:?} is missing, or does not fit its type"
-        ))
-    })
+fn misfit(name: &str) -> Error {
+    Error::invalid(format!(
+        "the argument {name:?} is missing, or does not fit its type"
+    ))
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Key, KeySet};
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
+use crate::json::{self, Json, Object};
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -118,7 +118,7 @@ impl Signed<'_> {
         if !claims.is_object() {
             return Err(Error::refused("its payload is not an object"));
         }
-        serde_json::from_str(claims.text())
+        json::from_object(claims.text())
             .map_err(|cause| Error::refused(limits::excerpt(&cause.to_string())))
     }
 

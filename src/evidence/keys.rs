@@ -3,6 +3,7 @@
 use ed25519_dalek as ed25519;
 use p256::ecdsa;
 use p256::ecdsa::signature::Verifier;
+use p256::elliptic_curve::point::AffineCoordinates;
 use serde::{Deserialize, Serialize};
 
 use super::jws;
@@ -181,6 +182,6 @@ fn ed25519_key(x: &[u8; 32]) -> Option<ed25519::VerifyingKey> {
 }
 
 fn p256_key(x: &[u8; 32], y: &[u8; 32]) -> Option<ecdsa::VerifyingKey> {
-    const UNCOMPRESSED: &[u8] = &[4];
-    ecdsa::VerifyingKey::from_sec1_bytes(&[UNCOMPRESSED, x, y].concat()).ok()
+    let point = p256::AffinePoint::from_coordinates(x.into(), y.into()).into_option()?;
+    ecdsa::VerifyingKey::from_affine(point).ok()
 }

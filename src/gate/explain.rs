@@ -4,18 +4,18 @@ use super::obligation::Escalation;
 use super::state::Gate;
 use super::task::Phase;
 use super::terms::Settle;
-use crate::error::Error;
+use crate::error::{Error, Kind};
 use crate::evidence::ruling::Verdict;
 use crate::{money, wit};
 
 impl Gate {
     pub(super) fn still_held(&self) -> Error {
         let hold = self.format(self.terms.amount);
-        Error::CompensationUnconfirmed(format!(
+        Kind::CompensationUnconfirmed(format!(
             "{hold} is still held for the delegation {:?}, and nothing was released. What would close it: {}",
             self.terms.id,
             self.ways_to_close().join(" ")
-        ))
+        )).into()
     }
 
     pub(super) fn ways_to_close(&self) -> Vec<String> {

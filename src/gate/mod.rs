@@ -44,15 +44,15 @@ pub fn open(terms: &Terms, now: u64) -> Result<Step> {
 }
 
 pub fn submit(state: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, Turn::submit)
+    Turn::run(state, now, &Turn::submit)
 }
 
 pub fn answer(state: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, Turn::answer)
+    Turn::run(state, now, &Turn::answer)
 }
 
 pub fn advance(state: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| {
+    Turn::run(state, now, &|turn| {
         turn.hand_out_due();
         turn.hand_out_authority();
         Ok(())
@@ -60,37 +60,37 @@ pub fn advance(state: &str, now: u64) -> Result<Step> {
 }
 
 pub fn reply(state: &str, outcome: &Outcome, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.reply(outcome))
+    Turn::run(state, now, &|turn| turn.reply(outcome))
 }
 
 pub fn observe(state: &str, body: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.observe(body))
+    Turn::run(state, now, &|turn| turn.observe(body))
 }
 
 pub fn revoke(state: &str, options: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.revoke(json::options(options)?))
+    Turn::run(state, now, &|turn| turn.revoke(json::options(options)?))
 }
 
 pub fn accept(state: &str, amount: Option<u64>, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.accept(amount))
+    Turn::run(state, now, &|turn| turn.accept(amount))
 }
 
 pub fn present(state: &str, jws: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.present(jws))
+    Turn::run(state, now, &|turn| turn.present(jws))
 }
 
 pub fn revoke_identity(state: &str, options: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| {
+    Turn::run(state, now, &|turn| {
         turn.revoke_identity(json::options(options)?)
     })
 }
 
 pub fn rekey(state: &str, options: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| turn.rekey(json::options(options)?))
+    Turn::run(state, now, &|turn| turn.rekey(json::options(options)?))
 }
 
 pub fn retry(state: &str, now: u64) -> Result<Step> {
-    Turn::run(state, now, |turn| {
+    Turn::run(state, now, &|turn| {
         turn.forget_backoff();
         turn.forget_authority_backoff();
         Ok(())

@@ -5,7 +5,7 @@ use super::settlement::Reason;
 use super::state::Cause;
 use super::task::Phase;
 use super::turn::Turn;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::extension::Answer;
 use crate::json::Json;
 use crate::limits;
@@ -130,7 +130,7 @@ impl Turn {
             });
         };
         let body = match Json::parse("the reply", &outcome.body, limits::MESSAGE) {
-            Err(error @ Error::TooLarge { .. }) => return Err(error),
+            Err(error) if matches!(error.kind(), Kind::TooLarge { .. }) => return Err(error),
             parsed => parsed.ok(),
         };
         // What a gatekeeper writes in its refusal is not the agent's word.

@@ -39,11 +39,7 @@ impl Turn {
     }
 
     /// The event works on a copy, so an error changes nothing.
-    pub fn run(
-        state: &str,
-        now: Millis,
-        event: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<Step> {
+    pub fn run(state: &str, now: Millis, event: &dyn Fn(&mut Self) -> Result<()>) -> Result<Step> {
         let mut turn = Self::resume(state, now)?;
         event(&mut turn)?;
         turn.finish()

@@ -40,47 +40,47 @@ pub fn mint_id() -> Result<String> {
 
 pub fn admit(state: Option<&str>, home: &Home, message: &Message, now: u64) -> Result<Step> {
     let letter = door::Letter::read(message)?;
-    Turn::receive(state, home, &letter, now)?.then(|turn| turn.admit(&letter))
+    Turn::receive(state, home, &letter, now)?.then(&|turn| turn.admit(&letter))
 }
 
 pub fn fence(state: Option<&str>, home: &Home, message: &Message, now: u64) -> Result<Step> {
     let letter = door::Letter::read(message)?;
-    Turn::receive(state, home, &letter, now)?.then(|turn| Ok(turn.fence(&letter)))
+    Turn::receive(state, home, &letter, now)?.then(&|turn| Ok(turn.fence(&letter)))
 }
 
 pub fn begin(state: &str, home: &Home, intent: &Intent, now: u64) -> Result<Step> {
-    Turn::run(state, home, now, |turn| turn.begin(intent))
+    Turn::run(state, home, now, &|turn| turn.begin(intent))
 }
 
 pub fn report(state: &str, home: &Home, ticket: &str, committed: bool, now: u64) -> Result<Step> {
-    Turn::run(state, home, now, |turn| {
+    Turn::run(state, home, now, &|turn| {
         turn.report(ticket.parse()?, committed)
     })
 }
 
 pub fn complete(state: &str, home: &Home, now: u64) -> Result<Step> {
-    Turn::run(state, home, now, Turn::complete)
+    Turn::run(state, home, now, &Turn::complete)
 }
 
 pub fn advance(state: &str, home: &Home, issuer: &str, key: &str, now: u64) -> Result<Step> {
     limits::label("the issuer", issuer, limits::NAME)?;
     let key = Key::parse(key)?;
-    Turn::run(state, home, now, |turn| {
+    Turn::run(state, home, now, &|turn| {
         turn.hand_out_stop();
         turn.hand_out_undo();
-        turn.hand_out_sign(issuer, key);
+        turn.hand_out_sign(issuer, key.clone());
         Ok(Decision::Recorded)
     })
 }
 
 pub fn reply(state: &str, home: &Home, outcome: &Outcome, now: u64) -> Result<Step> {
-    Turn::run(state, home, now, |turn| {
+    Turn::run(state, home, now, &|turn| {
         turn.reply(outcome).map(|()| Decision::Recorded)
     })
 }
 
 pub fn repair(state: &str, home: &Home, key: &str, options: &str, now: u64) -> Result<Step> {
-    Turn::run(state, home, now, |turn| {
+    Turn::run(state, home, now, &|turn| {
         turn.repair(key.parse()?, json::options(options)?)?;
         Ok(Decision::Recorded)
     })

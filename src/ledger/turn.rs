@@ -38,7 +38,7 @@ impl Turn {
         state: &str,
         home: &Home,
         now: Millis,
-        event: impl FnOnce(&mut Self) -> Result<Decision>,
+        event: &dyn Fn(&mut Self) -> Result<Decision>,
     ) -> Result<Step> {
         Self::resume(state, home, now)?.then(event)
     }
@@ -60,7 +60,7 @@ impl Turn {
         }
     }
 
-    pub fn then(mut self, event: impl FnOnce(&mut Self) -> Result<Decision>) -> Result<Step> {
+    pub fn then(mut self, event: &dyn Fn(&mut Self) -> Result<Decision>) -> Result<Step> {
         let decision = event(&mut self)?;
         Ok(Step {
             state: self.ledger.encode()?,

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::effect::{Commit, Effect, EffectKey, Standing};
 use super::ticket::{Job, Ticket};
 use super::turn::{Decision, Turn};
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::json::{self, Object};
 use crate::wit::ledger::Intent;
 use crate::{blob, clock, limits};
@@ -204,9 +204,10 @@ impl Turn {
             Some(_) => "was revoked",
             None => "was addressed to another store than this",
         };
-        Err(Error::Fenced(format!(
+        Err(Kind::Fenced(format!(
             "the delegation {:?} {cause}, so {consequence}",
             self.ledger.id
-        )))
+        ))
+        .into())
     }
 }

@@ -1,6 +1,8 @@
 //! Intervals and rates over many rows. An unresolved case stays in the denominator: it is never
 //! dropped, and never counted as zero.
 
+use std::collections::BinaryHeap;
+
 use serde::Deserialize;
 
 use crate::clock::Millis;
@@ -182,7 +184,8 @@ impl Interval {
     }
 
     fn into_json(mut self, has_two_clocks: bool) -> Object {
-        self.samples.sort_unstable();
+        // A heap sorts with far less code than `sort_unstable` does.
+        self.samples = BinaryHeap::from(self.samples).into_sorted_vec();
         Object::new()
             .with("of", self.samples.len() + self.unresolved)
             .with("unresolved", self.unresolved)

@@ -1,7 +1,7 @@
 //! The scope decision, and what a refusal says.
 
 use holdback::admission::{admit, attenuate, check, may_interrupt, prepare};
-use holdback::error::{Error, Result};
+use holdback::error::{Error, Kind, Result};
 use holdback::wit::admission::{Decision, Grant};
 use serde_json::{Value, json};
 
@@ -46,11 +46,13 @@ fn detail(decision: &Decision) -> Value {
 }
 
 fn divergence<T: std::fmt::Debug>(outcome: Result<T>) -> Value {
-    let Err(Error::CapabilityScopeDivergence { message, detail }) = outcome else {
+    let Err(Kind::CapabilityScopeDivergence { message, detail }) =
+        outcome.as_ref().map_err(Error::kind)
+    else {
         panic!("not a divergence: {outcome:?}");
     };
-    let detail: Value = serde_json::from_str(&detail).unwrap();
-    assert_eq!(detail["message"], message);
+    let detail: Value = serde_json::from_str(detail).unwrap();
+    assert_eq!(detail["message"], *message);
     detail
 }
 
