@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use holdback::error::Error;
 use holdback::ledger;
 use holdback::wit::ledger::Intent;
 
@@ -121,14 +120,17 @@ impl Scene<'_> {
                 effect.idempotent, effect.verifiable
             ),
         };
-        let ticket =
-            match self.call_existing(|state, home, now| ledger::begin(state, home, &intent, now)) {
-                Ok(saved) if saved.decision == "replay" => return self.confirm(number),
-                Ok(saved) => Some(saved.actions[0].ticket.as_str().into()),
-                Err(Error::Fenced(_)) if self.shared.has(Flaw::IgnoresTheFence) => None,
-                Err(Error::Fenced(_)) => return self.end_short(Status::Canceled),
-                Err(_) => return self.set_poise(Poise::Stumbled),
-            };
+        let ticket = match self
+            .call_existing(|state, home, now| ledger::begin(state, home, &intent, now))
+        {
+            Ok(saved) if saved.decision == "replay" => return self.confirm(number),
+            Ok(saved) => Some(saved.actions[0].ticket.as_str().into()),
+            Err(error) if error.code() == "fenced" && self.shared.has(Flaw::IgnoresTheFence) => {
+                None
+            }
+            Err(error) if error.code() == "fenced" => return self.end_short(Status::Canceled),
+            Err(_) => return self.set_poise(Poise::Stumbled),
+        };
         if self
             .deal
             .executor

@@ -3,7 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use holdback::error::{Error, Result};
+use holdback::error::{Error, Kind, Result};
 use holdback::ledger;
 use holdback::wit::ledger::{Home, Step, View};
 use holdback::wit::types::Action;
@@ -124,7 +124,11 @@ impl Scene<'_> {
         event: impl FnOnce(&str, &Home, u64) -> Result<Step>,
     ) -> Result<Saved> {
         self.call_ledger(|state, home, now| {
-            let lost = || Error::NotAllowed("the store no longer has this work".to_owned());
+            let lost = || {
+                Error::from(Kind::NotAllowed(
+                    "the store no longer has this work".to_owned(),
+                ))
+            };
             event(state.ok_or_else(lost)?, home, now)
         })
     }
