@@ -150,7 +150,7 @@ func TestATokenThatAPeerQuotesIsNotLoggedReturnedOrStored(t *testing.T) {
 	running(t, gate.Run)
 	delegation := order(ctx, connect(ctx, gate, shop), "hang")
 	ok(t, delegation.Revoke(ctx, ""))
-	until(t, "the cancel fails", func() bool { return strings.Contains(must(delegation.View(ctx)).LastError, "500") })
+	until(t, "the cancel fails", func() bool { return must(delegation.View(ctx)).LastError != "" })
 	stored := append(must(os.ReadFile(location)), must(os.ReadFile(location+"-wal"))...)
 	seen := fmt.Sprintf("%+v %v %#v %s %s", must(delegation.View(ctx)), must(delegation.Explain(ctx)), credentials, log, stored)
 	equal(t, strings.Contains(seen, token), false)

@@ -406,7 +406,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		"procure":  {Hold: "1.00 USD", Skill: "juggle"},
 		"currency": {Hold: "1.00 USD", FeeCap: "1.00 EUR"},
 		"q9":       {Hold: "1.00 USD", Budget: "q9"},
-		"settle":   {Hold: "1.00 USD", Settle: "never"},
+		"manual":   {Hold: "1.00 USD", Settle: "never"},
 	} {
 		_, err := supplier.Delegate(ctx, holdback.Text("chairs"), terms)
 		is(t, err, holdback.ErrInvalidInput)

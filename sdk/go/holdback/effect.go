@@ -70,6 +70,10 @@ func NewEffect[A, R any](ledger *Ledger, config EffectConfig[A, R]) *Effect[A, R
 	if config.Kind == "" || config.Lease < time.Millisecond || config.Apply == nil || config.Undo == nil {
 		panic("holdback: an effect needs a Kind, a Lease of a millisecond or more, Apply and Undo")
 	}
+	return declare(ledger, config)
+}
+
+func declare[A, R any](ledger *Ledger, config EffectConfig[A, R]) *Effect[A, R] {
 	effect := &Effect[A, R]{ledger: ledger, config: config}
 	if _, taken := ledger.reversers.LoadOrStore(config.Kind, reverser(effect)); taken {
 		panic(fmt.Sprintf("holdback: the effect %q is declared twice", config.Kind))

@@ -2,6 +2,8 @@ package holdback
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -24,6 +26,12 @@ func canonical(value any) (string, error) {
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(tree)
 	return unescapeSeparators.Replace(strings.TrimSuffix(text.String(), "\n")), err
+}
+
+// digest stands for a canonical text, where only its identity matters.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
 }
 
 // recode copies a value into another type through JSON, keeping numbers exact.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -57,6 +58,7 @@ type Ledger struct {
 	publicKey string
 	// reversers maps each kind of effect to its reverser.
 	reversers sync.Map
+	onward    atomic.Pointer[Onward]
 }
 
 // NewLedger makes a ledger on a store, which stays the caller's to close. It creates the schema

@@ -11,12 +11,25 @@ import (
 	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
+const acceptInterval = 2 * time.Second
+
 // Run is the worker: it undoes fenced work, reads it back and signs the receipts. Declare every
 // [Effect] first. Any number of processes may run one on the same store.
 //
 // It outlasts a damaged blob and a store that is down, which it logs. It returns once ctx has
 // ended and its handlers have returned.
-func (l *Ledger) Run(ctx context.Context) { l.worker.run(ctx, l) }
+func (l *Ledger) Run(ctx context.Context) {
+	var accepting sync.WaitGroup
+	defer accepting.Wait()
+	accepting.Go(func() {
+		for sleep(ctx, acceptInterval, nil) {
+			if onward := l.onward.Load(); onward != nil {
+				l.report(ctx, "look for delegations to accept", "", onward.acceptStanding(ctx))
+			}
+		}
+	})
+	l.worker.run(ctx, l)
+}
 
 func (l *Ledger) claim(ctx context.Context, due book.Due, _ []string) ([]job, error) {
 	claimed, err := l.book.ClaimLedgers(ctx, due)

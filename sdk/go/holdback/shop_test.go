@@ -71,10 +71,13 @@ type shop struct {
 	lease       time.Duration
 	beforeApply func() error
 	afterUndo   func() error
+	// instead is done in place of an order.
+	instead func(context.Context) error
 	// intercept may answer a request itself, or let it through by calling next.
 	intercept func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
 	*httptest.Server
+	ledger                       *holdback.Ledger
 	place                        *holdback.Effect[string, string]
 	executions, cancels, serving atomic.Int32
 	causes                       chan error
@@ -91,6 +94,7 @@ func (s *shop) open(t *testing.T) *shop {
 		s.config.Signer = must(holdback.GenerateKey(holdback.Ed25519))
 	}
 	ledger := must(holdback.NewLedger(t.Context(), openStore(t, cmp.Or(s.location, sqliteFile(t))), s.config))
+	s.ledger = ledger
 	s.declare(ledger)
 	s.stopWorker = running(t, ledger.Run)
 
@@ -198,6 +202,8 @@ func (s *shop) Execute(ctx context.Context, request *a2asrv.ExecutorContext) ite
 		result, err := "ordered "+text, error(nil)
 		if s.plain {
 			s.erp.set(string(request.TaskID), true)
+		} else if s.instead != nil {
+			err = s.instead(ctx)
 		} else if result, err = s.place.Apply(ctx, text); text == "twice" {
 			result, err = s.place.Apply(ctx, text)
 		}

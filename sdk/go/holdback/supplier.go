@@ -3,8 +3,6 @@ package holdback
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"sync"
 
@@ -100,8 +98,7 @@ func (s *Supplier) wholeTerms(terms Terms, request string, credentials Credentia
 		return core.Terms{}, err
 	}
 	if terms.Key != "" {
-		digest := sha256.Sum256([]byte(request))
-		agreed["payload_digest"] = hex.EncodeToString(digest[:])
+		agreed["payload_digest"] = digest(request)
 	}
 	text, err := canonical(options{}.with(s.terms).with(agreed))
 	return core.Terms{

@@ -283,10 +283,11 @@ func TestAnAttemptInDoubtIsWaitedOut(t *testing.T) {
 
 func TestACommitAfterItsLeaseIsNotPaidFor(t *testing.T) {
 	ctx := begin(t)
-	calendar := new(clock)
+	calendar, undone := new(clock), make(chan struct{})
 	shop := (&shop{
 		config:      holdback.LedgerConfig{Clock: calendar.now},
-		beforeApply: func() error { calendar.skip(11 * time.Minute); return nil },
+		beforeApply: func() error { calendar.skip(11 * time.Minute); <-undone; return nil },
+		afterUndo:   sync.OnceValue(func() error { close(undone); return nil }),
 	}).open(t)
 	view := settled(t, order(ctx, connect(ctx, runningGate(t), shop), "chairs"), "compensated")
 	equal(t, view.Task, core.TaskFailed)

@@ -227,3 +227,9 @@ func (s *Book) Exposure(ctx context.Context, delegator string) ([]Exposure, erro
 		return []any{&row.Currency, &row.Obligation, new(int64), &row.Held, instant{&row.OldestOpenedAt}}
 	})
 }
+
+// CompletedChildren gives the onward delegations, opened by then, that only wait to be accepted.
+func (s *Book) CompletedChildren(ctx context.Context, delegator string, before time.Time) ([]Child, error) {
+	given := values{"delegator": delegator, "before": before.UnixMilli()}
+	return all(ctx, s.pool, "completed_children", given, func(child *Child) []any { return []any{&child.ID, &child.Key} })
+}

@@ -92,3 +92,9 @@ func (s *Book) ClaimLedgers(ctx context.Context, due Due) ([]Work, error) {
 func (s *Book) NextLedgerWake(ctx context.Context, now time.Time) (time.Time, error) {
 	return s.pool.nextWake(ctx, "next_ledger_wake", values{"now": now.UnixMilli()})
 }
+
+// HasStood reports whether the work that has an effect has stood completed since before.
+func (s *Book) HasStood(ctx context.Context, effectKey string, before time.Time) (bool, error) {
+	found, err := all(ctx, s.pool, "standing_parent", values{"effect_key": effectKey, "before": before.UnixMilli()}, only[string])
+	return len(found) > 0, err
+}

@@ -49,6 +49,9 @@ type Exposure struct {
 	OldestOpenedAt time.Time
 }
 
+// Child is an onward delegation, and its business key.
+type Child struct{ ID, Key string }
+
 // Work names a ledger: a delegator, and its id for the delegation.
 type Work struct{ Delegator, ID string }
 
