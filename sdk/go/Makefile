@@ -2,9 +2,6 @@
 MODULES := . ../../examples/go
 PEER := ../../tests/interop/peers/peer.go
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
-# Watching SQLite and wazero's compiler for races would take most of the tests' time.
-UNWATCHED := modernc.org/... $(addprefix github.com/tetratelabs/wazero/internal/,wasm/... engine/wazevo/ssa \
-	engine/wazevo/frontend engine/wazevo/backend/...)
 
 .PHONY: generate test lint
 
@@ -14,7 +11,7 @@ generate:
 
 # The tests read files outside the module, which Go's cache of results does not watch.
 test:
-	go test -race $(UNWATCHED:%=-gcflags=%=-race=false) -count=1 -parallel=8 ./...
+	go test -race -count=1 -parallel=8 ./...
 	go -C ../../examples/go test -count=1 ./...
 
 lint:
