@@ -99,8 +99,7 @@ lint-rust: rust
 lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	cd sdk/python && ../../$(BIN)/mypy
-	$(BIN)/mypy --strict --exclude test_ experiment
+	$(BIN)/mypy --strict --exclude test_ sdk/python/src experiment
 	for example in adk chain demo langgraph python; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
