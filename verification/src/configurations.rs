@@ -67,14 +67,14 @@ pub fn all() -> Vec<Configuration> {
             "input-required",
             &[ORDER, Act::Ask, ORDER],
             &[Revoke],
-            (1, &[TimeOut, Repeat]),
+            (0, &[TimeOut, Repeat]),
             &["resume", "reject", "paid", "compensated"],
         ),
         configuration(
             "retry",
             &[IDEMPOTENT],
             &[Revoke],
-            (2, &[GiveUp, Refuse, Crash]),
+            (1, &[GiveUp, Refuse, ReportUnheard, Crash]),
             &[
                 "effect_retried",
                 "effect_refused",

@@ -174,7 +174,18 @@ impl Scene<'_> {
     }
 
     pub fn report(&mut self, index: usize) {
+        let stands = self.save_report(index);
         let attempt = self.deal.attempts.remove(index);
+        match (attempt.is_awaited, stands) {
+            (true, true) => self.confirm(attempt.effect),
+            (true, false) => self.set_poise(Poise::Stumbled),
+            (false, _) => {}
+        }
+    }
+
+    /// Whether the host may tell its executor that the effect was done.
+    pub fn save_report(&mut self, index: usize) -> bool {
+        let attempt = self.deal.attempts[index].clone();
         let ticket = attempt.ticket.expect("only a living process reports");
         let committed = attempt.fate == Fate::Landed;
         if committed {
@@ -183,11 +194,8 @@ impl Scene<'_> {
         self.overtake_signing();
         let saved = self
             .call_existing(|state, home, now| ledger::report(state, home, &ticket, committed, now));
-        match saved {
-            _ if !attempt.is_awaited => {}
-            Ok(saved) if committed && saved.decision == "recorded" => self.confirm(attempt.effect),
-            _ => self.set_poise(Poise::Stumbled),
-        }
+        let takes_any = self.shared.has(Flaw::TakesALateCommitAsDone);
+        committed && saved.is_ok_and(|saved| saved.decision == "recorded" || takes_any)
     }
 
     fn confirm(&mut self, effect: usize) {

@@ -49,6 +49,8 @@ pub enum Kind {
     Land,
     Refuse,
     Report,
+    /// The report is saved, and the store's answer is lost, so the host will report again.
+    ReportUnheard,
     /// Time passes to the end of a lease.
     EndLease,
 
@@ -123,7 +125,7 @@ impl Deal {
 
         for (index, exchange) in self.network.iter().enumerate() {
             let is_request = matches!(exchange.leg, Leg::Request(_));
-            let writes = matches!(exchange.ticket, "send" | "cancel" | "compensate");
+            let writes = matches!(exchange.ticket, "send" | "answer" | "cancel" | "compensate");
             offer(true, &[Deliver], index);
             offer(!exchange.late, &[Lose, TimeOut, Repeat], index);
             offer(is_request && !exchange.late, &[TurnAway], index);
@@ -144,7 +146,11 @@ impl Deal {
         offer(poise == Some(Poise::Stumbled), &[Skip], 0);
         for (index, attempt) in self.attempts.iter().enumerate() {
             offer(attempt.fate == Fate::InFlight, &[Land, Refuse], index);
-            offer(attempt.fate != Fate::InFlight, &[Report], index);
+            offer(
+                attempt.fate != Fate::InFlight,
+                &[Report, ReportUnheard],
+                index,
+            );
         }
         offer(self.last_lease_ends_at > now, &[EndLease], 0);
 
@@ -192,6 +198,7 @@ impl Scene<'_> {
             Kind::Land => self.land(index),
             Kind::Refuse => self.conclude(index, Fate::Refused),
             Kind::Report => self.report(index),
+            Kind::ReportUnheard => drop(self.save_report(index)),
             Kind::EndLease => self.end_lease(),
             Kind::WakeLedger | Kind::WakeTwin => self.wake_ledger(),
             Kind::Work => self.work(index),

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use stateright::{Checker, HasDiscoveries, Model, Property};
 
 use crate::auditor::Violation;
+use crate::executor::Poise;
 use crate::moves::{Kind, Move};
 use crate::world::{Downstream, Flaw, Leases, MILESTONES, Plan, START, Setting, World, hash_of};
 
@@ -24,7 +25,7 @@ pub struct Configuration {
     pub downstream: Downstream,
     /// Each of these may happen once. Ordinary moves and the ends of leases are not bounded.
     pub events: Vec<Kind>,
-    /// At most `most_faults` of these may happen, in any mix.
+    /// At most `most_faults` of these may happen, in any mix. As many effects may be retried.
     pub faults: Vec<Kind>,
     pub most_faults: u8,
     /// How many answers the buyer waits for at once. Late and repeated messages come on top.
@@ -46,6 +47,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Debug, Hash)]
+#[expect(clippy::derived_hash_with_manual_eq, reason = "equality is the hash's")]
 struct State {
     world: World,
     /// How many leases have ended, which is all that matters of the time.
@@ -154,6 +156,10 @@ impl Model for Search {
         let (deal, now) = (&state.world.deals[0], *state.world.shared.now);
         let awaited = deal.network.iter().filter(|it| !it.late).count();
         let has_room = awaited < self.bounds.most_awaited;
+        // Each attempt takes a slot. With no bound, one could be retried after every lease for ever.
+        let attempts = deal.last_lease_ends_at.saturating_sub(START) / LEASE_SLOT;
+        let most_attempts = deal.plan.effects().count() + usize::from(self.bounds.most_faults);
+        let is_retry = deal.executor.is_some_and(|it| it.poise == Poise::Stumbled);
         deal.moves(now, moves);
         if has_room && moves.contains(&Kind::WakeGate.at(0)) {
             moves.extend(deal.startable(now).map(|it| Kind::WakeGateForOne.at(it)));
@@ -163,6 +169,7 @@ impl Model for Search {
             _ if self.bounds.faults.contains(&kind) => state.faults < self.bounds.most_faults,
             (Kind::WakeGate, _) => false,
             (Kind::Answer, _) => has_room,
+            (Kind::Execute, _) if is_retry => attempts < most_attempts as u64,
             (Kind::WakeGateForOne | Kind::EndLease, _) => true,
             _ => Kind::ORDINARY.contains(&kind),
         });

@@ -62,7 +62,7 @@ impl Scene<'_> {
                 Reply::Tasks(newest_first.map(|it| (it.number, it.status)).collect())
             }
             ("SendMessage", _, Some(sent)) => match sent.task_id {
-                Some(id) => self.take_answer(number_of(id)),
+                Some(id) => self.take_answer(number_of(id), survives),
                 None => self.take_send(sent.metadata[EXTENSION].get(), survives),
             },
             _ => panic!("this is no A2A request: {body}"),
@@ -122,7 +122,7 @@ impl Scene<'_> {
         }
     }
 
-    fn take_answer(&mut self, number: u8) -> Reply {
+    fn take_answer(&mut self, number: u8, survives: bool) -> Reply {
         let Some(task) = self.task(number).copied() else {
             return Reply::NOT_FOUND;
         };
@@ -135,11 +135,13 @@ impl Scene<'_> {
         }
         let answer = message(None, Some(self.task_id(number)));
         let saved = self.call_ledger(|state, home, now| ledger::admit(state, home, &answer, now));
-        if saved.expect("an answer is admitted or rejected").decision == "reject" {
-            self.set_status(number, Status::Rejected);
-        } else {
-            self.set_status(number, Status::Working);
-            self.deal.executor = Some(Executor::new(number, task.resume_at));
+        match &*saved.expect("an answer is admitted or rejected").decision {
+            _ if !survives => {}
+            "reject" => self.set_status(number, Status::Rejected),
+            _ => {
+                self.set_status(number, Status::Working);
+                self.deal.executor = Some(Executor::new(number, task.resume_at));
+            }
         }
         self.read_task(number)
     }

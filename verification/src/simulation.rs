@@ -16,7 +16,7 @@ const REPLICAS: usize = 3;
 const ORDINARY_WEIGHT: u32 = 100;
 
 /// Each disturbance, the share of runs that have it (one in so many), and its greatest weight.
-const DISTURBANCES: [(Kind, u32, u32); 24] = [
+const DISTURBANCES: [(Kind, u32, u32); 25] = [
     (Kind::Revoke, 1, 25),
     (Kind::Accept, 1, 50),
     (Kind::RevokeIdentity, 16, 2),
@@ -31,6 +31,7 @@ const DISTURBANCES: [(Kind, u32, u32); 24] = [
     (Kind::GiveUp, 2, 200),
     (Kind::Fail, 4, 15),
     (Kind::Refuse, 3, 50),
+    (Kind::ReportUnheard, 3, 60),
     (Kind::EndLease, 2, 40),
     (Kind::WakeTwin, 2, 100),
     (Kind::FailJob, 3, 30),

@@ -107,6 +107,7 @@ pub enum Flaw {
     TurnsAwayAfterOrdering,
     EffectOutlivesLease,
     IgnoresTheFence,
+    TakesALateCommitAsDone,
     UndoDoesNothing,
     UndoesOnALateCancel,
     SignsEachAnswerAfresh,

@@ -8,7 +8,7 @@ use holdback_verification::{configurations, simulation};
 const RUNS: u64 = 5_000;
 
 /// Each flaw, a configuration that exposes it, and what the auditor may call it.
-const FLAWS: [(Flaw, &str, &[Violation]); 13] = [
+const FLAWS: [(Flaw, &str, &[Violation]); 14] = [
     (Flaw::ReleasesOnCanceled, "network", &[MovedWithoutGrounds]),
     (
         Flaw::AppliesBudgetDeltaTwice,
@@ -24,6 +24,7 @@ const FLAWS: [(Flaw, &str, &[Violation]); 13] = [
     (Flaw::TurnsAwayAfterOrdering, "network", RELEASED),
     (Flaw::EffectOutlivesLease, "retry", RELEASED),
     (Flaw::IgnoresTheFence, "network", &[EffectBehindTheFence]),
+    (Flaw::TakesALateCommitAsDone, "retry", &[PaidWorkUndone]),
     (Flaw::UndoDoesNothing, "network", RELEASED),
     (
         Flaw::UndoesOnALateCancel,
