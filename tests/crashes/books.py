@@ -7,6 +7,7 @@ import sqlite3
 from parties import HOLD
 
 EXTENSION = "urn:holdback:compensation:v1"
+RECORDS = {"holds": "holdback_records", "effects": "holdback_ledger_records"}
 
 
 class Books:
@@ -28,8 +29,8 @@ class Books:
         [row] = self.query("holds", "SELECT * FROM holdback_delegations")
         return row
 
-    def events(self):
-        rows = self.query("holds", "SELECT line FROM holdback_records")
+    def events(self, store):
+        rows = self.query(store, f"SELECT line FROM {RECORDS[store]}")
         return [json.loads(row["line"])["event"] for row in rows]
 
     def send(self, call):
@@ -47,7 +48,7 @@ class Books:
         else:
             return
         self.sent.append(event)
-        assert self.sent.count(event) <= self.events().count(event), f"no {event} was saved"
+        assert self.sent.count(event) <= self.events("holds").count(event), f"no {event} was saved"
 
     def place(self, key):
         intents = self.query("effects", "SELECT 1 FROM holdback_effects WHERE effect_key = ?", key)
@@ -58,8 +59,7 @@ class Books:
         self.open.append(key)
 
     def void(self, key):
-        fences = self.query("effects", "SELECT 1 FROM holdback_ledgers WHERE fenced = 1")
-        assert fences, "an order was voided with no fence saved"
+        assert "compensation_started" in self.events("effects"), "no undo was saved"
         if key in self.open:
             assert self.delegation()["held"] == HOLD, "the hold ended before the undo"
             self.open.remove(key)

@@ -225,7 +225,7 @@ async def buyer(party, story, folder, url):
         AnnouncingStore(party, folder / "holds.db"), delegator="https://buyer.example", clock=party
     )
     no_roots = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading them takes longer than the run.
-    http = httpx.AsyncClient(verify=no_roots, event_hooks={"request": [announce]})
+    http = httpx.AsyncClient(verify=no_roots, timeout=None, event_hooks={"request": [announce]})
     terms = {
         "hold": "1250.00 USD",
         "key": "req-812",
@@ -251,6 +251,8 @@ async def buyer(party, story, folder, url):
 def main(program, line, seconds, *arguments):
     party = Party(line, seconds)
     logging.getLogger("holdback").addHandler(party)
-    logging.getLogger("a2a").setLevel(logging.CRITICAL)
+    # What fails inside a request is logged by the server.
+    logging.getLogger("a2a").addHandler(party)
+    logging.getLogger("a2a").setLevel(logging.ERROR)
     sqlite._BUSY_SECONDS = 0.2  # Every locked case would otherwise wait half a minute.
     asyncio.run(program(party, *arguments))

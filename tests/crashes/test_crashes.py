@@ -8,13 +8,16 @@ import sys
 import pytest
 from books import EXTENSION, Books
 from parties import HOLD
-from world import Fault, Story, forks
+from world import Fault, Story, exit_code, start
 
 from holdback._cli import main
 
 COMPLETED, REVOKED, RETURNED = Story("completed"), Story("revoked"), Story("returned")
 STREAMED = Story("completed", updates="stream")
+DURABLE = Story("completed", durable=True)
 UNDONE = ("compensated", "no_compensation_required")
+# Every story starts alike, so one of them is enough to strike at these.
+STARTING_UP = ("schema", "set_budget", "init_home")
 CAUSES = {"full": "the disk may be full", "locked": "locked by another process"}
 
 
@@ -28,10 +31,7 @@ def ends_well(world, *, paid):
     assert reason in (("completed",) if paid else UNDONE)
     if reason == "no_compensation_required":
         assert world.books.placed == []
-    command = forks.Process(target=verify, args=[world.folder])
-    command.start()
-    command.join()
-    assert command.exitcode == 0, "holdback verify found fault with a store"
+    assert exit_code(start(verify, world.folder)) == 0, "holdback verify found fault with a store"
 
 
 def points(clean, kind, stores):
@@ -39,7 +39,8 @@ def points(clean, kind, stores):
     return [
         Fault(kind, store, save, moment)
         for store in stores
-        for save in range(len(clean.saves[store]))
+        for save, what in enumerate(clean.saves[store])
+        if what not in STARTING_UP or clean.story in (COMPLETED, DURABLE)
         for moment in moments
     ]
 
@@ -49,7 +50,9 @@ def test_a_clean_run_has_the_saves_that_matter(clean_run, story):
     world = clean_run(story)
 
     ends_well(world, paid=story.plot == "completed")
-    events = {event for saves in world.saves.values() for what in saves for event in what.split("+")}
+    events = {
+        event for saves in world.saves.values() for what in saves for event in what.split("+")
+    }
     assert events >= {"request_sent", "admitted", "effect_begun", "closed"}
     assert ({"fenced", "receipt_issued"} <= events) == (story.plot != "completed")
     assert len(world.books.placed) == 1
@@ -65,7 +68,7 @@ def test_the_buyer_is_killed(clean_run, strike, story):
 
 
 @pytest.mark.parametrize(
-    "story", [STREAMED, REVOKED, COMPLETED._replace(durable=True), REVOKED._replace(durable=True)], ids=str
+    "story", [STREAMED, REVOKED, DURABLE, Story("revoked", durable=True)], ids=str
 )
 def test_the_supplier_is_killed(clean_run, strike, story):
     def judge(world):
@@ -108,5 +111,5 @@ def test_the_books_notice_what_they_are_there_to_notice(clean_run):
         books.void(key)
     with pytest.raises(AssertionError, match="the open orders are"):
         books.audit()
-    with pytest.raises(AssertionError, match="no fence saved"):
+    with pytest.raises(AssertionError, match="no undo was saved"):
         Books(clean_run(COMPLETED).folder).void(key)

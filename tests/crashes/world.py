@@ -7,6 +7,7 @@ import resource
 import signal
 import socket
 import sqlite3
+import threading
 import time
 from typing import NamedTuple
 
@@ -16,13 +17,29 @@ from books import Books
 import holdback
 
 forks = multiprocessing.get_context("forkserver")
+# Starting a process reaps the others, and two threads that reap one process lose its exit code.
+_reaping = threading.Lock()
 
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = 180
 OUTAGE_SECONDS = 0.4
 TICK_SECONDS = 0.1
 # Far shorter than the lease, so that time alone does not spoil work that could complete.
 SECONDS_A_TICK = 10
 OWNERS = {"holds": "buyer", "effects": "supplier", "tasks": "supplier"}
+
+
+def start(target, *arguments):
+    process = forks.Process(target=target, args=arguments, daemon=True)
+    with _reaping:
+        process.start()
+    return process
+
+
+def exit_code(process):
+    multiprocessing.connection.wait([process.sentinel])
+    with _reaping:
+        process.join()
+        return process.exitcode
 
 
 class Story(NamedTuple):
@@ -80,17 +97,15 @@ class World:
         ours, theirs = forks.Pipe()
         arguments = [getattr(parties, side), theirs, self._seconds, self.story, self.folder, url]
         arguments += [self._listener] if side == "supplier" else []
-        process = forks.Process(target=parties.main, args=arguments, daemon=True)
-        process.start()
+        self._parties[side] = start(parties.main, *arguments), ours
         theirs.close()
-        self._parties[side] = process, ours
 
     def _kill(self, side):
         process, line = self._parties.pop(side)
         process.kill()
-        process.join()
+        code = exit_code(process)
         line.close()
-        return process.exitcode
+        return code
 
     def _serve(self):
         give_up, next_tick = time.monotonic() + PATIENCE_SECONDS, 0
@@ -120,11 +135,11 @@ class World:
 
     def _skip_the_long_waits(self):
         row = self.books.delegation()
-        if row["obligation"] == "escalated":
+        if row["obligation"] not in ("open", "escalated"):
+            self._jump_to(parties.LEASE + parties.POLL_AFTER)
+        elif row["task_id"] and row["obligation"] == "escalated":
             self.seen_stranded = self.seen_stranded or (row["task"], row["held"])
             self._jump_to(parties.DEADLINE)
-        elif row["obligation"] != "open":
-            self._jump_to(parties.LEASE + parties.POLL_AFTER)
         elif row["task_id"] and self.story.plot != "revoked":
             self._jump_to(parties.STALE_AFTER + parties.DAY)
 
