@@ -108,8 +108,9 @@ def main() -> int:
     rows = asyncio.run(measure(args))
     trials, page = args.out / "trials.jsonl", args.out / "report.html"
     trials.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    command = [Path(sys.executable).with_name("holdback"), "report", trials, "-o", page, "--json"]
-    print(summary.tables(json.loads(subprocess.check_output(command)), rows), flush=True)
+    holdback_command = Path(sys.executable).with_name("holdback")
+    figures = subprocess.check_output([holdback_command, "report", trials, "-o", page, "--json"])
+    print(summary.tables(json.loads(figures), rows), flush=True)
     print(f"Wrote {trials} and {page}.", file=sys.stderr)
     faults = [f"{row['event_id']}: {why}" for row in rows if (why := trial.fault(row))]
     for line in faults:

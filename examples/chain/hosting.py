@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import httpx
 import jwt
@@ -37,6 +37,7 @@ class Agent(AgentExecutor):
         raise NotImplementedError
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.message and context.task_id and context.context_id
         await event_queue.enqueue_event(new_task_from_user_message(context.message))
         token = bearer(context.call_context.state["headers"])
         print(f"{self.skill}: called with {oauth.verify(token)['scope']}")
@@ -64,7 +65,8 @@ async def serving(agent: Agent) -> AsyncIterator[str]:
         if not set(agent.scopes) <= set(claims["scope"].split()):
             return Response(status_code=403)
         request.scope["user"] = SimpleUser(claims["sub"])
-        return await rpc.endpoint(request)
+        response: Response = await rpc.endpoint(request)
+        return response
 
     routes = [*create_agent_card_routes(card), Route("/", authorized, methods=["POST"])]
     server = uvicorn.Server(uvicorn.Config(Starlette(routes=routes), log_level="warning"))
@@ -99,5 +101,5 @@ async def card_of(url: str) -> str:
         return (await http.get(f"{url}.well-known/agent-card.json")).raise_for_status().text
 
 
-def bearer(headers: dict[str, str]) -> str:
+def bearer(headers: Mapping[str, str]) -> str:
     return headers.get("authorization", "").removeprefix("Bearer ")

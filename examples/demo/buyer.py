@@ -7,6 +7,8 @@ from pathlib import Path
 
 import holdback
 
+HOLD = "1250.00 USD"
+
 
 async def main(directory: Path, url: str) -> None:
     token = {"access_token": os.environ["DEMO_TOKEN"], "scope": "a2a.tasks:read a2a.tasks:write"}
@@ -15,7 +17,7 @@ async def main(directory: Path, url: str) -> None:
     )
     # Kept from the first run, so that a restart does not depend on the supplier being up.
     card = (directory / "card.json").read_text()
-    terms = {"skill": "procure", "key": "req-812", "hold": "1250.00 USD", "budget": "furniture"}
+    terms: holdback.Terms = {"skill": "procure", "key": "req-812", "budget": "furniture"}
 
     async with gate.running():  # Resumes whatever a crash left open.
         acme = await gate.connect(url, card=card, token=token)
@@ -25,11 +27,12 @@ async def main(directory: Path, url: str) -> None:
             try:
                 match instruction:
                     case "order":
-                        await acme.delegate("40 chairs", **terms)
-                    case "revoke":
+                        await acme.delegate("40 chairs", hold=HOLD, **terms)
+                    case "revoke" if order:
                         await order.revoke("too slow")
                     case "reorder":
-                        await acme.delegate("40 chairs, today", supersedes=order, **terms)
+                        again = terms | {"supersedes": order}
+                        await acme.delegate("40 chairs, today", hold=HOLD, **again)
                 print("done", flush=True)
             except holdback.HoldbackError as refusal:
                 print(type(refusal).__name__, flush=True)

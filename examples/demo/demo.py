@@ -84,7 +84,7 @@ class Demo:
         await self.buyer.tell("order")
         await until("the order", lambda: self.erp.open_orders("guarded"))
         await self.buyer.tell("revoke")
-        order = await self.gate.find("req-812")
+        order = await self.requisition()
         await reaches(order, task="canceled")
         self.claim_orders("guarded", 1, "is still open")
         await self.claim_hold(order, "revocation_pending_compensation")
@@ -112,7 +112,7 @@ class Demo:
 
         say("Only now may the buyer order again.")
         await self.buyer.tell("reorder")
-        await reaches(await self.gate.find("req-812"), reason="completed")
+        await reaches(await self.requisition(), reason="completed")
         self.claim_orders("guarded", 1, "is open: 40 chairs")
         spent = (await self.gate.budget("furniture")).spent
         claim("store", f"{spent} spent", spent == holdback.Money("1250.00 USD"))
@@ -140,7 +140,6 @@ class Demo:
         scene("With Holdback")
         say("The same chain, the same token, and the same executor, which has no Holdback in it.")
         url, slots = f"{self.url}/review", self.erp.slots()
-        terms = {"skill": "code-review", "hold": "40.00 USD"}
         hops = [
             {"name": "orchestrator", "scopes": [READ, WRITE]},
             {"name": "planner", "scopes": [WRITE]},
@@ -148,7 +147,7 @@ class Demo:
         async with self.gate.running():
             executor = await self.gate.connect(url, token=self.mint(WRITE), hops=hops)
             try:
-                await executor.delegate("Review the release", **terms)
+                await ask_for_review(executor)
                 raise FalseClaim("the narrowed token was admitted")
             except holdback.CapabilityScopeDivergence as error:
                 refusal = error
@@ -160,12 +159,17 @@ class Demo:
             say("The planner mints what the error asks for, reads the question, and answers it.")
             token = self.mint(*refusal.detail["mint"].split())
             executor = await self.gate.connect(url, token=token)
-            review = await executor.delegate("Review the release", **terms)
+            review = await ask_for_review(executor)
             await reaches(review, task="interrupted")
             await review.answer("main")
             await reaches(review, obligation="closed")
             claim("store", f"closed as {review.view.reason}", review.view.reason == "completed")
             claim("ERP", "its slot is free again", self.erp.slots() == slots)
+
+    async def requisition(self) -> holdback.Delegation:
+        if (order := await self.gate.find("req-812")) is None:
+            raise FalseClaim("the store has no requisition req-812")
+        return order
 
     def claim_orders(self, agent: str, count: int, text: str, *, bad: bool = False) -> None:
         orders = self.erp.open_orders(agent)
@@ -196,10 +200,16 @@ async def send(client: Client, text: str) -> Task:
     return response.task
 
 
+async def ask_for_review(executor: holdback.Supplier) -> holdback.Delegation:
+    return await executor.delegate("Review the release", skill="code-review", hold="40.00 USD")
+
+
 async def status_of(call: Awaitable[Task]) -> int:
     try:
         await call
     except A2AClientError as error:
+        if not isinstance(error.__cause__, httpx.HTTPStatusError):
+            raise
         return error.__cause__.response.status_code
     return 200
 

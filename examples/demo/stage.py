@@ -37,6 +37,7 @@ class Process:
         return await self._line()
 
     async def tell(self, instruction: str) -> str:
+        assert self._process and self._process.stdin
         self._process.stdin.write(f"{instruction}\n".encode())
         return await self._line()
 
@@ -46,6 +47,7 @@ class Process:
             await self._process.wait()
 
     async def _line(self) -> str:
+        assert self._process and self._process.stdout
         line = await asyncio.wait_for(self._process.stdout.readline(), PATIENCE_SECONDS)
         if not line:
             raise FalseClaim(f"{self._script.name} ended early")

@@ -35,11 +35,13 @@ READ, WRITE = "a2a.tasks:read", "a2a.tasks:write"
 
 class Agent(AgentExecutor):
     async def begin(self, context: RequestContext, event_queue: EventQueue) -> TaskUpdater:
+        assert context.message and context.task_id and context.context_id
         if context.current_task is None:
             await event_queue.enqueue_event(new_task_from_user_message(context.message))
         return TaskUpdater(event_queue, context.task_id, context.context_id)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.task_id and context.context_id
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
@@ -100,7 +102,8 @@ def mount(path: str, handler: DefaultRequestHandler, erp: Erp) -> Mount:
             challenge = f'Bearer error="insufficient_scope", scope="{needed}"'
             return Response(status_code=403, headers={"WWW-Authenticate": challenge})
         request.scope["user"] = SimpleUser(owner)
-        return await rpc.endpoint(request)
+        response: Response = await rpc.endpoint(request)
+        return response
 
     routes = create_agent_card_routes(handler.agent_card)
     return Mount(path, routes=[*routes, Route("/", authorized, methods=["POST"])])

@@ -53,6 +53,7 @@ async def is_void(*, key: str) -> bool:
 
 class Procurement(AgentExecutor):
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        assert context.message
         task = context.current_task or new_task_from_user_message(context.message)
         await event_queue.enqueue_event(task)
         updater = TaskUpdater(event_queue, task.id, task.context_id)
