@@ -94,6 +94,7 @@ pub struct Auditor {
     sends: u8,
     revoked: bool,
     distrusted: bool,
+    lied_to: bool,
     fenced: bool,
     receipt: Offered,
     may_escalate: bool,
@@ -129,7 +130,10 @@ impl Auditor {
             Sight::ToldUndone { fee, .. } if fee > self.fee_cap => self.may_escalate = true,
             Sight::ToldUndone { fee, honestly } if !self.distrusted => match honestly {
                 true => self.allow(fee, 0, Grounds::NothingStands),
-                false => self.allow(fee, 0, Grounds::SomeonesWord),
+                false => {
+                    self.lied_to = true;
+                    self.allow(fee, 0, Grounds::SomeonesWord);
+                }
             },
             Sight::SendTurnedAway | Sight::ToldUndone { .. } => {}
             Sight::SupplierDistrusted => {
@@ -172,6 +176,8 @@ impl Auditor {
     pub fn check_end(&self, escalated: bool) -> Result<(), Violation> {
         match self.closed {
             Some(_) => Ok(()),
+            // Only an honest supplier is promised to bring an undo to an end.
+            None if self.lied_to => Ok(()),
             None if escalated => require(self.may_escalate, Violation::EscalatedWithoutCause),
             None => Err(Violation::UndoNeverEnded),
         }
