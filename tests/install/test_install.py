@@ -1,0 +1,83 @@
+"""Each way to install works outside the checkout, and the buyer example runs from it."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+PNPM = "pnpm@10"
+# The revocation may reach the supplier before its order does.
+UNDONE = "(compensated|no_compensation_required)"
+PIP_TAKES = {
+    "wheel": "$(echo ../dist/holdback-*-py3-none-any.whl)[a2a]",
+    "sdist": "$(echo ../dist/holdback-*.tar.gz)[a2a]",
+    # The pip that comes with Python 3.11 refuses a git URL with no host.
+    "git": "holdback[a2a] @ git+file://localhost$HOLDBACK#subdirectory=sdk/python",
+    "directory": "./sdk/python[a2a]",
+}
+
+
+def commands(machine, page, tool):
+    """The guide's block of commands that uses a tool."""
+    marked = r"<!-- run: tests/install/test_install.py -->\n```sh\n(.*?)```"
+    blocks = re.findall(marked, (machine.clone / page).read_text(), re.S)
+    [block] = [block for block in blocks if re.search(rf"^{tool} ", block, re.M)]
+    return block
+
+
+@pytest.fixture(scope="module")
+def venv(machine, tmp_path_factory):
+    """The command that activates one. Its dependencies stay from one route to the next."""
+    directory = tmp_path_factory.mktemp("venv")
+    machine.run(f"{shlex.quote(sys.executable)} -m venv .", directory)
+    return f". {shlex.quote(str(directory))}/bin/activate"
+
+
+@pytest.fixture(scope="module")
+def distributions(machine):
+    uv = shlex.quote(str(Path(sys.executable).with_name("uv")))
+    machine.run(f"{uv} build --native-tls --out-dir ../dist sdk/python", machine.clone)
+
+
+@pytest.mark.usefixtures("distributions")
+@pytest.mark.parametrize("route", PIP_TAKES)
+def test_python(machine, venv, supplier, tmp_path, route):
+    machine.run(f"{venv}; pip uninstall --yes holdback", tmp_path)
+    machine.run(f'{venv}; pip install "{PIP_TAKES[route]}"', machine.clone)
+    shutil.copy(machine.clone / "examples/python/buyer.py", tmp_path)
+
+    said = machine.run(f"{venv}; python buyer.py {supplier}", tmp_path)
+    assert re.fullmatch(
+        rf"sent: 1250.00 USD is held\n{UNDONE}: 0.00 USD is held\navailable: 50000.00 USD\n", said
+    )
+    listed = machine.run(f"{venv}; holdback --store holds.db list --all", tmp_path)
+    assert "https://supplier.example" in listed
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_guides_give_pip_only_what_was_tried(machine, page):
+    given = re.findall(r'pip install "([^"]*sdk/python[^"]*)"', (machine.clone / page).read_text())
+    assert given and set(given) <= set(PIP_TAKES.values())
+
+
+@pytest.mark.parametrize("tool", ["npm", "pnpm"])
+def test_javascript(machine, supplier, tmp_path, tool):
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    shutil.copy(machine.clone / "examples/js/buyer.js", tmp_path)
+    pnpm = f'pnpm() {{ npx --yes {PNPM} "$@"; }}\n'
+    machine.run(pnpm + commands(machine, "docs/javascript.md", tool), tmp_path)
+    assert (tmp_path / "node_modules/holdback").resolve().is_relative_to(tmp_path.resolve())
+
+    said = machine.run(f"node buyer.js {supplier}", tmp_path)
+    assert re.fullmatch(rf"\w+: 125000 cents held\n{UNDONE}: 125000 cents released\n", said)
+
+
+def test_go(machine, supplier, tmp_path):
+    shutil.copy(machine.clone / "examples/go/buyer/main.go", tmp_path)
+    machine.run("go mod init buyer\n" + commands(machine, "docs/go.md", "go"), tmp_path)
+
+    said = machine.run(f"go run . {supplier}", tmp_path)
+    assert re.fullmatch(rf"held: 125000\n{UNDONE}, released: 125000\n", said)
