@@ -60,7 +60,8 @@ def test_python(machine, venv, supplier, tmp_path, route):
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
 def test_the_guides_give_pip_only_what_was_tried(machine, page):
     given = re.findall(r'pip install "([^"]*sdk/python[^"]*)"', (machine.clone / page).read_text())
-    assert given and set(given) <= set(PIP_TAKES.values())
+    tried = {each.replace("file://localhost$HOLDBACK", "URL") for each in PIP_TAKES.values()}
+    assert given and set(given) <= tried | set(PIP_TAKES.values())
 
 
 @pytest.mark.parametrize("tool", ["npm", "pnpm"])

@@ -118,11 +118,12 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
       );
       const order = await acme.delegate(CHAIRS, HOLD);
       await until("the order", () => erp.size);
-      await connect(gate, supplier.url, { token: "rival.s3cret" });
+      const rival = startGate(t, { store: gate.store, worker: false });
+      await connect(rival, supplier.url, { token: "rival.s3cret" });
       await order.revoke();
       const sent = supplier.requests.length;
       await until("both attempts", async () => {
-        await gate.runDue();
+        await rival.runDue();
         return ["tasks/cancel", "tools/call"].every((method) =>
           supplier.requests.includes(method, sent),
         );
