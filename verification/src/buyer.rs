@@ -135,6 +135,10 @@ fn books(
     if shared.has(Flaw::AppliesBudgetDeltaTwice) {
         budget[1] *= 2;
     }
+    if shared.has(Flaw::RefundsAfterTheClose) && delta.held == 0 && view.spent > 0 {
+        (books.spent, books.released) = (0, view.amount);
+        budget[1] = -view.spent.cast_signed();
+    }
     Sight::Saved { books, budget }
 }
 
@@ -150,9 +154,6 @@ impl Scene<'_> {
     pub fn revoke(&mut self) {
         self.show(Sight::Revoked);
         self.call_gate(|state, now| gate::revoke(state, "", now));
-        if self.shared.has(Flaw::CancelsEndedTasks) {
-            self.note_cancel();
-        }
     }
 
     pub fn accept(&mut self) {
@@ -266,6 +267,7 @@ impl Scene<'_> {
             "resend" => return self.call_gate(gate::submit),
             "send" => self.show(Sight::WorkSent),
             "cancel" => self.note_cancel(),
+            "compensate" if self.shared.has(Flaw::CancelsEndedTasks) => self.note_cancel(),
             "compensate" if self.shared.has(Flaw::NeverSendsCompensate) => return,
             _ => {}
         }

@@ -65,10 +65,17 @@ pub fn all() -> Vec<Configuration> {
         ),
         configuration(
             "input-required",
+            &[Act::Ask, ORDER],
+            &[Revoke],
+            (1, &[TimeOut, Repeat, ServeAndCrash]),
+            &["resume", "reject", "paid", "compensated"],
+        ),
+        configuration(
+            "two-effects",
             &[ORDER, Act::Ask, ORDER],
             &[Revoke],
             (0, &[TimeOut, Repeat]),
-            &["resume", "reject", "paid", "compensated"],
+            &["resume", "paid", "compensated"],
         ),
         configuration(
             "retry",

@@ -95,10 +95,9 @@ impl Scene<'_> {
         self.send_unasked(Reply::Message(Some(Arc::new(Receipt {
             seq: 1,
             outcome: "forged".to_owned(),
-            task: None,
-            fee: 0,
             jws: Aside(jws),
             is_lie: true,
+            ..Receipt::default()
         }))));
     }
 

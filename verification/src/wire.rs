@@ -29,13 +29,16 @@ pub struct Task {
 }
 
 /// A receipt, and what it says apart from its times.
-#[derive(Clone, Debug, Hash, Deserialize)]
+#[derive(Clone, Debug, Default, Hash, Deserialize)]
 pub struct Receipt {
     pub seq: u64,
     pub outcome: String,
     pub task: Option<String>,
     #[serde(default)]
     pub fee: u64,
+    /// As encoded. It names the key, which the buyer may not have yet.
+    #[serde(skip)]
+    pub header: String,
     #[serde(skip)]
     pub jws: Aside<String>,
     #[serde(skip)]
@@ -91,6 +94,7 @@ impl Receipt {
     pub fn read(jws: &str) -> Self {
         let claims = serde_json::from_slice(&keys::payload(jws)).expect("a receipt has claims");
         Self {
+            header: jws.split('.').take(1).collect(),
             jws: Aside(jws.to_owned()),
             ..claims
         }

@@ -102,6 +102,7 @@ pub enum Leases {
 pub enum Flaw {
     ReleasesOnCanceled,
     AppliesBudgetDeltaTwice,
+    RefundsAfterTheClose,
     CancelsEndedTasks,
     NeverSendsCompensate,
     TurnsAwayAfterOrdering,
@@ -112,6 +113,7 @@ pub enum Flaw {
     UndoesOnALateCancel,
     SignsEachAnswerAfresh,
     RestoreKeepsLedgerId,
+    RestartMintsLedgerId,
     PurgeLeavesNoMark,
     AdmitsAnswersToUnknownTasks,
 }
@@ -208,7 +210,9 @@ impl World {
         self.shared
             .log(format_args!("{id} {:?} at {seconds:.3} s", next.kind));
 
-        if next.kind == Kind::Restore {
+        let forgets_its_id =
+            next.kind == Kind::Crash && self.shared.has(Flaw::RestartMintsLedgerId);
+        if next.kind == Kind::Restore || forgets_its_id {
             self.shared.move_to_restored_store();
         }
         let befalls_all = matches!(next.kind, Kind::Crash | Kind::Backup | Kind::Restore);

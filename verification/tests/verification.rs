@@ -8,18 +8,15 @@ use holdback_verification::{configurations, simulation};
 const RUNS: u64 = 5_000;
 
 /// Each flaw, a configuration that exposes it, and what the auditor may call it.
-const FLAWS: [(Flaw, &str, &[Violation]); 14] = [
+const FLAWS: [(Flaw, &str, &[Violation]); 16] = [
     (Flaw::ReleasesOnCanceled, "network", &[MovedWithoutGrounds]),
     (
         Flaw::AppliesBudgetDeltaTwice,
         "network",
         &[MoneyNotConserved],
     ),
-    (
-        Flaw::CancelsEndedTasks,
-        "third-party-cancel",
-        &[CancelOfAnEndedTask],
-    ),
+    (Flaw::RefundsAfterTheClose, "network", &[MoneyMovedTwice]),
+    (Flaw::CancelsEndedTasks, "network", &[CancelOfAnEndedTask]),
     (Flaw::NeverSendsCompensate, "network", &[UndoNeverEnded]),
     (Flaw::TurnsAwayAfterOrdering, "network", RELEASED),
     (Flaw::EffectOutlivesLease, "retry", RELEASED),
@@ -33,11 +30,19 @@ const FLAWS: [(Flaw, &str, &[Violation]); 14] = [
     ),
     (Flaw::SignsEachAnswerAfresh, "network", &[ReceiptChanged]),
     (Flaw::RestoreKeepsLedgerId, "restore", RELEASED),
-    (Flaw::PurgeLeavesNoMark, "purge", PAST_THE_FENCE),
-    (Flaw::AdmitsAnswersToUnknownTasks, "purge", PAST_THE_FENCE),
+    (
+        Flaw::RestartMintsLedgerId,
+        "network",
+        &[EscalatedWithoutCause],
+    ),
+    (Flaw::PurgeLeavesNoMark, "purge", &[UndoNeverEnded]),
+    (
+        Flaw::AdmitsAnswersToUnknownTasks,
+        "purge",
+        &[EffectBehindTheFence],
+    ),
 ];
 const RELEASED: &[Violation] = &[ReleasedWhileAnEffectStands, ReleasedWhileAnEffectCanLand];
-const PAST_THE_FENCE: &[Violation] = &[EffectBehindTheFence, ReleasedWhileAnEffectStands];
 
 #[test]
 fn no_order_of_events_within_the_bounds_breaks_a_promise() {
@@ -53,8 +58,8 @@ fn no_order_of_events_within_the_bounds_breaks_a_promise() {
 #[test]
 fn states_that_the_search_merges_have_the_same_successors() {
     for bounds in configurations::all() {
-        let compared = check_merging(&bounds, 150).unwrap_or_else(|pair| panic!("{pair}"));
-        assert!(compared > 1_000, "{}: {compared}", bounds.name);
+        let compared = check_merging(&bounds, 300).unwrap_or_else(|pair| panic!("{pair}"));
+        assert!(compared > 500, "{}: {compared}", bounds.name);
     }
 }
 
@@ -90,7 +95,6 @@ fn the_simulation_finds_every_planted_flaw_and_the_seed_replays() {
         let run = |seed, keep_transcript| simulation::run(seed, Some(flaw), keep_transcript);
         let seed = (0..10 * RUNS).find(|seed| run(*seed, false).violation.is_some());
         let seed = seed.unwrap_or_else(|| panic!("{flaw:?} passed"));
-        println!("{flaw:?} fails at seed {seed}");
         let [first, again] = [run(seed, true), run(seed, true)];
         assert!(first.transcript.contains("VIOLATION"), "{flaw:?}");
         assert_eq!(first.transcript, again.transcript);
