@@ -44,7 +44,7 @@ export async function connect(services, protocol, url, options) {
         poll: true,
     };
     const offered = Object.keys(possible).filter((way) => possible[way]);
-    const updates = options.updates ?? offered[0];
+    const updates = options.updates ?? offered[0] ?? "poll";
     if (!offered.includes(updates)) {
         throw new InvalidInput(`updates can be ${offered.join(" or ")} here: the card must offer it, and push needs a webhook`);
     }

@@ -61,7 +61,7 @@ export async function connect(
     poll: true,
   };
   const offered = (Object.keys(possible) as Updates[]).filter((way) => possible[way]);
-  const updates = options.updates ?? (offered[0] as Updates);
+  const updates = options.updates ?? offered[0] ?? "poll";
   if (!offered.includes(updates)) {
     throw new InvalidInput(
       `updates can be ${offered.join(" or ")} here: the card must offer it, and push needs a webhook`,
