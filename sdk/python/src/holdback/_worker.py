@@ -70,9 +70,6 @@ class Worker:
         if at is not None and at < self._sleeping_until:
             self._roused.set()
 
-    def in_flight(self, key: Hashable) -> bool:
-        return key in self._started
-
     def start(self, key: Hashable, group: str, work: Callable[[], Awaitable[object]]) -> bool:
         """Runs `work` within the limits, unless its twin under `key` is still in flight."""
         if key in self._started:

@@ -61,10 +61,15 @@ def note(text: Content) -> Markup:
     return tag("p", text, class_="note")
 
 
-def table(heads: Sequence[Content], rows: Iterable[Content], above: Content = None) -> Markup:
-    """Each row is a `tr`, and so is `above`, which spans the headings."""
-    head = tag("thead", above, tag("tr", heads))
-    return tag("div", tag("table", head, tag("tbody", rows)), class_="scroll")
+def table(heads: Sequence[Content], rows: Iterable[Content], groups: Sequence[str] = ()) -> Markup:
+    """Each row is a `tr`. `groups` head equal runs of the columns after the first."""
+    above = columns = None
+    if groups:
+        span = (len(heads) - 1) // len(groups)
+        above = tag("tr", tag("td"), (head(name, span=span) for name in groups))
+        columns = [tag("colgroup"), *(tag("colgroup", span=span) for _ in groups)]
+    top = tag("thead", above, tag("tr", heads))
+    return tag("div", tag("table", columns, top, tag("tbody", rows)), class_="scroll")
 
 
 def text_head(*content: Content) -> Markup:

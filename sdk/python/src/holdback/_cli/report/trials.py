@@ -88,7 +88,7 @@ def draw(figures: dict[str, Any]) -> str:
         "effects are counted from the tool's own log, after everything has drained.",
         markup.tiles(map(_tile, figures["by_arm"])),
         markup.section(
-            "Budget released while an effect stood",
+            "Released with an open effect",
             "Trials that freed the money and left an effect open, by when the revoke came.",
             _leaks(figures),
         ),
@@ -131,7 +131,6 @@ def _leaks(figures: dict[str, Any]) -> Markup:
                 else:
                     yield markup.blank()
 
-    above = tag("tr", tag("td"), (head(arm, span=len(timings)) for arm in arms))
     heads = [text_head("adapter"), *(head(it.replace("_", " ")) for _ in arms for it in timings)]
     rows = (tag("tr", tag("th", it, scope="row"), shares(it)) for it in adapters)
-    return markup.table(heads, rows, above)
+    return markup.table(heads, rows, arms)
