@@ -1,7 +1,7 @@
 //! The promises hold; and where a host or a supplier is broken, the same checks say so.
 
 use holdback_verification::auditor::Violation::{self, *};
-use holdback_verification::search::{Configuration, check_merging, search};
+use holdback_verification::search::{check_merging, search};
 use holdback_verification::world::{Flaw, MILESTONES};
 use holdback_verification::{configurations, simulation};
 
@@ -39,7 +39,7 @@ const FLAWS: [(Flaw, &str, &[Violation]); 16] = [
     (
         Flaw::AdmitsAnswersToUnknownTasks,
         "purge",
-        &[EffectBehindTheFence],
+        &[UndoNeverEnded],
     ),
 ];
 const RELEASED: &[Violation] = &[ReleasedWhileAnEffectStands, ReleasedWhileAnEffectCanLand];
@@ -67,10 +67,11 @@ fn states_that_the_search_merges_have_the_same_successors() {
 fn the_search_finds_every_planted_flaw() {
     for (flaw, name, expected) in FLAWS {
         let bounds = configurations::all().into_iter().find(|it| it.name == name);
-        let report = search(&Configuration {
-            flaw: Some(flaw),
-            ..bounds.unwrap()
-        });
+        let mut bounds = bounds.unwrap();
+        bounds.flaw = Some(flaw);
+        // Both the answer and the cancel have to be late.
+        bounds.most_faults += u8::from(flaw == Flaw::AdmitsAnswersToUnknownTasks);
+        let report = search(&bounds);
         let (found, transcript) = report.failure.unwrap_or_else(|| panic!("{flaw:?} passed"));
         assert!(expected.contains(&found), "{flaw:?}:\n{transcript}");
     }
