@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 import secrets
 import threading
@@ -13,7 +12,8 @@ import wasmtime
 from wasmtime.component import Component, Func, Linker
 
 from holdback._errors import HoldbackError, InvalidInput, TooLarge, from_failure
-from holdback._json import compact
+from holdback._json import compact, parse
+from holdback._string_call import StringCall
 
 _INTERFACE = "holdback:core/json@0.1.0"
 _MEMORY_BYTES = 128 << 20
@@ -51,12 +51,8 @@ class _Instance:
                 raise HoldbackError(f"the packaged component does not export {name}")
             return function
 
-        self._call = export("call")
+        self.call = StringCall(self._store, export("call"))
         self.input_limit: int = export("input-limit")(self._store)
-
-    def call(self, request: str) -> str:
-        response: str = self._call(self._store, request)
-        return response
 
 
 # Two threads in one wasmtime store abort the process.
@@ -71,21 +67,21 @@ if hasattr(os, "register_at_fork"):
 
 def call(function: str, arguments: dict[str, Any]) -> Any:
     """Calls a WIT function, named as in "gate.open", and raises its failure."""
-    response = json.loads(_exchange(function, compact([function, arguments])))
+    response = parse(_exchange(function, compact([function, arguments])))
     if failure := response.get("error"):
-        raise from_failure(failure["code"], failure["message"], json.loads(failure["detail"]))
+        raise from_failure(failure["code"], failure["message"], parse(failure["detail"]))
     return response["ok"]
 
 
-def _exchange(function: str, request: str) -> str:
+def _exchange(function: str, text: str) -> str:
     global _idle
     try:
-        size = len(request) if request.isascii() else len(request.encode())
+        request = text.encode()
     except UnicodeEncodeError:
         raise InvalidInput("the text is not valid Unicode: it has a lone surrogate") from None
     with _lock:
         instance = _idle = _idle or _Instance()
-        if size > instance.input_limit:
+        if len(request) > instance.input_limit:
             raise TooLarge(f"the input is over the limit of {instance.input_limit} bytes")
         # Only an instance that returns is put back.
         _idle = None
@@ -93,6 +89,6 @@ def _exchange(function: str, request: str) -> str:
             response = instance.call(request)
         except (wasmtime.WasmtimeError, wasmtime.Trap) as trap:
             raise HoldbackError(f"the component trapped in {function}; nothing changed") from trap
-        if size < _KEEP_BELOW_BYTES:
+        if len(request) < _KEEP_BELOW_BYTES:
             _idle = instance
     return response

@@ -8,6 +8,7 @@ from holdback.core._types import (
     Document,
     Options,
     read_object,
+    reader,
     with_detail,
     write_document,
     write_options,
@@ -45,6 +46,9 @@ class Decision(NamedTuple):
     detail: dict[str, Any]
 
 
+_decision = reader(Decision)
+
+
 def prepare(card: Document) -> Agent:
     """Reads an A2A agent card of any version."""
     agent = with_detail(call("admission.prepare", {"card": write_document(card)}))
@@ -53,12 +57,12 @@ def prepare(card: Document) -> Agent:
 
 def check(prepared: str, grant: Grant, options: Options, now: int) -> Decision:
     """Judges a grant. A refusal is a verdict, not an error."""
-    return Decision(**with_detail(_judge("admission.check", prepared, grant, options, now)))
+    return _decision(with_detail(_judge("admission.check", prepared, grant, options, now)))
 
 
 def admit(prepared: str, grant: Grant, options: Options, now: int) -> Decision:
     """As `check`, before delegating: a refusal raises `CapabilityScopeDivergence`."""
-    return Decision(**with_detail(_judge("admission.admit", prepared, grant, options, now)))
+    return _decision(with_detail(_judge("admission.admit", prepared, grant, options, now)))
 
 
 def attenuate(prepared: str, grant: Grant, options: Options, now: int) -> list[str]:

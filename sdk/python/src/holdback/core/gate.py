@@ -13,6 +13,8 @@ from holdback.core._types import (
     Document,
     Options,
     read_action,
+    read_record,
+    reader,
     with_detail,
     write_document,
     write_options,
@@ -105,6 +107,9 @@ class Ruling(NamedTuple):
     amount: int | None = None
 
 
+_view, _budget_delta = reader(View), reader(BudgetDelta)
+
+
 def open(terms: Terms, now: int) -> Step:
     """Holds the amount. Nothing is sent until `submit`."""
     return _step("gate.open", terms=_terms(terms), now=now)
@@ -171,12 +176,12 @@ def retry(state: str, now: int) -> Step:
 
 
 def inspect(state: str, now: int) -> View:
-    return View(**with_detail(call("gate.inspect", {"state": state, "now": now})))
+    return _view(with_detail(call("gate.inspect", {"state": state, "now": now})))
 
 
 def release(state: str, now: int) -> View:
     """The settled view. Raises `CompensationUnconfirmedError` until there is one."""
-    return View(**with_detail(call("gate.release", {"state": state, "now": now})))
+    return _view(with_detail(call("gate.release", {"state": state, "now": now})))
 
 
 def explain(state: str, now: int) -> list[str]:
@@ -201,10 +206,10 @@ def _step(function: str, **arguments: Any) -> Step:
     step = call(function, arguments)
     return Step(
         step["state"],
-        View(**with_detail(step["view"])),
+        _view(with_detail(step["view"])),
         [read_action(action) for action in step["actions"]],
-        [AuditRecord(**record) for record in step["records"]],
-        BudgetDelta(**step["budget_delta"]),
+        [read_record(record) for record in step["records"]],
+        _budget_delta(step["budget_delta"]),
         step["result"],
         step["wake_at"],
     )

@@ -13,6 +13,8 @@ from holdback.core._types import (
     Options,
     read_action,
     read_object,
+    read_record,
+    reader,
     with_detail,
     write_document,
     write_options,
@@ -87,6 +89,9 @@ class Outcome(NamedTuple):
     options: Options = None
 
 
+_view = reader(View)
+
+
 def mint_id() -> str:
     """A fresh id for a store."""
     return str(call("ledger.mint_id", {}))
@@ -149,7 +154,7 @@ def repair(state: str, home: Home, key: str, options: Options, now: int) -> Step
 
 def inspect(state: str, home: Home, now: int) -> View:
     view = call("ledger.inspect", {"state": state, "home": home._asdict(), "now": now})
-    return View(**with_detail(view))
+    return _view(with_detail(view))
 
 
 def effects(state: str, now: int) -> list[Effect]:
@@ -165,9 +170,9 @@ def _step(function: str, state: str | None, home: Home, now: int, **arguments: A
     step = call(function, {"state": state, "home": home._asdict(), "now": now, **arguments})
     return Step(
         step["state"],
-        View(**with_detail(step["view"])),
+        _view(with_detail(step["view"])),
         step["decision"],
         [read_action(action) for action in step["actions"]],
-        [AuditRecord(**record) for record in step["records"]],
+        [read_record(record) for record in step["records"]],
         step["wake_at"],
     )
