@@ -1,5 +1,6 @@
 """The scope decision: six scopes are required, and the token has twenty."""
 
+import contextlib
 import json
 import subprocess
 import time
@@ -21,9 +22,14 @@ NOW = int(time.time() * 1000)
 
 
 def in_node(_: Path) -> Figures:
-    with remote(["node", "--experimental-wasm-modules", "bench/decision.js"], JOB) as node:
-        names = ("check_js", "check_cedar_wasm", "check_biscuit_wasm", "refusal_js")
-        times = interleave({f"{name}_us": node[name] for name in names}, rounds=21, count=1000)
+    node = ["node", "--no-warnings", "--experimental-wasm-modules", "bench/decision.js"]
+    with contextlib.ExitStack() as stack:
+        # A process each, so that none pays for another's garbage or spoils its compiled code.
+        contenders = {
+            f"{name}_us": stack.enter_context(remote(node, JOB))[name]
+            for name in ("check_js", "check_cedar_wasm", "check_biscuit_wasm", "refusal_js")
+        }
+        times = interleave(contenders, rounds=21, count=1000)
     return times | {
         "check_js_vs_cedar": times["check_cedar_wasm_us"] / times["check_js_us"],
         "check_js_vs_biscuit": times["check_biscuit_wasm_us"] / times["check_js_us"],
