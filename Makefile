@@ -2,6 +2,7 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+JS_BIN := sdk/js/node_modules/.bin
 SDKS := python js go
 
 RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
@@ -87,7 +88,7 @@ test-verification: rust
 
 # Linting
 
-lint: lint-rust lint-python lint-js lint-go
+lint: lint-rust lint-python lint-js lint-go lint-bench
 
 lint-rust: rust
 	for crate in $(CRATES); do \
@@ -110,7 +111,22 @@ lint-js: node
 lint-go:
 	$(MAKE) -C sdk/go lint
 
+# The peers are not installed for this, so their own types go unchecked.
+lint-bench: python node
+	$(BIN)/mypy --config-file bench/mypy.ini bench
+	$(JS_BIN)/prettier --config sdk/js/.prettierrc --check 'bench/**/*.{js,ts,json}'
+	$(JS_BIN)/eslint --config sdk/js/eslint.config.js 'bench/**/*.js'
+	$(JS_BIN)/tsc --project bench
+	test -z "$$(gofmt -l bench/hosts | tee /dev/stderr)"
+	go -C sdk/go vet ../../bench/hosts/step.go
+
 # Measuring
+
+# PARTS may name some of it: see bench/__main__.py.
+bench: .venv-bench/ready bench/node_modules/.ready rust
+	$(CARGO) bench --quiet --locked --bench step --no-run
+	go -C sdk/go build -o ../../out/bench-step ../../bench/hosts/step.go
+	$(RUST_PATH) .venv-bench/bin/python -m bench $(PARTS)
 
 experiment: experiment-tools
 	$(BIN)/python -m experiment
@@ -174,6 +190,15 @@ experiment-tools: python node oauth-server services
 	@$(PYTHON) -m venv .venv-demo
 	@.venv-demo/bin/pip install --quiet --disable-pip-version-check --editable 'sdk/python[a2a]' uvicorn
 	@touch $@
+
+.venv-bench/ready: bench/requirements.txt sdk/python/pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
+	touch $@
+
+bench/node_modules/.ready: bench/package.json
+	npm install --prefix bench --no-audit --no-fund --ignore-scripts
+	touch $@
 
 scripts/oauth-server/node_modules/.ready: scripts/oauth-server/package-lock.json
 	npm ci --prefix scripts/oauth-server --no-audit --no-fund --ignore-scripts

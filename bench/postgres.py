@@ -32,7 +32,8 @@ def by_workers(_: Path) -> Figures:
 def _together(workers: Sequence[Remote]) -> Contender:
     def contender(count: int) -> float:
         with ThreadPoolExecutor(len(workers)) as pool:
-            return max(pool.map(lambda worker: worker["step"](count // len(workers)), workers))
+            shares = [pool.submit(worker["step"], count // len(workers)) for worker in workers]
+        return max(share.result() for share in shares)
 
     return contender
 

@@ -1,5 +1,6 @@
 // Rewrites generated/ from the built component and the shared SQL.
 
+import assert from "node:assert/strict";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
 import { transpile } from "@bytecodealliance/jco";
 import { transform } from "esbuild";
@@ -17,7 +18,20 @@ const { files } = await transpile(await readFile(new URL("out/holdback.wasm", ro
   validLiftingOptimization: true,
   base64Cutoff: 0,
 });
-const glue = new TextDecoder().decode(files["holdback.js"]);
+
+// `encode` allocates a buffer for each string, which in Node is a quarter of a decision's time. The
+// glue copies the bytes into the component at once, so one buffer serves every short string.
+const ENCODER = "const utf8Encoder = new TextEncoder();";
+const REUSING_ENCODER = `
+  const encoder = new TextEncoder(), scratch = new Uint8Array(3 * 4096);
+  const utf8Encoder = {
+    encode: (text) => text.length > 4096
+      ? encoder.encode(text)
+      : scratch.subarray(0, encoder.encodeInto(text, scratch).written),
+  };`;
+const original = new TextDecoder().decode(files["holdback.js"]);
+assert(original.includes(ENCODER), "jco's glue has changed");
+const glue = original.replace(ENCODER, REUSING_ENCODER);
 files["holdback.js"] = (await transform(glue, { minify: true, format: "esm" })).code;
 
 const modules = Object.keys(files).filter((name) => name.endsWith(".wasm"));
