@@ -102,7 +102,9 @@ class _Thread:
 
 def _connect(path: str, wait: float) -> sqlite3.Connection:
     try:
-        connection = sqlite3.connect(path, wait, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            path, timeout=wait, isolation_level=None, check_same_thread=False
+        )
     except sqlite3.OperationalError as error:
         raise InvalidInput(f"cannot open the store {path}: {error}") from error
     connection.row_factory = sqlite3.Row
