@@ -107,11 +107,12 @@ fn effects_are_known_only_from_a_trusted_receipt_or_when_there_can_be_none() {
 fn each_surface_has_its_own_denial() {
     let mut buyer = Buyer::canceled(with_authority(json!({ "expires_at": START + MINUTE })));
     buyer.reply("probe:api", 200, json!({}));
+    buyer.reply("probe:api", 200, json!({}));
     buyer.wait(5).reply("probe:api", 401, json!({}));
     buyer.reply("probe:issuer", 200, json!({ "active": false }));
     let expected = json!([
         { "name": "issuer", "deny_effective_at": null, "deny_bound_at": START + 80_000, "calls": 0, "calls_let_in": 0 },
-        { "name": "api", "deny_effective_at": START + 5, "deny_bound_at": START + MINUTE, "calls": 2, "calls_let_in": 1 },
+        { "name": "api", "deny_effective_at": START + 5, "deny_bound_at": START + MINUTE, "calls": 3, "calls_let_in": 2 },
     ]);
     assert_eq!(
         (&row(&buyer)["surfaces"], &row(&buyer)["deny_effective_at"]),
@@ -132,7 +133,7 @@ fn each_surface_has_its_own_denial() {
         ),
         (&json!("api"), &json!([5]))
     );
-    assert_eq!(figures["rates"]["let_in"], rate(1, 2, 0));
+    assert_eq!(figures["rates"]["let_in"], rate(2, 3, 0));
 }
 
 #[test]

@@ -308,3 +308,11 @@ fn the_detail_describes_the_agent() {
         [false, true]
     );
 }
+
+#[test]
+fn a_table_declares_scopes_only_if_it_lists_one() {
+    for (scopes, declares) in [(json!(["a"]), true), (json!([]), false)] {
+        let card = with_extension(json!({"scopes": {"get": scopes}}));
+        assert_eq!(detail(card)["declares_scopes"], declares);
+    }
+}

@@ -162,6 +162,12 @@ fn the_fewest_scopes_are_chosen_over_card_skill_and_table_together() {
 }
 
 #[test]
+fn of_equally_good_alternatives_the_cards_first_is_chosen() {
+    let decision = ask(check, &card(&["b", "a"], &[""]), "", work()).unwrap();
+    assert_eq!(decision.missing, ["b"]);
+}
+
+#[test]
 fn the_scope_to_mint_builds_on_what_is_held() {
     let decision = ask(check, &card(&["x y", "a b c", ""], &[""]), "a b", work()).unwrap();
     assert_eq!(decision.missing, ["c"]);
@@ -212,12 +218,19 @@ fn the_search_agrees_with_trying_every_token() {
 
 #[test]
 fn the_search_is_exact_for_hundreds_of_alternatives_and_sufficient_beyond() {
-    for (count, fewest) in [(200, 1), (10_000, 2)] {
-        let ways = |side| {
-            let own = (1..count).map(move |n| format!("{side}{n}"));
-            own.chain(["both".to_owned()]).collect::<Vec<_>>()
+    // The best combination comes last. Each costs a step for every list and every scope in it.
+    for (own, skill, width, fewest) in [
+        (250, 200, 1, 1),
+        (170, 170, 2, 2),
+        (200, 200, 2, 4),
+        (10_000, 10_000, 1, 2),
+    ] {
+        let way = |stem: String| (0..width).map(|n| format!("{stem}.{n} ")).collect();
+        let ways = |side, count| -> Vec<String> {
+            let stems = (1..count).map(|n| format!("{side}{n}"));
+            stems.chain(["both".to_owned()]).map(way).collect()
         };
-        let card = card(&ways("card"), &ways("skill"));
+        let card = card(&ways("card", own), &ways("skill", skill));
         let missing = ask(check, &card, "", work()).unwrap().missing;
         assert_eq!(missing.len(), fewest);
         let mended = ask(check, &card, &missing.join(" "), work()).unwrap();

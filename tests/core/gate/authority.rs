@@ -63,6 +63,12 @@ fn authority_is_denied_once_every_surface_has_refused_and_its_window_has_passed(
 }
 
 #[test]
+fn authority_is_untracked_unless_the_terms_describe_it() {
+    let buyer = Buyer::canceled(json!({}));
+    assert_eq!(buyer.view().authority, Authority::Untracked);
+}
+
+#[test]
 fn the_requests_leave_the_token_to_the_host() {
     let mut buyer = revoked(json!({}), 503, json!({}));
     buyer.wait(SECOND).due();

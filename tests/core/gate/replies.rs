@@ -1,7 +1,7 @@
 use holdback::gate;
 use serde_json::{Value, json};
 
-use crate::support::gate::{Buyer, HOLD};
+use crate::support::gate::{Buyer, HOLD, step_functions};
 use crate::support::keys::receipt;
 use crate::support::{MINUTE, a2a, assert_fails, parse};
 
@@ -332,4 +332,22 @@ fn a_compensation_answered_on_a_task_of_its_own_gives_only_its_receipt() {
     let mut buyer = Buyer::working(json!({}));
     buyer.result("compensate", json!({ "task": a2a::task("CANCELED") }));
     assert_eq!(buyer.status(), "canceled revocation_pending_compensation");
+}
+
+#[test]
+fn a_reply_that_is_nested_too_deeply_is_refused_and_not_taken_for_noise() {
+    let body = "[".repeat(129) + &"]".repeat(129);
+    assert_fails(
+        Buyer::working(json!({})).outcome("poll", Some(200), &body, None),
+        "too_large",
+        "levels of nesting",
+    );
+}
+
+#[test]
+fn already_started_is_no_error_when_it_names_the_task() {
+    let mut buyer = Buyer::in_doubt(step_functions());
+    buyer.reply("send", 400, json!({ "__type": "ExecutionAlreadyExists" }));
+    assert_eq!(buyer.status(), "working open");
+    assert_eq!(buyer.trail.count("action_failed"), 0);
 }

@@ -1,7 +1,7 @@
 use holdback::gate;
 use serde_json::json;
 
-use crate::support::gate::Buyer;
+use crate::support::gate::{Buyer, step_functions};
 use crate::support::{HOUR, MINUTE, SECOND, START, a2a, assert_fails};
 
 /// The waits before each of the next hand-outs of `ticket`.
@@ -157,6 +157,22 @@ fn an_acknowledged_cancel_is_followed_by_a_poll_and_a_failed_one_is_not() {
     // Later acknowledgements keep the backoff, or each would start a burst of polls.
     buyer.result("cancel", a2a::task("WORKING"));
     assert_jittered(&waits(&mut buyer, "poll", 2, |_| {}), [0, 1000]);
+}
+
+#[test]
+fn a_redriven_task_is_cancelled_at_once_and_before_it_is_compensated() {
+    let execution = |status: &str, redrives: u32| {
+        let arn = "arn:aws:states:eu-west-1:1:execution:order:d-1";
+        json!({ "executionArn": arn, "status": status, "redriveCount": redrives })
+    };
+    let mut buyer = Buyer::in_doubt(step_functions());
+    buyer.reply("send", 200, execution("RUNNING", 0));
+    buyer.revoke().unwrap();
+    assert_eq!(buyer.due(), ["cancel", "poll"]);
+    buyer.reply("cancel", 200, json!({}));
+    buyer.observe(execution("ABORTED", 0)).unwrap();
+    buyer.observe(execution("RUNNING", 1)).unwrap();
+    assert_eq!(buyer.due(), ["cancel", "poll"]);
 }
 
 #[test]

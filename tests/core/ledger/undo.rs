@@ -108,6 +108,18 @@ fn effects_are_undone_last_first_and_wait_for_one_in_flight() {
 }
 
 #[test]
+fn work_is_quiet_from_its_last_attempts_report_however_often_that_is_repeated() {
+    let mut supplier = Supplier::started();
+    let idempotent = || json!({ "idempotent": true });
+    let [first, second] = [(); 2].map(|()| supplier.begin("order", idempotent()).unwrap());
+    supplier.report(&second, true);
+    supplier.revoke().wait(SECOND).report(&first, true);
+    supplier.wait(SECOND).report(&first, true);
+    let claims = supplier.perform("undo order", "done").sign();
+    assert_eq!(claims["quiet_at"], START + SECOND);
+}
+
+#[test]
 fn a_failing_undo_is_retried_and_asks_for_attention() {
     let mut supplier = Supplier::ordered(json!({ "verifiable": true }));
     supplier.revoke();
@@ -171,7 +183,8 @@ fn repeats_get_the_same_bytes() {
     let slow = supplier.revoke().perform("undo order", "done").draft();
     assert!(supplier.due().is_empty());
     supplier.reply("sign", "failed", json!({})).unwrap();
-    assert_eq!(supplier.wait(SECOND).draft(), slow);
+    supplier.now = supplier.last().wake_at.unwrap();
+    assert_eq!(supplier.draft(), slow);
     supplier
         .reply("sign", "done", json!({ "jws": slow }))
         .unwrap();

@@ -34,6 +34,11 @@ pub fn terms(changes: Value) -> Terms {
     serde_json::from_value(terms).unwrap()
 }
 
+pub fn step_functions() -> Value {
+    let machine = "arn:aws:states:eu-west-1:1:stateMachine:order";
+    json!({ "protocol": "step-functions", "route": { "state_machine": machine } })
+}
+
 /// A host with one delegation. It checks after every step that the money and the trail add up.
 #[derive(Clone)]
 pub struct Buyer {
