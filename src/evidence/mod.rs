@@ -18,7 +18,7 @@ use crate::json::Object;
 use crate::{json, limits};
 
 pub fn public_keys(keys: &str) -> Result<String> {
-    Ok(KeySet::parse("the keys", keys)?.to_json().finish())
+    Ok(KeySet::parse("the key set", keys)?.to_json().finish())
 }
 
 pub fn seal(input: &str, signature: &str, key: &str) -> Result<String> {
@@ -34,7 +34,7 @@ pub fn seal(input: &str, signature: &str, key: &str) -> Result<String> {
 }
 
 pub fn verify(jws: &str, keys: &str) -> Result<String> {
-    let keys = KeySet::parse("the keys", keys)?;
+    let keys = KeySet::parse("the key set", keys)?;
     let jws = Jws::parse(jws)?;
     let signed = jws.verify(&keys)?;
     match jws.kind {

@@ -129,8 +129,8 @@ impl Turn {
     }
 
     pub(super) fn rekey(&mut self, keys: NewKeys) -> Result<()> {
-        let supplier = terms::keys("the supplier's keys", &keys.supplier_keys)?;
-        let oversight = terms::keys("the oversight keys", &keys.oversight_keys)?;
+        let supplier = terms::keys("the supplier's key set", &keys.supplier_keys)?;
+        let oversight = terms::keys("the oversight key set", &keys.oversight_keys)?;
         if supplier.is_none() && oversight.is_none() {
             return Err(Error::invalid("give supplier_keys, oversight_keys or both"));
         }

@@ -157,7 +157,7 @@ impl Gate {
         };
         declared
             .filter(|(issuer, _)| *issuer == self.terms.supplier)
-            .map(|(_, jwks)| KeySet::parse("the card's keys", &jwks))
+            .map(|(_, jwks)| KeySet::parse("the card's key set", &jwks))
             .transpose()?
             .filter(|keys| !keys.is_empty())
             .ok_or_else(|| Error::invalid("the card has no keys for this supplier"))

@@ -109,8 +109,8 @@ pub(super) fn read(given: &wit::gate::Terms, now: Millis) -> Result<Gate> {
             route: Route::read(route, protocol.plane().route_names())?,
         },
         trust: Trust {
-            supplier: keys("the supplier's keys", &options.supplier_keys)?.unwrap_or_default(),
-            oversight: keys("the oversight keys", &options.oversight_keys)?.unwrap_or_default(),
+            supplier: keys("the supplier's key set", &options.supplier_keys)?.unwrap_or_default(),
+            oversight: keys("the oversight key set", &options.oversight_keys)?.unwrap_or_default(),
             card_url: options.card_url,
             keys_are_stale: false,
             identity_revoked: false,

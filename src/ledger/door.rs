@@ -28,7 +28,7 @@ pub fn advertise(home: &Home, issuer: &str, keys: &str, options: &str) -> Result
         .with("issuer", issuer)
         .nest(
             "keys",
-            KeySet::parse("the supplier's keys", keys)?.to_json(),
+            KeySet::parse("the supplier's key set", keys)?.to_json(),
         )
         .with("ledger", &home.ledger)
         .with("scopes", json::options::<Advertisement>(options)?.scopes);
