@@ -1,5 +1,6 @@
 """The scope decision: six scopes are required, and the token has twenty."""
 
+import collections
 import contextlib
 import json
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import cedarpy
 import tenuo
 
-from bench.measure import ROOT, Contender, Figures, interleave, remote, timed
+from bench.measure import ROOT, Contender, Figure, Figures, interleave, remote, timed
 from bench.workload import CEDAR_POLICY, HELD, LACKING, REQUIRED, card
 from holdback import CapabilityScopeDivergence
 from holdback.core import admission
@@ -20,16 +21,29 @@ JOB = {"card": CARD, "policy": CEDAR_POLICY, "required": REQUIRED, "held": HELD,
 OPTIONS = {"skill": "procure"}
 NOW = int(time.time() * 1000)
 
+_NODE = [
+    "node",
+    "--no-warnings",
+    # biscuit-wasm needs the first. Without the second, Node 20 aborts in cedar-wasm.
+    "--experimental-wasm-modules",
+    "--no-turbo-inline-js-wasm-calls",
+    "bench/decision.js",
+]
+
 
 def in_node(_: Path) -> Figures:
-    node = ["node", "--no-warnings", "--experimental-wasm-modules", "bench/decision.js"]
-    with contextlib.ExitStack() as stack:
-        # A process each, so that none pays for another's garbage or spoils its compiled code.
-        contenders = {
-            f"{name}_us": stack.enter_context(remote(node, JOB))[name]
-            for name in ("check_js", "check_cedar_wasm", "check_biscuit_wasm", "refusal_js")
-        }
-        times = interleave(contenders, rounds=21, count=1000)
+    samples = collections.defaultdict[str, list[float]](list)
+    # biscuit-wasm keeps 7 KB for each decision and slows after 9,000, so no process gets that far.
+    for _batch in range(4):
+        with contextlib.ExitStack() as stack:
+            # A process each, so that none pays for another's garbage or spoils its compiled code.
+            contenders = {
+                f"{name}_us": stack.enter_context(remote(_NODE, JOB))[name]
+                for name in ("check_js", "check_cedar_wasm", "check_biscuit_wasm", "refusal_js")
+            }
+            for name, figure in interleave(contenders, rounds=5, count=1000).items():
+                samples[name] += figure.samples
+    times = {name: Figure(taken) for name, taken in samples.items()}
     return times | {
         "check_js_vs_cedar": times["check_cedar_wasm_us"] / times["check_js_us"],
         "check_js_vs_biscuit": times["check_biscuit_wasm_us"] / times["check_js_us"],
