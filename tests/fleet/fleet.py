@@ -29,7 +29,7 @@ DEADLINE_MS = 15_000
 LARGEST = 100_00
 TIGHT_BUDGET = 8 * LARGEST
 # A call that fails with one of these is made again, under the same business key.
-PASSING = ("exited", "other", "budget_exceeded")
+PASSING = ("exited", "other", "unreachable", "budget_exceeded")
 
 
 class Job(NamedTuple):
