@@ -21,7 +21,7 @@ class Books:
 
     def query(self, store, sql, *parameters):
         uri = f"file:{self.folder}/{store}.db?mode=ro"
-        with contextlib.closing(sqlite3.connect(uri, 60, uri=True)) as db:
+        with contextlib.closing(sqlite3.connect(uri, timeout=60, uri=True)) as db:
             db.row_factory = sqlite3.Row
             return db.execute(sql, parameters).fetchall()
 

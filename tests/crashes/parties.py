@@ -111,7 +111,7 @@ class AnnouncingStore:
         """Tries the transaction, and rolls it back."""
         if self.state and state_in(statements) == self.state:
             return False
-        with contextlib.closing(sqlite3.connect(self.path, 60, isolation_level=None)) as db:
+        with contextlib.closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
             db.execute("BEGIN IMMEDIATE")
             for _, sql, parameters, guard in statements:
                 before = db.total_changes

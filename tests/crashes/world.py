@@ -160,7 +160,9 @@ class World:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]))
             self._outage.callback(resource.prlimit, pid, resource.RLIMIT_FSIZE, usual)
         else:
-            db = sqlite3.connect(self.folder / f"{self.fault.store}.db", 60, isolation_level=None)
+            db = sqlite3.connect(
+                self.folder / f"{self.fault.store}.db", timeout=60, isolation_level=None
+            )
             self._outage.callback(db.close)
             db.execute("BEGIN IMMEDIATE")
 
