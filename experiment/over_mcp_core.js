@@ -110,7 +110,10 @@ const gatedTool = tasks.tool(async ({ event }, work) => {
 const listener = createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
   const arm = request.url.slice(1);
   const capabilities = { tasks: { cancel: {}, requests: { tools: { call: {} } } } };
-  const server = new McpServer({ name: arm, version: "1" }, { capabilities, taskStore: stores[arm] });
+  const server = new McpServer(
+    { name: arm, version: "1" },
+    { capabilities, taskStore: stores[arm] },
+  );
   if (arm === "holdback") await tasks.advertise(server);
   const tool = arm === "holdback" ? gatedTool : plainTool;
   server.experimental.tasks.registerToolTask("order", { inputSchema: { event: z.string() } }, tool);

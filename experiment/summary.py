@@ -1,6 +1,7 @@
 """The tables of docs/experiment.md, in Markdown, from what `holdback report --json` gives."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -8,7 +9,9 @@ from experiment.tool import TIMINGS
 from experiment.trial import ARMS
 
 _Figures: TypeAlias = Mapping[str, Any]
+_Cell: TypeAlias = tuple[str, str, str]
 
+_POINTS = dict(zip(TIMINGS, ("before send", "in flight", "before retry"), strict=True))
 _RATES = {
     "let_in": "Let in",
     "still_committed": "Still committed",
@@ -20,44 +23,59 @@ _NOTHING = "-"
 
 
 def tables(figures: _Figures, rows: Sequence[_Figures]) -> str:
-    return "\n".join((_leaks(figures), _intervals(figures, rows), _rates(figures)))
+    return "\n".join((_leaks(figures), _waits(rows), _intervals(figures), _rates(figures)))
 
 
 def _leaks(figures: _Figures) -> str:
     cells = {
-        (it["adapter"], it["arm"], it["timing"]): (
-            f"{it['released_with_open_effects']}/{it['trials']}"
-        )
+        _cell(it): f"{it['released_with_open_effects']}/{it['trials']}"
         for it in figures["by_timing"]
     }
+    return _by_cell("Released with an open effect", cells)
+
+
+def _waits(rows: Sequence[_Figures]) -> str:
+    waits = defaultdict(list)
+    for row in rows:
+        if row["released"]:
+            waits[_cell(row)].append(row["released_at"] - row["revoke_requested_at"])
+    cells = {cell: _seconds(statistics.median(found)) for cell, found in waits.items()}
+    return _by_cell("Median time from the revoke to the release", cells)
+
+
+def _cell(labelled: _Figures) -> _Cell:
+    return labelled["adapter"], labelled["arm"], labelled["timing"]
+
+
+def _by_cell(title: str, cells: Mapping[_Cell, str]) -> str:
     columns = [(arm, timing) for arm in ARMS for timing in TIMINGS]
     return _table(
-        "Released with an open effect",
-        ["Adapter", *(f"{arm}, {timing.replace('_', ' ')}" for arm, timing in columns)],
+        title,
+        ["Adapter", *(f"{arm}, {_POINTS[timing]}" for arm, timing in columns)],
         (
-            [adapter, *(cells[adapter, *column] for column in columns)]
+            [adapter, *(cells.get((adapter, *column), _NOTHING) for column in columns)]
             for adapter in sorted({adapter for adapter, _, _ in cells})
         ),
     )
 
 
-def _intervals(figures: _Figures, rows: Sequence[_Figures]) -> str:
-    def line(group: _Figures) -> list[str]:
-        labels, metrics = [group["adapter"], group["arm"]], group["metrics"]
-        released = [it for it in rows if [it["adapter"], it["arm"]] == labels and it["released"]]
-        waits = [it["released_at"] - it["revoke_requested_at"] for it in released]
-        return [
-            *labels,
-            ", ".join(map(_median, metrics["t_authority"])) or _NOTHING,
-            _median(metrics["t_inflight"]),
-            _median(metrics["t_reconcile"]),
-            f"{_seconds(statistics.median(waits))} ({len(waits)})" if waits else _NOTHING,
-            f"{sum(it['released_early'] for it in released)}/{group['trials']}",
-        ]
-
-    heads = ["T_authority", "T_inflight", "T_reconcile", "To the release", "Released early"]
-    lines = map(line, figures["by_adapter"])
-    return _table("Medians, with the number of cases", ["Adapter", "Arm", *heads], lines)
+def _intervals(figures: _Figures) -> str:
+    """Pooled over its timings, a median would fall between two unlike halves."""
+    metrics = {_cell(it): it["metrics"] for it in figures["by_timing"]}
+    tables = {
+        "T_authority": {
+            cell: it["t_authority"][0] for cell, it in metrics.items() if it["t_authority"]
+        },
+        "T_inflight": {cell: it["t_inflight"] for cell, it in metrics.items()},
+        "T_reconcile": {cell: it["t_reconcile"] for cell, it in metrics.items()},
+    }
+    return "\n".join(
+        _by_cell(
+            f"Median {name}, with the number of cases",
+            {cell: _median(interval) for cell, interval in intervals.items() if interval["of"]},
+        )
+        for name, intervals in tables.items()
+    )
 
 
 def _rates(figures: _Figures) -> str:
