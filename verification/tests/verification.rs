@@ -7,42 +7,45 @@ use holdback_verification::{configurations, simulation};
 
 const RUNS: u64 = 5_000;
 
-/// Each flaw, a configuration that exposes it, and what the auditor may call it.
-const FLAWS: [(Flaw, &str, &[Violation]); 16] = [
-    (Flaw::ReleasesOnCanceled, "network", &[MovedWithoutGrounds]),
+/// Each flaw, a configuration that exposes it, and what the auditor calls it.
+const FLAWS: [(Flaw, &str, Violation); 16] = [
+    (Flaw::ReleasesOnCanceled, "network", MovedWithoutGrounds),
+    (Flaw::AppliesBudgetDeltaTwice, "network", MoneyNotConserved),
+    (Flaw::RefundsAfterTheClose, "network", MoneyMovedTwice),
+    (Flaw::CancelsEndedTasks, "network", CancelOfAnEndedTask),
+    (Flaw::NeverSendsCompensate, "network", UndoNeverEnded),
     (
-        Flaw::AppliesBudgetDeltaTwice,
+        Flaw::TurnsAwayAfterOrdering,
         "network",
-        &[MoneyNotConserved],
+        ReleasedWhileAnEffectStands,
     ),
-    (Flaw::RefundsAfterTheClose, "network", &[MoneyMovedTwice]),
-    (Flaw::CancelsEndedTasks, "network", &[CancelOfAnEndedTask]),
-    (Flaw::NeverSendsCompensate, "network", &[UndoNeverEnded]),
-    (Flaw::TurnsAwayAfterOrdering, "network", RELEASED),
-    (Flaw::EffectOutlivesLease, "retry", RELEASED),
-    (Flaw::IgnoresTheFence, "network", &[EffectBehindTheFence]),
-    (Flaw::TakesALateCommitAsDone, "retry", &[PaidWorkUndone]),
-    (Flaw::UndoDoesNothing, "network", RELEASED),
+    (
+        Flaw::EffectOutlivesLease,
+        "retry",
+        ReleasedWhileAnEffectStands,
+    ),
+    (Flaw::IgnoresTheFence, "network", EffectBehindTheFence),
+    (Flaw::TakesALateCommitAsDone, "retry", PaidWorkUndone),
+    (
+        Flaw::UndoDoesNothing,
+        "network",
+        ReleasedWhileAnEffectStands,
+    ),
     (
         Flaw::UndoesOnALateCancel,
         "third-party-cancel",
-        &[PaidWorkUndone],
+        PaidWorkUndone,
     ),
-    (Flaw::SignsEachAnswerAfresh, "network", &[ReceiptChanged]),
-    (Flaw::RestoreKeepsLedgerId, "restore", RELEASED),
+    (Flaw::SignsEachAnswerAfresh, "network", ReceiptChanged),
     (
-        Flaw::RestartMintsLedgerId,
-        "network",
-        &[EscalatedWithoutCause],
+        Flaw::RestoreKeepsLedgerId,
+        "restore",
+        ReleasedWhileAnEffectStands,
     ),
-    (Flaw::PurgeLeavesNoMark, "purge", &[UndoNeverEnded]),
-    (
-        Flaw::AdmitsAnswersToUnknownTasks,
-        "purge",
-        &[UndoNeverEnded],
-    ),
+    (Flaw::RestartMintsLedgerId, "network", EscalatedWithoutCause),
+    (Flaw::PurgeLeavesNoMark, "purge", UndoNeverEnded),
+    (Flaw::AdmitsAnswersToUnknownTasks, "purge", UndoNeverEnded),
 ];
-const RELEASED: &[Violation] = &[ReleasedWhileAnEffectStands, ReleasedWhileAnEffectCanLand];
 
 #[test]
 fn no_order_of_events_within_the_bounds_breaks_a_promise() {
@@ -73,7 +76,7 @@ fn the_search_finds_every_planted_flaw() {
         bounds.most_faults += u8::from(flaw == Flaw::AdmitsAnswersToUnknownTasks);
         let report = search(&bounds);
         let (found, transcript) = report.failure.unwrap_or_else(|| panic!("{flaw:?} passed"));
-        assert!(expected.contains(&found), "{flaw:?}:\n{transcript}");
+        assert_eq!(found, expected, "{flaw:?}:\n{transcript}");
     }
 }
 
@@ -100,6 +103,13 @@ fn the_simulation_finds_every_planted_flaw_and_the_seed_replays() {
         assert!(first.transcript.contains("VIOLATION"), "{flaw:?}");
         assert_eq!(first.transcript, again.transcript);
     }
+}
+
+#[test]
+fn a_release_is_caught_before_the_effect_has_landed() {
+    let violation =
+        |seed| simulation::run(seed, Some(Flaw::TurnsAwayAfterOrdering), false).violation;
+    assert!((0..RUNS).any(|seed| violation(seed) == Some(ReleasedWhileAnEffectCanLand)));
 }
 
 #[test]
