@@ -37,8 +37,8 @@ def to_completion(directory: Path) -> Figures:
             http = await stack.enter_async_context(httpx.AsyncClient())
             return supplier, {
                 "send_guarded_us": timed_on(loop, lambda: _guarded(supplier)),
-                "send_blocking_us": await _plain(loop, plain, ClientConfig(False, False, http)),
-                "send_streaming_us": await _plain(loop, plain, ClientConfig(True, False, http)),
+                "send_blocking_us": await _plain(loop, plain, http, streaming=False),
+                "send_streaming_us": await _plain(loop, plain, http, streaming=True),
             }
 
         try:
@@ -52,8 +52,11 @@ def to_completion(directory: Path) -> Figures:
         query = "SELECT LENGTH(state) FROM holdback_delegations WHERE id = ?"
         [(blob_bytes,)] = connection.execute(query, [revoked])
     faster = min(times["send_blocking_us"], times["send_streaming_us"], key=lambda it: it.median)
-    overhead = times["send_guarded_us"] / faster
-    return times | {"a2a_overhead": overhead, "blob_bytes": Figure([blob_bytes])}
+    return times | {
+        "a2a_overhead": times["send_guarded_us"] / faster,
+        "a2a_vs_streaming": times["send_guarded_us"] / times["send_streaming_us"],
+        "blob_bytes": Figure([blob_bytes]),
+    }
 
 
 @contextlib.contextmanager
@@ -74,13 +77,15 @@ async def _guarded(supplier: Supplier) -> bool:
     return order.view.spent == 125_000 and task.artifacts[0].parts[0].text == f"ordered {_ORDER}"
 
 
-async def _plain(loop: asyncio.Runner, url: str, config: ClientConfig) -> Contender:
-    client = await create_client(url, config)
+async def _plain(
+    loop: asyncio.Runner, url: str, http: httpx.AsyncClient, *, streaming: bool
+) -> Contender:
+    client = await create_client(url, ClientConfig(streaming=streaming, httpx_client=http))
 
     async def send() -> bool:
         request = SendMessageRequest(message=new_text_message(_ORDER, role=Role.ROLE_USER))
         events = [event async for event in client.send_message(request)]
-        if config.streaming:
+        if streaming:
             status, artifact = events[-1].status_update.status, events[-2].artifact_update.artifact
         else:
             status, artifact = events[-1].task.status, events[-1].task.artifacts[0]
@@ -93,7 +98,7 @@ async def _plain(loop: asyncio.Runner, url: str, config: ClientConfig) -> Conten
 async def _take_back(supplier: Supplier) -> str:
     """Gives the id of a delegation that one receipt has closed."""
     order = await _delegate(supplier, "wait")
-    await asyncio.sleep(0.5)
+    await asyncio.sleep(0.5)  # For the order to be placed.
     await order.revoke()
     assert (await order.settled(timeout=60)).reason == "compensated"
     return order.id
