@@ -38,7 +38,7 @@ _INK, _OURS, _THEIRS = "#1f2328", "#0969da", "#afb8c1"
 
 
 def draw(figures: Figures) -> str:
-    caption = "Shorter is faster. Bars are medians, and lines span the 10th to 90th percentile."
+    caption = "Median times, and the 10th to 90th percentile. Each group has its own scale."
     parts, y = [_text(16, 24, caption, 'fill-opacity=".7"')], 24
     for title, bars in _PANELS.items():
         y += _ROW + 12
