@@ -149,9 +149,14 @@ class Runtime:
         with self._waiters.watch(id) as waiter:
             while True:
                 step = waiter.take()
-                view, wake_at = (step.view, step.wake_at) if step else await self._look(id)
+                # A step may have been taken before the time ran out, so the last look is a new one.
+                late = until is not None and self.clock.now() >= until
+                if step and not late:
+                    view, wake_at = step.view, step.wake_at
+                else:
+                    view, wake_at = await self._look(id)
                 done = await is_done(view)
-                if done or (until is not None and self.clock.now() >= until):
+                if done or late:
                     return done, view
                 if self.worker.is_running or not self._serves(view):
                     wake_at = None
