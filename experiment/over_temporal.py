@@ -27,6 +27,7 @@ ADAPTERS: dict[str, tuple[Literal["cancel", "terminate"], bool]] = {
     "temporal-terminate": ("terminate", True),
 }
 _ATTEMPT = timedelta(minutes=5)
+_STARTS = 3
 
 
 async def _order(request: dict[str, Any]) -> None:
@@ -83,25 +84,31 @@ def _heartbeating(wanted: bool) -> Iterator[None]:
 @contextlib.asynccontextmanager
 async def _dev_server() -> AsyncIterator[Client]:
     directory = subprocess.check_output([ROOT / "scripts/tool", "temporal"], text=True).strip()
-    free, url = listen()
-    free.close()
-    address = url.removeprefix("http://")
     command = [f"{directory}/temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
-    command += ["--port", address.partition(":")[2], "--log-level", "error"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            yield await asyncio.wait_for(_once_it_answers(address), PATIENCE_SECONDS)
-        finally:
-            server.kill()
+    # On a busy machine, it can die while it starts.
+    for _ in range(_STARTS):
+        free, url = listen()
+        free.close()
+        address = url.removeprefix("http://")
+        options = ["--port", address.partition(":")[2], "--log-level", "error"]
+        with subprocess.Popen(command + options, stdout=subprocess.DEVNULL) as server:
+            try:
+                if client := await asyncio.wait_for(_client_of(server, address), PATIENCE_SECONDS):
+                    yield client
+                    return
+            finally:
+                server.kill()
+    raise RuntimeError("Temporal's dev server did not start")
 
 
-async def _once_it_answers(address: str) -> Client:
-    while True:
+async def _client_of(server: subprocess.Popen[bytes], address: str) -> Client | None:
+    while server.poll() is None:
         with contextlib.suppress(RuntimeError, RPCError):
             client = await Client.connect(address)
             await client.count_workflows()
             return client
         await asyncio.sleep(POLL_SECONDS)
+    return None
 
 
 async def serve() -> None:

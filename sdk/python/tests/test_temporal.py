@@ -81,30 +81,42 @@ class Reversing(PayloadCodec):
         return [Payload.FromString(it.data[::-1]) for it in payloads]
 
 
+class DevServer:
+    process = None
+
+    def address(self):
+        """Starts it if it is not running: on a busy machine, it can die while it starts."""
+        if self.process is None or self.process.poll() is not None:
+            tool = Path(__file__).resolve().parents[3] / "scripts/tool"
+            directory = subprocess.check_output([tool, "temporal"], text=True).strip()
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                self.port = free.getsockname()[1]
+            command = [f"{directory}/temporal", "server", "start-dev", "--headless"]
+            command += ["--ip", "127.0.0.1", "--port", str(self.port), "--log-level", "error"]
+            self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        return f"127.0.0.1:{self.port}"
+
+
 @pytest.fixture(scope="session")
-def temporal_address():
-    tool = Path(__file__).resolve().parents[3] / "scripts/tool"
-    directory = subprocess.check_output([tool, "temporal"], text=True).strip()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    command = [f"{directory}/temporal", "server", "start-dev", "--headless", "--ip", "127.0.0.1"]
-    command += ["--port", str(port), "--log-level", "error"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        yield f"127.0.0.1:{port}"
-        server.kill()
+def dev_server():
+    server = DevServer()
+    server.address()
+    yield server
+    server.process.kill()
+    server.process.wait()
 
 
 @pytest.fixture
-async def client(temporal_address, until):
+async def client(dev_server, until):
     async def connected():
         try:
-            client = await Client.connect(temporal_address)
+            client = await Client.connect(dev_server.address())
             await client.count_workflows()
         except (RuntimeError, RPCError):
             return None
         return client
 
-    return await until(connected)
+    return await until(connected, timeout=150)
 
 
 @pytest.fixture
@@ -189,9 +201,9 @@ async def test_a_closed_workflows_id_starts_nothing(connect, new_gate, tmp_path,
     assert ((await again.settled(60)).reason, shop.log) == ("completed", ["placed"])
 
 
-async def test_a_codec_hides_no_receipt(connect, temporal_address, client, task_queue, shop, until):
+async def test_a_codec_hides_no_receipt(connect, dev_server, client, task_queue, shop, until):
     converter = dataclasses.replace(DataConverter.default, payload_codec=Reversing())
-    sealed = await Client.connect(temporal_address, data_converter=converter)
+    sealed = await Client.connect(dev_server.address(), data_converter=converter)
     async with worker_of(sealed, task_queue, shop.ledger, shop.place):
         await race_the_cancel(shop, await connect(sealed, stop="terminate"), CHAIRS, until)
 
