@@ -14,5 +14,5 @@ export declare class Changes {
     #private;
     announce(key: string): void;
     /** The first value that `probe` gives, or undefined once the time is up. */
-    until<T>(key: string, probe: () => Promise<T | undefined>, { timeoutMs, signal }?: WaitOptions, pollMs?: number): Promise<T | undefined>;
+    until<T>(key: string, probe: () => Promise<T | undefined>, options?: WaitOptions, pollMs?: number): Promise<T | undefined>;
 }

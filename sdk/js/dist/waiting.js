@@ -1,3 +1,4 @@
+import { checkNames } from "./names.js";
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Resolves after `ms`, or as soon as `signal` aborts. */
@@ -40,7 +41,9 @@ export class Changes {
             waiter.abort();
     }
     /** The first value that `probe` gives, or undefined once the time is up. */
-    async until(key, probe, { timeoutMs = Infinity, signal } = {}, pollMs = 250) {
+    async until(key, probe, options = {}, pollMs = 250) {
+        checkNames("a wait's options", options, { timeoutMs: true, signal: true });
+        const { timeoutMs = Infinity, signal } = options;
         const deadline = performance.now() + timeoutMs;
         for (;;) {
             signal?.throwIfAborted();

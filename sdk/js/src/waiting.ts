@@ -1,3 +1,5 @@
+import { checkNames } from "./names.js";
+
 export interface WaitOptions {
   timeoutMs?: number;
   /** Ends the wait, and nothing else. */
@@ -52,9 +54,11 @@ export class Changes {
   async until<T>(
     key: string,
     probe: () => Promise<T | undefined>,
-    { timeoutMs = Infinity, signal }: WaitOptions = {},
+    options: WaitOptions = {},
     pollMs = 250,
   ): Promise<T | undefined> {
+    checkNames("a wait's options", options, { timeoutMs: true, signal: true });
+    const { timeoutMs = Infinity, signal } = options;
     const deadline = performance.now() + timeoutMs;
     for (;;) {
       signal?.throwIfAborted();

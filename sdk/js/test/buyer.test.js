@@ -29,6 +29,36 @@ import {
 const texts = ({ parts }) => parts.map((part) => part.content.value);
 const methods = (supplier) => supplier.requests.map(({ method }) => method);
 
+test("a misspelt option is refused, and is not taken for an absent one", async (t) => {
+  const { acme, gate, supplier } = await startPair(t);
+  const { ledger, place } = supplier;
+  const order = await acme.delegate("40 chairs", HOLD);
+  const authority = { revocationEndpoint: supplier.url, surfaces: [] };
+  const surfaces = [{ name: "api", probeUrl: supplier.url, typo: 1 }];
+  const mistakes = [
+    () => startGate(t, { typo: 1 }),
+    () => gate.connect(supplier.url, { typo: 1 }),
+    () => gate.holds({ typo: 1 }),
+    () => acme.delegate("10 desks", { ...HOLD, typo: 1 }),
+    () => acme.delegate("10 desks", { ...HOLD, authority: { ...authority, typo: 1 } }),
+    () => acme.delegate("10 desks", { ...HOLD, authority: { ...authority, surfaces } }),
+    () => order.settled({ typo: 1 }),
+    () => order.rule("keep", { typo: 1 }),
+    () => order.rekey({ typo: 1 }),
+    () => startSupplier(t, { typo: 1 }),
+    () => ledger.effect("shipment", { typo: 1 }),
+    () => ledger.onward(gate, { typo: 1 }),
+    () => place({ id: order.id }, {}, { typo: 1 }),
+  ];
+  for (const mistake of mistakes) {
+    await assert.rejects(async () => mistake(), {
+      name: "InvalidInput",
+      message: /^"typo" is not/,
+    });
+  }
+  assert.equal((await gate.holds()).length, 1);
+});
+
 const WIRES = [
   ["a JSON-RPC stream", {}, {}],
   ["JSON-RPC polling", {}, { updates: "poll" }],

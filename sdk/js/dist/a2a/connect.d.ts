@@ -1,4 +1,4 @@
-import type { AccessOptions } from "../gate/access.js";
+import { type AccessOptions } from "../gate/access.js";
 import type { Services } from "../gate/services.js";
 import { Supplier, type Updates } from "../gate/supplier.js";
 import type { A2AProtocol } from "./client.js";

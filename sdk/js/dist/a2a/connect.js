@@ -1,10 +1,13 @@
 // Reads an agent's card, and admits work against it.
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
+import { ACCESS_OPTIONS } from "../gate/access.js";
 import { peerKey } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody } from "../http.js";
+import { checkNames } from "../names.js";
 import { kindOf } from "../observer.js";
+const OPTIONS = { ...ACCESS_OPTIONS, card: true, updates: true };
 function cardUrlOf(url) {
     const parsed = httpUrl(url);
     if (!parsed.pathname.endsWith(".json")) {
@@ -33,6 +36,7 @@ async function fetchCard(fetch, url) {
     throw new HoldbackError("unreachable", `cannot read the agent card at ${url}: ${why}`);
 }
 export async function connect(services, protocol, url, options) {
+    checkNames("a connection's options", options, OPTIONS);
     const cardUrl = cardUrlOf(url);
     const agent = admission.prepare(options.card ?? (await fetchCard(services.fetch, cardUrl)));
     if (!agent.terms)

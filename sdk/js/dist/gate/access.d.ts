@@ -1,4 +1,5 @@
 import { type Keys } from "../core/index.js";
+import type { Names } from "../names.js";
 import { type Credentials } from "./credentials.js";
 import type { Terms } from "./terms.js";
 export interface AccessOptions extends Omit<Credentials, "sentToken"> {
@@ -22,6 +23,7 @@ export interface AccessOptions extends Omit<Credentials, "sentToken"> {
     /** Prepared cards, for a refusal to suggest if they would admit the token. */
     others?: string[];
 }
+export declare const ACCESS_OPTIONS: Names<AccessOptions>;
 export interface Requirements {
     /** From `admission.prepare`. */
     prepared: string;

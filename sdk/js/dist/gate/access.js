@@ -1,6 +1,20 @@
 // Whether the credentials cover the work.
 import { admission } from "../core/index.js";
 import { bearer } from "./credentials.js";
+export const ACCESS_OPTIONS = {
+    token: true,
+    controlToken: true,
+    headers: true,
+    client: true,
+    keys: true,
+    scopes: true,
+    holds: true,
+    require: true,
+    hops: true,
+    aliases: true,
+    strict: true,
+    others: true,
+};
 export class Admission {
     requirements;
     options;

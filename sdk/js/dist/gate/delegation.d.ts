@@ -27,11 +27,11 @@ export declare class Delegation<Input = A2AInput, Output = A2AResult> {
     /** Takes a receipt or a ruling that came by another road. */
     present(jws: string): Promise<gate.View>;
     /** Signs a ruling and presents it. */
-    rule(verdict: gate.Ruling["verdict"], { by, reason, signer, amount }: RuleOptions): Promise<gate.View>;
+    rule(verdict: gate.Ruling["verdict"], options: RuleOptions): Promise<gate.View>;
     /** Forgets the backoff, so that whatever is owed is due at once. */
     retry(): Promise<gate.View>;
     /** Replaces the supplier's pinned keys, the oversight keys, or both. */
-    rekey({ keys, oversight }: {
+    rekey(pins: {
         keys?: Keys;
         oversight?: Keys;
     }): Promise<gate.View>;

@@ -1,9 +1,11 @@
 import { gate, HoldbackError, NotAllowed, timeline, } from "../core/index.js";
 import { canonical } from "../json.js";
 import { publicKeys, signJws } from "../keys.js";
+import { checkNames } from "../names.js";
 import { peerKey, peerOf } from "./keyring.js";
 import { hasEnded } from "./protocol.js";
 import { minorUnits } from "./terms.js";
+const RULE_OPTIONS = { by: true, reason: true, signer: true, amount: true };
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation {
     id;
@@ -38,7 +40,9 @@ export class Delegation {
         return this.#record((state, now) => gate.present(state, jws, now));
     }
     /** Signs a ruling and presents it. */
-    async rule(verdict, { by, reason, signer, amount }) {
+    async rule(verdict, options) {
+        checkNames("a ruling's options", options, RULE_OPTIONS);
+        const { by, reason, signer, amount } = options;
         const ruling = {
             verdict,
             by,
@@ -53,7 +57,9 @@ export class Delegation {
         return this.#record(gate.retry);
     }
     /** Replaces the supplier's pinned keys, the oversight keys, or both. */
-    async rekey({ keys, oversight }) {
+    async rekey(pins) {
+        checkNames("the key sets", pins, { keys: true, oversight: true });
+        const { keys, oversight } = pins;
         const options = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
         return this.#record((state, now) => gate.rekey(state, options, now));
     }

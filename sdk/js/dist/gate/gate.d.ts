@@ -37,7 +37,7 @@ export declare class Gate {
     /** The delegation that a business key names. */
     find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;
     /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
-    holds<Input = A2AInput, Output = A2AResult>({ supplier, }?: {
+    holds<Input = A2AInput, Output = A2AResult>(filter?: {
         supplier?: string;
     }): Promise<Delegation<Input, Output>[]>;
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */

@@ -3,6 +3,7 @@ import { connect } from "../a2a/connect.js";
 import { Inbox } from "../a2a/webhook.js";
 import { gate, money, NotAllowed } from "../core/index.js";
 import { publicKeys } from "../keys.js";
+import { checkNames } from "../names.js";
 import { Observer } from "../observer.js";
 import { Database } from "../store/database.js";
 import { Worker } from "../worker.js";
@@ -12,6 +13,16 @@ import { Courier } from "./courier.js";
 import { Delegation } from "./delegation.js";
 import { DueDelegations } from "./due.js";
 import { Keyring } from "./keyring.js";
+const OPTIONS = {
+    delegator: true,
+    oversight: true,
+    credentials: true,
+    webhook: true,
+    clock: true,
+    fetch: true,
+    onRecord: true,
+    onError: true,
+};
 /** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
 export class Gate {
     /** @internal */
@@ -20,6 +31,7 @@ export class Gate {
     #worker;
     /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
     constructor(store, options) {
+        checkNames("a gate's options", options, OPTIONS);
         const { delegator, clock = Date.now, fetch = (url, init) => globalThis.fetch(url, init), } = options;
         const database = new Database(store);
         const observer = new Observer(options);
@@ -65,7 +77,9 @@ export class Gate {
         return this.#handle(await this.services.book.loadByKey(this.services.delegator, key));
     }
     /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
-    async holds({ supplier, } = {}) {
+    async holds(filter = {}) {
+        checkNames("the filters", filter, { supplier: true });
+        const { supplier } = filter;
         const { book, delegator, observer } = this.services;
         const rows = await book.database.read("open_delegations", { delegator, supplier });
         return rows.flatMap((row) => {

@@ -1,5 +1,49 @@
 // What a caller asks for, in the component's terms.
 import { InvalidInput, money } from "../core/index.js";
+import { checkNames } from "../names.js";
+const SURFACE = {
+    name: true,
+    introspectionEndpoint: true,
+    probeUrl: true,
+    cacheWindowMs: true,
+};
+const AUTHORITY = {
+    revocationEndpoint: true,
+    surfaces: true,
+    expiresAt: true,
+    probeEveryMs: true,
+};
+const TERMS = {
+    hold: true,
+    skill: true,
+    anySkill: true,
+    key: true,
+    budget: true,
+    supersedes: true,
+    acceptDuplicate: true,
+    id: true,
+    class: true,
+    exemption: true,
+    settle: true,
+    feeCap: true,
+    confirmWithinMs: true,
+    staleAfterMs: true,
+    deadline: true,
+    pollAfterMs: true,
+    pollEveryMs: true,
+    context: true,
+    policyVersion: true,
+    authority: true,
+    signal: true,
+};
+function checkTerms(terms) {
+    checkNames("the terms", terms, TERMS);
+    if (!terms.authority)
+        return;
+    checkNames("the authority's members", terms.authority, AUTHORITY);
+    for (const surface of terms.authority.surfaces)
+        checkNames("a surface's members", surface, SURFACE);
+}
 export function minorUnits(what, text, currency) {
     if (text === undefined)
         return undefined;
@@ -29,6 +73,7 @@ const authorityTerms = (authority, secondCredential) => ({
 });
 /** The terms that come from the caller. */
 export function agreedTerms(options, credentials) {
+    checkTerms(options);
     const { minorUnits: amount, currency } = money.parse(options.hold);
     return {
         id: options.id,

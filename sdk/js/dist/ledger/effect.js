@@ -1,6 +1,7 @@
 // Something that changes the world, with its intent saved first.
 import { Fenced, HoldbackError, ledger, NotAllowed } from "../core/index.js";
 import { canonical } from "../json.js";
+import { checkNames } from "../names.js";
 import { abortAfter, sleep } from "../waiting.js";
 /** Throw this from `apply` only when the downstream system definitely refused. */
 export class NotApplied extends HoldbackError {
@@ -67,11 +68,12 @@ export function createEffect(journal, observer, kind, definition) {
         }
         return result;
     }
-    return ({ delegator, id }, value, { name } = {}) => observer.span("effect", { id, kind }, async () => {
+    return ({ delegator, id }, value, call = {}) => observer.span("effect", { id, kind }, async () => {
+        checkNames("a call's options", call, { name: true });
         const owner = { delegator, id };
         const intent = {
             kind,
-            name,
+            name: call.name,
             arguments: canonical(`the value of ${kind}`, value),
             leaseMs,
             options,

@@ -38,7 +38,7 @@ export declare class Ledger {
      * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
      * then paid for, and a later request to undo the parent gets a `partial` receipt.
      */
-    onward(gate: Gate, { acceptAfterMs }?: {
+    onward(gate: Gate, options?: {
         acceptAfterMs?: number;
     }): Onward;
     /** A copy of the card that declares the compensation extension. */

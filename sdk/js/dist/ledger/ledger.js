@@ -2,6 +2,7 @@ import { AgentExtension } from "@a2a-js/sdk";
 import { GuardedExecutor } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
 import { evidence, ledger } from "../core/index.js";
+import { checkNames } from "../names.js";
 import { Observer } from "../observer.js";
 import { Database } from "../store/database.js";
 import { Worker } from "../worker.js";
@@ -10,6 +11,27 @@ import { createEffect } from "./effect.js";
 import { Journal } from "./journal.js";
 import { Onward, ONWARD_KIND } from "./onward.js";
 import { Undoer } from "./undoer.js";
+const OPTIONS = {
+    issuer: true,
+    signer: true,
+    retiredKeys: true,
+    delegatorOf: true,
+    trustMessage: true,
+    answerWithinMs: true,
+    scopes: true,
+    clock: true,
+    grantOf: true,
+    skillOf: true,
+    onRecord: true,
+    onError: true,
+};
+const DEFINITION = {
+    leaseMs: true,
+    idempotent: true,
+    apply: true,
+    undo: true,
+    verify: true,
+};
 const userName = ({ user }) => user?.isAuthenticated ? user.userName : undefined;
 /** The supplier's side: records each effect, undoes cancelled work, and signs a receipt for it. */
 export class Ledger {
@@ -20,6 +42,7 @@ export class Ledger {
     #worker;
     /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
     constructor(store, options) {
+        checkNames("a ledger's options", options, OPTIONS);
         const { issuer, signer, clock = Date.now } = options;
         const database = new Database(store);
         const observer = new Observer(options);
@@ -31,6 +54,7 @@ export class Ledger {
     }
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect(kind, definition) {
+        checkNames("an effect's members", definition, DEFINITION);
         this.#undoer.define(kind, definition);
         return createEffect(this.desk.journal, this.desk.observer, kind, definition);
     }
@@ -40,7 +64,9 @@ export class Ledger {
      * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
      * then paid for, and a later request to undo the parent gets a `partial` receipt.
      */
-    onward(gate, { acceptAfterMs = 3_600_000 } = {}) {
+    onward(gate, options = {}) {
+        checkNames("the options", options, { acceptAfterMs: true });
+        const { acceptAfterMs = 3_600_000 } = options;
         const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
         this.#undoer.define(ONWARD_KIND, onward);
         this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });

@@ -1,4 +1,4 @@
-import type { AccessOptions } from "../gate/access.js";
+import { type AccessOptions } from "../gate/access.js";
 import type { Gate } from "../gate/gate.js";
 import { Supplier } from "../gate/supplier.js";
 import { type McpInput, type McpResult } from "./protocol.js";

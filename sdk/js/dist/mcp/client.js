@@ -1,10 +1,12 @@
 // The buyer's side of MCP Tasks, in both revisions.
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
+import { ACCESS_OPTIONS } from "../gate/access.js";
 import { authorized } from "../gate/credentials.js";
 import { givenIn } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { httpUrl } from "../http.js";
+import { checkNames } from "../names.js";
 import { kindOf } from "../observer.js";
 import { CLIENT_INFO, withoutListening } from "./exchange.js";
 import { McpProtocol } from "./protocol.js";
@@ -44,6 +46,7 @@ async function discover({ services }, url, options) {
 }
 /** Connects to an MCP server over Streamable HTTP, in whichever revision it speaks. */
 export async function connect(gate, url, options = {}) {
+    checkNames("a connection's options", options, ACCESS_OPTIONS);
     resume(gate);
     const endpoint = httpUrl(url);
     const { modern, tools } = await discover(gate, endpoint, options);

@@ -2,11 +2,12 @@
 
 import { A2A_PROTOCOL_VERSION, A2A_VERSION_HEADER } from "@a2a-js/sdk";
 import { admission, HoldbackError, InvalidInput } from "../core/index.js";
-import type { AccessOptions } from "../gate/access.js";
+import { ACCESS_OPTIONS, type AccessOptions } from "../gate/access.js";
 import { peerKey } from "../gate/keyring.js";
 import type { Services } from "../gate/services.js";
 import { Supplier, type Offer, type Updates } from "../gate/supplier.js";
 import { ANSWER_TIMEOUT_MS, httpUrl, readBody, type Fetch } from "../http.js";
+import { checkNames, type Names } from "../names.js";
 import { kindOf } from "../observer.js";
 import type { A2AInput, A2AProtocol, A2AResult } from "./client.js";
 
@@ -16,6 +17,8 @@ export interface ConnectOptions extends AccessOptions {
   /** The default is the first of push, stream and poll that is possible. */
   updates?: Updates;
 }
+
+const OPTIONS: Names<ConnectOptions> = { ...ACCESS_OPTIONS, card: true, updates: true };
 
 function cardUrlOf(url: string): string {
   const parsed = httpUrl(url);
@@ -49,6 +52,7 @@ export async function connect(
   url: string,
   options: ConnectOptions,
 ): Promise<Supplier> {
+  checkNames("a connection's options", options, OPTIONS);
   const cardUrl = cardUrlOf(url);
   const agent = admission.prepare(options.card ?? (await fetchCard(services.fetch, cardUrl)));
   if (!agent.terms)

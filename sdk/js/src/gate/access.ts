@@ -1,6 +1,7 @@
 // Whether the credentials cover the work.
 
 import { admission, type Keys, type Options } from "../core/index.js";
+import type { Names } from "../names.js";
 import { bearer, type Credentials } from "./credentials.js";
 import type { Terms } from "./terms.js";
 
@@ -22,6 +23,21 @@ export interface AccessOptions extends Omit<Credentials, "sentToken"> {
   /** Prepared cards, for a refusal to suggest if they would admit the token. */
   others?: string[];
 }
+
+export const ACCESS_OPTIONS: Names<AccessOptions> = {
+  token: true,
+  controlToken: true,
+  headers: true,
+  client: true,
+  keys: true,
+  scopes: true,
+  holds: true,
+  require: true,
+  hops: true,
+  aliases: true,
+  strict: true,
+  others: true,
+};
 
 export interface Requirements {
   /** From `admission.prepare`. */

@@ -10,6 +10,7 @@ import {
 } from "../core/index.js";
 import { canonical } from "../json.js";
 import { publicKeys, signJws, type Signer } from "../keys.js";
+import { checkNames, type Names } from "../names.js";
 import type { WaitOptions } from "../waiting.js";
 import type { Event } from "./book.js";
 import { peerKey, peerOf } from "./keyring.js";
@@ -27,6 +28,8 @@ export interface RuleOptions {
   /** What is written off or kept, such as "300.00 USD". The default is all of the hold. */
   amount?: string;
 }
+
+const RULE_OPTIONS: Names<RuleOptions> = { by: true, reason: true, signer: true, amount: true };
 
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation<Input = A2AInput, Output = A2AResult> {
@@ -69,10 +72,9 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   }
 
   /** Signs a ruling and presents it. */
-  async rule(
-    verdict: gate.Ruling["verdict"],
-    { by, reason, signer, amount }: RuleOptions,
-  ): Promise<gate.View> {
+  async rule(verdict: gate.Ruling["verdict"], options: RuleOptions): Promise<gate.View> {
+    checkNames("a ruling's options", options, RULE_OPTIONS);
+    const { by, reason, signer, amount } = options;
     const ruling = {
       verdict,
       by,
@@ -91,7 +93,9 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   }
 
   /** Replaces the supplier's pinned keys, the oversight keys, or both. */
-  async rekey({ keys, oversight }: { keys?: Keys; oversight?: Keys }): Promise<gate.View> {
+  async rekey(pins: { keys?: Keys; oversight?: Keys }): Promise<gate.View> {
+    checkNames("the key sets", pins, { keys: true, oversight: true });
+    const { keys, oversight } = pins;
     const options = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
     return this.#record((state, now) => gate.rekey(state, options, now));
   }

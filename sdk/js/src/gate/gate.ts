@@ -4,6 +4,7 @@ import { Inbox, type Webhook } from "../a2a/webhook.js";
 import { gate, money, NotAllowed, type Keys } from "../core/index.js";
 import type { Fetch } from "../http.js";
 import { publicKeys } from "../keys.js";
+import { checkNames, type Names } from "../names.js";
 import { Observer, type ObserverOptions } from "../observer.js";
 import { Database } from "../store/database.js";
 import type { Store } from "../store/store.js";
@@ -33,6 +34,17 @@ export interface GateOptions extends ObserverOptions {
   fetch?: Fetch;
 }
 
+const OPTIONS: Names<GateOptions> = {
+  delegator: true,
+  oversight: true,
+  credentials: true,
+  webhook: true,
+  clock: true,
+  fetch: true,
+  onRecord: true,
+  onError: true,
+};
+
 /** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
 export class Gate {
   /** @internal */
@@ -42,6 +54,7 @@ export class Gate {
 
   /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
   constructor(store: string | Store, options: GateOptions) {
+    checkNames("a gate's options", options, OPTIONS);
     const {
       delegator,
       clock = Date.now,
@@ -104,9 +117,11 @@ export class Gate {
   }
 
   /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
-  async holds<Input = A2AInput, Output = A2AResult>({
-    supplier,
-  }: { supplier?: string } = {}): Promise<Delegation<Input, Output>[]> {
+  async holds<Input = A2AInput, Output = A2AResult>(
+    filter: { supplier?: string } = {},
+  ): Promise<Delegation<Input, Output>[]> {
+    checkNames("the filters", filter, { supplier: true });
+    const { supplier } = filter;
     const { book, delegator, observer } = this.services;
     const rows = await book.database.read<Stored>("open_delegations", { delegator, supplier });
     return rows.flatMap((row) => {

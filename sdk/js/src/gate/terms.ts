@@ -1,6 +1,7 @@
 // What a caller asks for, in the component's terms.
 
 import { InvalidInput, money, type gate, type JsonObject } from "../core/index.js";
+import { checkNames, type Names } from "../names.js";
 import type { Credentials } from "./credentials.js";
 
 /** A place that takes the token. Give one of the two ways to ask it. */
@@ -66,6 +67,52 @@ export interface Terms {
   signal?: AbortSignal;
 }
 
+const SURFACE: Names<Surface> = {
+  name: true,
+  introspectionEndpoint: true,
+  probeUrl: true,
+  cacheWindowMs: true,
+};
+
+const AUTHORITY: Names<Authority> = {
+  revocationEndpoint: true,
+  surfaces: true,
+  expiresAt: true,
+  probeEveryMs: true,
+};
+
+const TERMS: Names<Terms> = {
+  hold: true,
+  skill: true,
+  anySkill: true,
+  key: true,
+  budget: true,
+  supersedes: true,
+  acceptDuplicate: true,
+  id: true,
+  class: true,
+  exemption: true,
+  settle: true,
+  feeCap: true,
+  confirmWithinMs: true,
+  staleAfterMs: true,
+  deadline: true,
+  pollAfterMs: true,
+  pollEveryMs: true,
+  context: true,
+  policyVersion: true,
+  authority: true,
+  signal: true,
+};
+
+function checkTerms(terms: Terms): void {
+  checkNames("the terms", terms, TERMS);
+  if (!terms.authority) return;
+  checkNames("the authority's members", terms.authority, AUTHORITY);
+  for (const surface of terms.authority.surfaces)
+    checkNames("a surface's members", surface, SURFACE);
+}
+
 export function minorUnits(
   what: string,
   text: string | undefined,
@@ -103,6 +150,7 @@ export function agreedTerms(
   options: Terms,
   credentials: Credentials,
 ): Pick<gate.Terms, "id" | "class" | "amount" | "currency" | "options"> {
+  checkTerms(options);
   const { minorUnits: amount, currency } = money.parse(options.hold);
   return {
     id: options.id,

@@ -2,6 +2,7 @@
 
 import { Fenced, HoldbackError, ledger, NotAllowed, type Action } from "../core/index.js";
 import { canonical } from "../json.js";
+import { checkNames } from "../names.js";
 import type { Observer } from "../observer.js";
 import type { Write } from "../store/database.js";
 import { abortAfter, sleep } from "../waiting.js";
@@ -130,12 +131,13 @@ export function createEffect<Value, Result>(
     return result;
   }
 
-  return ({ delegator, id }, value, { name } = {}) =>
+  return ({ delegator, id }, value, call = {}) =>
     observer.span("effect", { id, kind }, async () => {
+      checkNames("a call's options", call, { name: true });
       const owner = { delegator, id };
       const intent = {
         kind,
-        name,
+        name: call.name,
         arguments: canonical(`the value of ${kind}`, value),
         leaseMs,
         options,

@@ -5,6 +5,7 @@ import { GuardedHandler } from "../a2a/handler.js";
 import { evidence, ledger, type JsonObject, type Keys } from "../core/index.js";
 import type { Gate } from "../gate/gate.js";
 import type { Signer } from "../keys.js";
+import { checkNames, type Names } from "../names.js";
 import { Observer, type ObserverOptions } from "../observer.js";
 import { Database } from "../store/database.js";
 import type { Store } from "../store/store.js";
@@ -33,6 +34,29 @@ export interface LedgerOptions extends ObserverOptions, QuestionOptions {
   clock?: () => number;
 }
 
+const OPTIONS: Names<LedgerOptions> = {
+  issuer: true,
+  signer: true,
+  retiredKeys: true,
+  delegatorOf: true,
+  trustMessage: true,
+  answerWithinMs: true,
+  scopes: true,
+  clock: true,
+  grantOf: true,
+  skillOf: true,
+  onRecord: true,
+  onError: true,
+};
+
+const DEFINITION: Names<EffectDefinition<unknown, unknown>> = {
+  leaseMs: true,
+  idempotent: true,
+  apply: true,
+  undo: true,
+  verify: true,
+};
+
 const userName = ({ user }: ServerCallContext): string | undefined =>
   user?.isAuthenticated ? user.userName : undefined;
 
@@ -46,6 +70,7 @@ export class Ledger {
 
   /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
   constructor(store: string | Store, options: LedgerOptions) {
+    checkNames("a ledger's options", options, OPTIONS);
     const { issuer, signer, clock = Date.now } = options;
     const database = new Database(store);
     const observer = new Observer(options);
@@ -61,6 +86,7 @@ export class Ledger {
     kind: string,
     definition: EffectDefinition<Value, Result>,
   ): Effect<Value, Result> {
+    checkNames("an effect's members", definition, DEFINITION);
     this.#undoer.define(kind, definition);
     return createEffect(this.desk.journal, this.desk.observer, kind, definition);
   }
@@ -71,7 +97,9 @@ export class Ledger {
    * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
    * then paid for, and a later request to undo the parent gets a `partial` receipt.
    */
-  onward(gate: Gate, { acceptAfterMs = 3_600_000 }: { acceptAfterMs?: number } = {}): Onward {
+  onward(gate: Gate, options: { acceptAfterMs?: number } = {}): Onward {
+    checkNames("the options", options, { acceptAfterMs: true });
+    const { acceptAfterMs = 3_600_000 } = options;
     const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
     this.#undoer.define(ONWARD_KIND, onward);
     this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });

@@ -2,12 +2,13 @@
 
 import { Client, StreamableHTTPClientTransport, type Tool } from "@modelcontextprotocol/client";
 import { admission, HoldbackError, InvalidInput, type JsonObject } from "../core/index.js";
-import type { AccessOptions } from "../gate/access.js";
+import { ACCESS_OPTIONS, type AccessOptions } from "../gate/access.js";
 import { authorized } from "../gate/credentials.js";
 import type { Gate } from "../gate/gate.js";
 import { givenIn } from "../gate/keyring.js";
 import { Supplier } from "../gate/supplier.js";
 import { httpUrl } from "../http.js";
+import { checkNames } from "../names.js";
 import { kindOf } from "../observer.js";
 import { CLIENT_INFO, withoutListening } from "./exchange.js";
 import { McpProtocol, type McpInput, type McpResult } from "./protocol.js";
@@ -58,6 +59,7 @@ export async function connect(
   url: string,
   options: AccessOptions = {},
 ): Promise<Supplier<McpInput, McpResult>> {
+  checkNames("a connection's options", options, ACCESS_OPTIONS);
   resume(gate);
   const endpoint = httpUrl(url);
   const { modern, tools } = await discover(gate, endpoint, options);
