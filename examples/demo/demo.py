@@ -43,6 +43,9 @@ class Demo:
         try:
             self.port = await self.supplier.start(self.directory, 0)
             self.url = f"http://127.0.0.1:{self.port}"
+            print(
+                "Each marked line is read from its source. The ERP is the supplier's order system."
+            )
             heading('1. "Canceled" does not mean "undone"')
             await self.cancel_plainly()
             await self.cancel_with_holdback()

@@ -8,17 +8,12 @@ The holds are kept in holds.db. Set SUPPLIER_TOKEN if the agent wants an access 
 import asyncio
 import os
 import sys
-from pathlib import Path
 
 import holdback
 
 
 async def main(url: str) -> None:
-    # Only a ruling signed with this key can end a hold that the supplier never accounts for.
-    if not Path("oversight.jwk").exists():
-        holdback.SigningKey.generate().save("oversight.jwk")
-
-    gate = holdback.Gate("holds.db", delegator="https://buyer.example", oversight="oversight.jwk")
+    gate = holdback.Gate("holds.db", delegator="https://buyer.example")
     await gate.set_budget("q4", "50000.00 USD")
     acme = await gate.connect(url, token=os.environ.get("SUPPLIER_TOKEN"))
 
@@ -37,4 +32,7 @@ async def main(url: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    asyncio.run(main(sys.argv[1]))
+    try:
+        asyncio.run(main(sys.argv[1]))
+    except (ConnectionError, holdback.HoldbackError) as error:
+        sys.exit(str(error))

@@ -4,6 +4,7 @@ It keeps its key and its ledger in the current directory.
 """
 
 import asyncio
+import contextlib
 import socket
 import sys
 from pathlib import Path
@@ -100,4 +101,5 @@ async def main(port: int) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 2 or not sys.argv[1].isdecimal():
         sys.exit("usage: python supplier.py PORT")
-    asyncio.run(main(int(sys.argv[1])))
+    with contextlib.suppress(KeyboardInterrupt):
+        asyncio.run(main(int(sys.argv[1])))

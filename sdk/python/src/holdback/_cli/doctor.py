@@ -112,7 +112,7 @@ def _admission(detail: dict[str, Any]) -> Iterator[Finding]:
             "cannot",
             "scopes",
             "That a token can read and cancel its task: the card declares no scopes. Ask for "
-            "them, and give them as `require`.",
+            "them, and give them to connect as `require`.",
         )
     elif detail["advisory"]:
         yield Finding(
@@ -128,7 +128,7 @@ def _admission(detail: dict[str, Any]) -> Iterator[Finding]:
             "note",
             "operations",
             "The card does not say what reading or cancelling a task needs. If that differs from "
-            "sending, give it as `require`.",
+            "sending, give it to connect as `require`.",
         )
 
 
