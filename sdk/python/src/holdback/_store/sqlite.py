@@ -6,10 +6,10 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from holdback._errors import InvalidInput
+from holdback._store.lane import Lane
 from holdback.store import Dialect, NoRow, Row, Statement
 
 _T = TypeVar("_T")
@@ -76,13 +76,13 @@ class _Thread:
     def __init__(self, path: str) -> None:
         self._path = path
         self._connection: sqlite3.Connection | None = None
-        self._executor = ThreadPoolExecutor(1, "holdback-sqlite")
+        self._lane = Lane("holdback-sqlite")
 
     def run(self, work: Callable[[sqlite3.Connection], _T]) -> asyncio.Future[_T]:
-        return asyncio.get_running_loop().run_in_executor(self._executor, self._run, work)
+        return self._lane.run(lambda: self._run(work))
 
     async def close(self) -> None:
-        await asyncio.get_running_loop().run_in_executor(self._executor, self._close)
+        await self._lane.run(self._close)
 
     def _run(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
         try:
