@@ -120,6 +120,10 @@ def _connect_durably(path: str) -> sqlite3.Connection:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = FULL")
+            # In a large store each open delegation is on pages of its own. With 16 MB for the
+            # cache and for the log, a page is read and checkpointed less often.
+            connection.execute("PRAGMA cache_size = -16000")
+            connection.execute("PRAGMA wal_autocheckpoint = 4000")
             return connection
         except sqlite3.DatabaseError as error:
             # SQLite does not wait its turn when processes race to switch a new file to WAL.
