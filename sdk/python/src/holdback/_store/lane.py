@@ -1,6 +1,6 @@
 """One thread that does blocking work in order.
 
-`run_in_executor` does the same through a second future and its locks, which adds a tenth to a step.
+`run_in_executor` does the same through a second future and its locks, which take a fifth of a step.
 """
 
 import asyncio
