@@ -6,7 +6,7 @@ JS_BIN := sdk/js/node_modules/.bin
 SDKS := python js go
 
 RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
-CARGO = $(RUST_PATH) cargo
+CARGO = $(RUST_PATH) MAKEFLAGS= cargo
 CARGO_HOME ?= $(HOME)/.cargo
 CRATES := . host-test fuzz
 
