@@ -111,11 +111,10 @@ lint-js: node
 lint-go:
 	$(MAKE) -C sdk/go lint
 
-# The peers are not installed for this, so their own types go unchecked.
+# The peers are not installed for this, so their own types go unchecked. lint-js has its scripts.
 lint-bench: python node
 	$(BIN)/mypy --config-file bench/mypy.ini bench
-	$(JS_BIN)/prettier --config sdk/js/.prettierrc --check 'bench/**/*.{js,ts,json}'
-	$(JS_BIN)/eslint --config sdk/js/eslint.config.js 'bench/**/*.js'
+	$(JS_BIN)/prettier --config sdk/js/.prettierrc --check bench/*.json
 	$(JS_BIN)/tsc --project bench
 	test -z "$$(gofmt -l bench/hosts | tee /dev/stderr)"
 	go -C sdk/go vet ../../bench/hosts/step.go
