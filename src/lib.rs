@@ -11,6 +11,7 @@ pub mod timeline;
 
 mod audit;
 mod blob;
+mod canonical;
 mod clock;
 mod component;
 pub mod error;
