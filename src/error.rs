@@ -24,6 +24,12 @@ pub enum Kind {
     NotAllowed(String),
     #[error("{0}")]
     Fenced(String),
+    /// The hold would take a budget past its limit.
+    #[error("{0}")]
+    BudgetExceeded(String),
+    /// The store has nothing of that name.
+    #[error("{0}")]
+    NotFound(String),
     #[error("{0}")]
     InvalidInput(String),
     #[error("the stored state cannot be used: {0}")]

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::replies::no_answer;
 use super::state::Gate;
-use super::turn::Turn;
+use super::ticket::Ticket;
+use super::transition::Transition;
 use crate::clock::{self, Millis, SECOND};
 use crate::error::{Error, Result};
 use crate::json::{Json, Object};
@@ -17,7 +18,7 @@ use crate::protocol::http;
 use crate::protocol::oauth::{self, Access};
 use crate::retry::{LONGEST_WAIT, Retry};
 use crate::wit::gate::{Authority as Standing, Outcome};
-use crate::wit::types::{Action, HttpRequest};
+use crate::wit::types::HttpRequest;
 
 const REVOKE: &str = "revoke_token";
 const PROBE: &str = "probe";
@@ -54,23 +55,23 @@ pub(crate) struct Surface {
     pub calls_let_in: u32,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct AuthorityTerms {
-    revocation_endpoint: String,
-    second_credential: Option<bool>,
-    expires_at: Option<Millis>,
-    probe_every: Option<Millis>,
-    surfaces: Vec<SurfaceTerms>,
+pub(crate) struct AuthorityTerms {
+    pub revocation_endpoint: String,
+    pub second_credential: Option<bool>,
+    pub expires_at: Option<Millis>,
+    pub probe_every: Option<Millis>,
+    pub surfaces: Vec<SurfaceTerms>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct SurfaceTerms {
-    name: String,
-    introspection_endpoint: Option<String>,
-    probe_url: Option<String>,
-    cache_window: Option<Millis>,
+pub(crate) struct SurfaceTerms {
+    pub name: String,
+    pub introspection_endpoint: Option<String>,
+    pub probe_url: Option<String>,
+    pub cache_window: Option<Millis>,
 }
 
 impl Authority {
@@ -114,6 +115,20 @@ impl Authority {
             revocation_answered: false,
             denial_recorded: false,
         })
+    }
+
+    pub(super) fn request(&self, ticket: &Ticket) -> Option<HttpRequest> {
+        match ticket {
+            Ticket::RevokeToken => Some(oauth::token_request(&self.revocation_endpoint)),
+            Ticket::Probe(name) => {
+                let surface = self.surfaces.iter().find(|it| it.name == *name)?;
+                Some(match surface.by_introspection {
+                    true => oauth::token_request(&surface.url),
+                    false => oauth::probe_request(&surface.url),
+                })
+            }
+            _ => None,
+        }
     }
 
     pub fn was_revoked(&self) -> bool {
@@ -220,7 +235,7 @@ impl Gate {
     }
 }
 
-impl Turn {
+impl Transition {
     pub(super) fn hand_out_authority(&mut self) {
         let Some(mut authority) = self.gate.revoked_authority().cloned() else {
             return;
@@ -231,9 +246,7 @@ impl Turn {
             authority
                 .revocation
                 .hand_out(&id, now, SECOND, LONGEST_WAIT);
-            let request = oauth::token_request(&authority.revocation_endpoint);
-            self.actions
-                .push(action(REVOKE, REVOKE.to_owned(), request));
+            self.tickets.push(Ticket::RevokeToken);
             self.record(
                 "revocation_requested",
                 Object::new().with("attempt", authority.revocation.attempts),
@@ -251,11 +264,7 @@ impl Turn {
             if let Some(bound) = before.bound(surface).filter(|at| *at > now) {
                 surface.probe.hasten(bound);
             }
-            let request = match surface.by_introspection {
-                true => oauth::token_request(&surface.url),
-                false => oauth::probe_request(&surface.url),
-            };
-            self.actions.push(action(PROBE, surface.ticket(), request));
+            self.tickets.push(Ticket::Probe(surface.name.clone()));
         }
         self.gate.authority = Some(authority);
     }
@@ -357,13 +366,4 @@ pub(super) fn is_ticket(ticket: &str) -> bool {
         || ticket
             .split_once(':')
             .is_some_and(|(kind, _)| kind == PROBE)
-}
-
-fn action(kind: &str, ticket: String, request: HttpRequest) -> Action {
-    Action {
-        kind: kind.to_owned(),
-        ticket,
-        request: Some(request),
-        detail: Object::new().finish(),
-    }
 }

@@ -2,35 +2,38 @@
 
 use super::settlement::Reason;
 use super::state::Gate;
-use super::terms::{self, BusinessKey, Terms};
+use super::terms::{BusinessKey, Terms};
 use crate::error::{Error, Result};
-use crate::wit;
 
-pub fn claim(holder: Option<&str>, terms: &wit::gate::Terms) -> Result<bool> {
-    let new = terms::read(terms, 0)?.terms;
-    let Some(key) = &new.business_key else {
-        return Ok(true);
-    };
-    let Some(holder) = holder.map(Gate::decode).transpose()? else {
-        return match &key.supersedes {
-            None => Ok(true),
-            Some(old) => Err(Error::invalid(format!(
-                "the key {:?} names no delegation, so {old:?} cannot be superseded under it",
-                key.name
-            ))),
+impl Gate {
+    /// Whether the business key of `new` is free for it. `holder` is the gate that the key names
+    /// now, and `same_request` says whether the two ask for the same thing. False means that this
+    /// is the same call again.
+    pub fn claim(holder: Option<&Self>, new: &Self, same_request: bool) -> Result<bool> {
+        let Some(key) = &new.terms.business_key else {
+            return Ok(true);
         };
-    };
-    if key.supersedes.as_ref() == Some(&holder.terms.id) {
-        return holder.check_may_be_superseded(key).map(|()| true);
+        let Some(holder) = holder else {
+            return match &key.supersedes {
+                None => Ok(true),
+                Some(old) => Err(Error::invalid(format!(
+                    "the key {:?} names no delegation, so {old:?} cannot be superseded under it",
+                    key.name
+                ))),
+            };
+        };
+        if key.supersedes.as_ref() == Some(&holder.terms.id) {
+            return holder.check_may_be_superseded(key).map(|()| true);
+        }
+        if !same_request || !holder.terms.is_same_call_as(&new.terms) {
+            return Err(Error::invalid(format!(
+                "the key {:?} already names the delegation {:?}, which asked for something else; \
+                 to replace that one, name it in supersedes",
+                key.name, holder.terms.id
+            )));
+        }
+        Ok(false)
     }
-    if !holder.terms.is_same_call_as(&new) {
-        return Err(Error::invalid(format!(
-            "the key {:?} already names the delegation {:?}, which asked for something else; \
-             to replace that one, name it in supersedes",
-            key.name, holder.terms.id
-        )));
-    }
-    Ok(false)
 }
 
 impl Terms {
@@ -39,7 +42,6 @@ impl Terms {
             return false;
         };
         (&self.supplier, self.amount, &self.currency) == (&new.supplier, new.amount, &new.currency)
-            && held.payload == key.payload
             && (key.supersedes.is_none() || key.supersedes == held.supersedes)
     }
 }

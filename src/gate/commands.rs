@@ -1,41 +1,24 @@
 //! What the host asks for.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use super::schedule::Chore;
 use super::settlement::Reason;
 use super::state::{Cause, Sends};
 use super::task::Phase;
 use super::terms;
-use super::turn::Turn;
+use super::ticket::Ticket;
+use super::transition::Transition;
 use crate::error::{Error, Result};
 use crate::json::Object;
 use crate::limits;
-use crate::protocol::Call;
+use crate::protocol::Peer;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Motive {
-    reason: Option<String>,
+fn with_reason(reason: Option<&str>) -> Result<Object> {
+    reason.map(limits::reason).transpose()?;
+    Ok(Object::new().with("reason", reason))
 }
 
-impl Motive {
-    fn into_record(self) -> Result<Object> {
-        self.reason.as_deref().map(limits::reason).transpose()?;
-        Ok(Object::new().with("reason", self.reason))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct NewKeys {
-    supplier_keys: Option<Box<RawValue>>,
-    oversight_keys: Option<Box<RawValue>>,
-}
-
-impl Turn {
-    pub(super) fn submit(&mut self) -> Result<()> {
+impl Transition {
+    pub fn submit(&mut self) -> Result<()> {
         self.check_wanted("send it")?;
         let gate = &mut self.gate;
         let may_repeat = gate
@@ -57,12 +40,12 @@ impl Turn {
             gate.task.phase = Phase::InDoubt;
             gate.task.since = gate.now;
         }
-        self.hand_out("send", self.gate.request(Call::Send, count));
+        self.tickets.push(Ticket::Send(count));
         self.record("request_sent", Object::new().with("attempt", count));
         Ok(())
     }
 
-    pub(super) fn answer(&mut self) -> Result<()> {
+    pub fn answer(&mut self) -> Result<()> {
         self.check_wanted("answer its task")?;
         if !self.gate.task.phase.is_running() {
             return Err(Error::not_allowed("there is no running task to answer"));
@@ -76,12 +59,12 @@ impl Turn {
         }
         let count = self.gate.schedule.answers.saturating_add(1);
         self.gate.schedule.answers = count;
-        self.hand_out("answer", self.gate.request(Call::Answer, count));
+        self.tickets.push(Ticket::Answer(count));
         self.record("answer_sent", Object::new().with("attempt", count));
         Ok(())
     }
 
-    pub(super) fn accept(&mut self, amount: Option<u64>) -> Result<()> {
+    pub fn accept(&mut self, amount: Option<u64>) -> Result<()> {
         self.check_wanted("accept it")?;
         if !matches!(self.gate.task.phase, Phase::Completed | Phase::Gone) {
             return Err(Error::not_allowed(
@@ -100,8 +83,8 @@ impl Turn {
         Ok(())
     }
 
-    pub(super) fn revoke(&mut self, motive: Motive) -> Result<()> {
-        let detail = motive.into_record()?;
+    pub fn revoke(&mut self, reason: Option<&str>) -> Result<()> {
+        let detail = with_reason(reason)?;
         match self.gate.settlement {
             // An error, so that nobody believes it worked.
             Some(settlement) if settlement.paid => {
@@ -113,24 +96,26 @@ impl Turn {
             None => {
                 self.record("revoke_requested", detail);
                 self.owe_undo(Cause::Revoked);
+                self.settle();
             }
         }
         Ok(())
     }
 
-    pub(super) fn revoke_identity(&mut self, motive: Motive) -> Result<()> {
-        let detail = motive.into_record()?;
+    pub fn revoke_identity(&mut self, reason: Option<&str>) -> Result<()> {
+        let detail = with_reason(reason)?;
         if !self.gate.trust.identity_revoked {
             self.gate.trust.identity_revoked = true;
             self.record("identity_revoked", detail);
             self.owe_undo(Cause::IdentityRevoked);
+            self.settle();
         }
         Ok(())
     }
 
-    pub(super) fn rekey(&mut self, keys: NewKeys) -> Result<()> {
-        let supplier = terms::keys("the supplier's key set", &keys.supplier_keys)?;
-        let oversight = terms::keys("the oversight key set", &keys.oversight_keys)?;
+    pub fn rekey(&mut self, supplier: Option<&str>, oversight: Option<&str>) -> Result<()> {
+        let supplier = terms::keys("the supplier's key set", supplier)?;
+        let oversight = terms::keys("the oversight key set", oversight)?;
         if supplier.is_none() && oversight.is_none() {
             return Err(Error::invalid("give supplier_keys, oversight_keys or both"));
         }
@@ -143,6 +128,25 @@ impl Turn {
             self.replace_supplier_keys(keys, "operator");
         }
         self.gate.check_an_undo_could_end()
+    }
+
+    /// Hands out whatever is due.
+    pub fn advance(&mut self) {
+        self.hand_out_due();
+        self.hand_out_authority();
+    }
+
+    /// Forgets the backoff, so that whatever is owed is due at once.
+    pub fn retry(&mut self) {
+        self.forget_backoff();
+        self.forget_authority_backoff();
+    }
+
+    /// The supplier has moved. The caller vouches that `peer` is the same supplier.
+    pub fn follow(&mut self, peer: Peer) -> Result<()> {
+        let context = self.gate.peer.context.clone();
+        self.gate.peer = Peer { context, ..peer };
+        self.gate.peer.protocol.plane().check(&self.gate.subject())
     }
 
     /// Refuses to take the work further once it is closed or being undone.

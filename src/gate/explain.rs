@@ -9,7 +9,7 @@ use crate::evidence::ruling::Verdict;
 use crate::{money, wit};
 
 impl Gate {
-    pub(super) fn still_held(&self) -> Error {
+    pub fn still_held(&self) -> Error {
         let hold = self.format(self.terms.amount);
         Kind::CompensationUnconfirmed(format!(
             "{hold} is still held for the delegation {:?}, and nothing was released. What would close it: {}",
@@ -18,7 +18,7 @@ impl Gate {
         )).into()
     }
 
-    pub(super) fn ways_to_close(&self) -> Vec<String> {
+    pub fn ways_to_close(&self) -> Vec<String> {
         if self.settlement.is_some() {
             return Vec::new();
         }

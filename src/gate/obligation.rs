@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::state::Gate;
 use super::task::Phase;
-use super::turn::Turn;
+use super::transition::Transition;
 use crate::clock::Millis;
 use crate::evidence::receipt::Outcome;
 use crate::json::Object;
@@ -97,7 +97,7 @@ impl Gate {
     }
 }
 
-impl Turn {
+impl Transition {
     pub(super) fn announce(&mut self) {
         let alarm = self.gate.alarm();
         if alarm == std::mem::replace(&mut self.gate.announced, alarm) {

@@ -3,22 +3,25 @@
 use super::replies::no_answer;
 use super::state::{Cause, Gate, HeldReceipt};
 use super::task::Phase;
-use super::turn::Turn;
+use super::transition::Transition;
 use crate::admission;
 use crate::error::{Error, Result};
-use crate::evidence::ruling::Verdict;
-use crate::evidence::{Jws, KeySet, Receipt, Ruling, Type};
+use crate::evidence::ruling::{self, Verdict};
+use crate::evidence::{Jws, Key, KeySet, Receipt, Ruling, Type};
 use crate::json::Object;
 use crate::timeline::Reconciliation;
-use crate::wit::gate::Outcome;
+use crate::wit::{self, gate::Outcome};
 
-impl Turn {
-    pub(super) fn present(&mut self, jws: &str) -> Result<()> {
+impl Transition {
+    /// Takes a receipt or a ruling, as a compact JWS.
+    pub fn present(&mut self, jws: &str) -> Result<()> {
         let jws = Jws::parse(jws)?;
         match jws.kind {
-            Type::Receipt => self.take_receipt(&jws),
-            Type::Ruling => self.take_ruling(&jws),
+            Type::Receipt => self.take_receipt(&jws)?,
+            Type::Ruling => self.take_ruling(&jws)?,
         }
+        self.settle();
+        Ok(())
     }
 
     /// Takes a receipt that came inside a peer's message.
@@ -107,6 +110,18 @@ impl Turn {
 }
 
 impl Gate {
+    /// The signing input of a ruling on this delegation, for an oversight key given as a JWK.
+    pub fn draft_ruling(&self, ruling: &wit::gate::Ruling, key: &str) -> Result<String> {
+        let key = Key::parse(key)?;
+        if self.trust.oversight.find(&key.kid) != Some(&key) {
+            return Err(Error::refused(format!(
+                "the key {:?} is not one of this delegation's oversight keys; pin it with rekey",
+                key.kid
+            )));
+        }
+        ruling::draft(ruling, self.case(), &key, self.now)
+    }
+
     fn verify_receipt(&self, jws: &Jws) -> Result<Receipt> {
         if self.trust.identity_revoked {
             return Err(Error::refused("the supplier's identity was revoked"));

@@ -4,7 +4,8 @@ use super::authority;
 use super::settlement::Reason;
 use super::state::Cause;
 use super::task::Phase;
-use super::turn::Turn;
+use super::ticket::{self, Ticket};
+use super::transition::Transition;
 use crate::error::{Error, Kind, Result};
 use crate::extension::Answer;
 use crate::json::Json;
@@ -46,7 +47,7 @@ impl Reply {
     }
 }
 
-impl Turn {
+impl Transition {
     pub(super) fn reply(&mut self, outcome: &Outcome) -> Result<()> {
         limits::bytes("the reply", &outcome.body, limits::MESSAGE)?;
         if outcome.ticket == "fetch_keys" {
@@ -91,7 +92,39 @@ impl Turn {
         Ok(())
     }
 
-    pub(super) fn observe(&mut self, body: &str) -> Result<()> {
+    /// Takes what came of a ticket. It fails only for a ticket that cannot have been handed out.
+    pub fn report(&mut self, ticket: &Ticket, outcome: &ticket::Outcome) -> Result<()> {
+        use ticket::Outcome::{Answered, NoAnswer, NotStarted, Unreadable};
+        let (status, body, challenge) = match *outcome {
+            Answered {
+                status,
+                body,
+                challenge,
+                ..
+            } => (Some(status), body, challenge),
+            NotStarted { why, .. } | NoAnswer { why } | Unreadable { why } => (None, why, None),
+        };
+        let outcome = Outcome {
+            ticket: super::interface::name(ticket),
+            status,
+            body: body.to_owned(),
+            challenge: challenge.map(String::from),
+        };
+        let before = self.clone();
+        if let Err(error) = self.reply(&outcome) {
+            *self = before;
+            self.reply(&Outcome {
+                status: None,
+                body: error.to_string(),
+                ..outcome
+            })?;
+        }
+        self.settle();
+        Ok(())
+    }
+
+    /// Takes a stream or push message about the known task.
+    pub fn observe(&mut self, body: &str) -> Result<()> {
         // Anyone can post to a push endpoint, so a message is never believed about which task is ours.
         if self.gate.task.id.is_none() {
             return Err(Error::not_allowed(
@@ -104,7 +137,9 @@ impl Turn {
             .plane()
             .read_message(&self.gate.subject(), body)
             .ok_or_else(|| Error::invalid(format!("the message is no {protocol} task or event")))?;
-        self.take_reading(reading, "observe").map(drop)
+        self.take_reading(reading, "observe")?;
+        self.settle();
+        Ok(())
     }
 
     fn check_could_have_made(&self, call: Call) -> Result<()> {

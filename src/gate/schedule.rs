@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use super::state::Gate;
 use super::task::Phase;
-use super::turn::Turn;
+use super::ticket::Ticket;
+use super::transition::Transition;
 use crate::clock::{Millis, SECOND};
 use crate::extension::Envelope;
 use crate::json::Object;
 use crate::protocol::http::{self, Credential};
 use crate::protocol::{Call, Request};
 use crate::retry::{LONGEST_WAIT, Retry};
-use crate::wit::types::Action;
 
 /// How long a send with no outcome may still be on its way.
 const SEND_GRACE: Millis = 30 * SECOND;
@@ -138,42 +138,53 @@ impl Gate {
         }
     }
 
-    pub(super) fn request(&self, call: Call, attempt: u32) -> Request {
-        let envelope = self.terms.ledger.as_ref().map(|ledger| Envelope {
+    /// Whether what is due stops or undoes work, and so should go before routine polls.
+    pub fn is_urgent(&self) -> bool {
+        self.undo.is_some()
+    }
+
+    /// The time after which the latest send is not begun, and is cut.
+    pub fn send_limit(&self) -> Option<Millis> {
+        Some(self.sends?.latest_at.saturating_add(5 * 60 * SECOND))
+    }
+
+    /// What rides with `call` to a cooperative supplier.
+    pub fn envelope(&self, call: Call) -> Option<Envelope> {
+        self.terms.ledger.as_ref().map(|ledger| Envelope {
             delegation: self.terms.id.clone(),
             delegator: self.terms.delegator.clone(),
             ledger: ledger.clone(),
             currency: self.terms.currency.clone(),
             opened_at: self.opened_at,
             compensate: call == Call::Compensate,
-        });
-        let plane = self.peer.protocol.plane();
-        plane.request(call, &self.subject(), envelope.as_ref(), attempt)
+        })
     }
 
-    fn request_for(&self, chore: Chore, attempt: u32) -> Request {
-        match chore {
-            Chore::Cancel => self.request(Call::Cancel, attempt),
-            Chore::Compensate => self.request(Call::Compensate, attempt),
-            Chore::Poll => self.request(Call::Poll, attempt),
-            Chore::Find => self.request(Call::Find, attempt),
-            Chore::Resend => Request::default(),
-            Chore::FetchKeys => Request {
-                http: self.trust.card_url.clone().map(|url| {
-                    http::request(
-                        url,
-                        &[("Cache-Control", "no-cache")],
-                        None,
-                        Credential::None,
-                    )
-                }),
-                ..Request::default()
-            },
+    /// The call that a ticket stands for.
+    pub fn request(&self, ticket: &Ticket) -> Request {
+        if let Some((call, attempt)) = ticket.attempt() {
+            let plane = self.peer.protocol.plane();
+            return plane.request(call, &self.subject(), self.envelope(call).as_ref(), attempt);
+        }
+        let http = match ticket {
+            Ticket::FetchKeys => self.trust.card_url.clone().map(|url| {
+                http::request(
+                    url,
+                    &[("Cache-Control", "no-cache")],
+                    None,
+                    Credential::None,
+                )
+            }),
+            _ => self.authority.as_ref().and_then(|it| it.request(ticket)),
+        };
+        Request {
+            http,
+            ..Request::default()
         }
     }
 }
 
-impl Turn {
+impl Transition {
     pub(super) fn hand_out_due(&mut self) {
         for &chore in CHORES {
             let gate = &mut self.gate;
@@ -185,7 +196,14 @@ impl Turn {
             retry.hand_out(&gate.terms.id, gate.now, first, longest);
             let attempt = retry.attempts;
 
-            self.hand_out(&chore.to_string(), self.gate.request_for(chore, attempt));
+            self.tickets.push(match chore {
+                Chore::Cancel => Ticket::Cancel(attempt),
+                Chore::Compensate => Ticket::Compensate(attempt),
+                Chore::Poll => Ticket::Poll(attempt),
+                Chore::Find => Ticket::Find(attempt),
+                Chore::Resend => Ticket::Resend,
+                Chore::FetchKeys => Ticket::FetchKeys,
+            });
             // The rest only read, and would drown the trail.
             if matches!(chore, Chore::Cancel | Chore::Compensate) {
                 self.record(
@@ -194,15 +212,6 @@ impl Turn {
                 );
             }
         }
-    }
-
-    pub(super) fn hand_out(&mut self, kind: &str, request: Request) {
-        self.actions.push(Action {
-            kind: kind.to_owned(),
-            ticket: kind.to_owned(),
-            request: request.http,
-            detail: request.detail.finish(),
-        });
     }
 
     pub(super) fn forget_backoff(&mut self) {

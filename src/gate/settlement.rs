@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::state::{Gate, HeldReceipt};
 use super::task::Phase;
 use super::terms::{Exemption, Settle};
-use super::turn::Turn;
+use super::transition::Transition;
 use crate::clock::Millis;
 use crate::evidence::Ruling;
 use crate::evidence::receipt::Outcome;
@@ -36,6 +36,16 @@ pub(crate) struct Settlement {
     /// The work stands and was paid for, as against a fee for work that was undone.
     pub paid: bool,
     pub at: Millis,
+}
+
+/// Whether the work may be ordered again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Undone {
+    Yes,
+    /// The gate has not closed.
+    NotYet,
+    /// It was paid for, written off or disputed, so its effects stand or may.
+    Never,
 }
 
 impl Settlement {
@@ -104,6 +114,17 @@ impl Gate {
         }
     }
 
+    /// Whether nothing of the work stands.
+    pub fn undone(&self) -> Undone {
+        match self.settlement {
+            None => Undone::NotYet,
+            Some(it) if it.paid || it.reason == Reason::WrittenOff || self.disputed => {
+                Undone::Never
+            }
+            Some(_) => Undone::Yes,
+        }
+    }
+
     /// Whether the work is known to have had no effects at all.
     pub(crate) fn had_no_effects(&self) -> bool {
         let never_started = self
@@ -150,7 +171,7 @@ impl Gate {
     }
 }
 
-impl Turn {
+impl Transition {
     pub(super) fn settle(&mut self) {
         if let Some(settlement) = self.gate.settlement_due() {
             self.close(settlement);

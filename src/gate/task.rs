@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::settlement::Reason;
 use super::state::Cause;
-use super::turn::Turn;
+use super::transition::Transition;
 use crate::clock::Millis;
 use crate::error::{Error, Result};
 use crate::json::Object;
@@ -85,7 +85,7 @@ impl Task {
     }
 }
 
-impl Turn {
+impl Transition {
     /// Takes what a peer said of the task. Returns whether it is the task as it now stands.
     pub(super) fn take_report(&mut self, report: Report) -> Result<bool> {
         self.identify_task(&report.id)?;

@@ -1,7 +1,6 @@
 //! What was agreed, and the checks that a delegation passes before anything is held.
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
 use super::authority::{Authority, AuthorityTerms};
 use super::schedule::Schedule;
@@ -13,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::evidence::KeySet;
 use crate::protocol::{Binding, Peer, Protocol, Route, http};
 use crate::retry::LONGEST_WAIT;
-use crate::{blob, id, json, limits, money, wit};
+use crate::{blob, id, limits, money};
 
 const CLASSES_WITH_EFFECTS: [&str; 4] = ["procurement", "payment", "provisioning", "shipment"];
 
@@ -64,96 +63,112 @@ pub(crate) struct BusinessKey {
     pub accept_duplicate: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Options {
-    binding: Option<Binding>,
-    tenant: Option<String>,
-    context: Option<String>,
-    route: Option<Box<RawValue>>,
-    poll_after: Option<Millis>,
-    poll_every: Option<Millis>,
-    cooperative: Option<bool>,
-    ledger: Option<String>,
-    exemption: Option<Exemption>,
-    settle: Option<Settle>,
-    fee_cap: Option<u64>,
-    confirm_within: Option<Millis>,
-    stale_after: Option<Millis>,
-    deadline: Option<Millis>,
-    policy_version: Option<String>,
-    supplier_keys: Option<Box<RawValue>>,
-    oversight_keys: Option<Box<RawValue>>,
-    card_url: Option<String>,
-    authority: Option<AuthorityTerms>,
-    budget: Option<String>,
-    key: Option<String>,
-    payload_digest: Option<String>,
-    supersedes: Option<String>,
-    accept_duplicate: Option<bool>,
+/// What a delegation is opened with. `wit/gate.wit` describes each term, and gives its default.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct NewTerms {
+    pub id: Option<String>,
+    /// Required.
+    pub protocol: Option<Protocol>,
+    pub endpoint: String,
+    pub delegator: String,
+    pub supplier: String,
+    pub class: String,
+    pub amount: u64,
+    pub currency: String,
+    pub binding: Binding,
+    pub tenant: Option<String>,
+    pub context: Option<String>,
+    pub route: Route,
+    pub poll_after: Option<Millis>,
+    pub poll_every: Option<Millis>,
+    pub cooperative: bool,
+    pub ledger: Option<String>,
+    pub exemption: Option<Exemption>,
+    pub settle: Settle,
+    pub fee_cap: u64,
+    pub send_within: Option<Millis>,
+    pub confirm_within: Option<Millis>,
+    pub stale_after: Option<Millis>,
+    pub deadline: Option<Millis>,
+    pub policy_version: Option<String>,
+    /// A JWKS, as text.
+    pub supplier_keys: Option<String>,
+    /// A JWKS, as text.
+    pub oversight_keys: Option<String>,
+    pub card_url: Option<String>,
+    pub authority: Option<AuthorityTerms>,
+    pub budget: Option<String>,
+    pub key: Option<String>,
+    pub payload_digest: Option<String>,
+    pub supersedes: Option<String>,
+    pub accept_duplicate: bool,
 }
 
-pub(super) fn read(given: &wit::gate::Terms, now: Millis) -> Result<Gate> {
-    let options: Options = json::options(&given.options)?;
-    let now = clock::checked("now", now)?;
-    let protocol = Protocol::parse(&given.protocol)?;
-    let route = options.route.as_deref().map(json::Json::from);
-    let gate = Gate {
-        terms: Terms::read(given, &options)?,
-        peer: Peer {
-            protocol,
-            endpoint: given.endpoint.clone(),
-            binding: options.binding.unwrap_or_default(),
-            tenant: optional_name("the tenant", &options.tenant)?,
-            context: optional_name("the context", &options.context)?,
-            route: Route::read(route, protocol.plane().route_names())?,
-        },
-        trust: Trust {
-            supplier: keys("the supplier's key set", &options.supplier_keys)?.unwrap_or_default(),
-            oversight: keys("the oversight key set", &options.oversight_keys)?.unwrap_or_default(),
-            card_url: options.card_url,
-            keys_are_stale: false,
-            identity_revoked: false,
-        },
-        opened_at: now,
-        now,
-        sends: None,
-        task: Task::unsent(now),
-        undo: None,
-        receipt: None,
-        settlement: None,
-        disputed: false,
-        scope_refused: false,
-        last_error: None,
-        schedule: Schedule::default(),
-        authority: options.authority.map(Authority::read).transpose()?,
-        announced: None,
-        trail: Trail::default(),
-    };
-    if let Some(url) = &gate.trust.card_url {
-        http::check_url("card_url", url)?;
+impl Gate {
+    /// Checks the terms. Nothing is held until `Transition::open`.
+    pub fn new(options: NewTerms, now: Millis) -> Result<Self> {
+        let now = clock::checked("now", now)?;
+        let gate = Gate {
+            terms: Terms::read(&options)?,
+            peer: Peer {
+                protocol: options
+                    .protocol
+                    .ok_or_else(|| Error::invalid("the terms name no protocol"))?,
+                endpoint: options.endpoint,
+                binding: options.binding,
+                tenant: optional_name("the tenant", &options.tenant)?,
+                context: optional_name("the context", &options.context)?,
+                route: options.route,
+            },
+            trust: Trust {
+                supplier: keys("the supplier's key set", options.supplier_keys.as_deref())?
+                    .unwrap_or_default(),
+                oversight: keys("the oversight key set", options.oversight_keys.as_deref())?
+                    .unwrap_or_default(),
+                card_url: options.card_url,
+                keys_are_stale: false,
+                identity_revoked: false,
+            },
+            opened_at: now,
+            now,
+            sends: None,
+            task: Task::unsent(now),
+            undo: None,
+            receipt: None,
+            settlement: None,
+            disputed: false,
+            scope_refused: false,
+            last_error: None,
+            schedule: Schedule::default(),
+            authority: options.authority.map(Authority::read).transpose()?,
+            announced: None,
+            trail: Trail::default(),
+        };
+        if let Some(url) = &gate.trust.card_url {
+            http::check_url("card_url", url)?;
+        }
+        gate.peer.protocol.plane().check(&gate.subject())?;
+        gate.check_an_undo_could_end()?;
+        Ok(gate)
     }
-    gate.peer.protocol.plane().check(&gate.subject())?;
-    gate.check_an_undo_could_end()?;
-    Ok(gate)
 }
 
 impl Terms {
-    fn read(given: &wit::gate::Terms, options: &Options) -> Result<Self> {
+    fn read(options: &NewTerms) -> Result<Self> {
         let duration =
             |what, given: Option<Millis>, default| clock::checked(what, given.unwrap_or(default));
-        money::check_currency(&given.currency)?;
+        money::check_currency(&options.currency)?;
         let terms = Self {
-            id: optional_name("the id", &given.id)?.map_or_else(id::mint, Ok)?,
-            delegator: name("the delegator", &given.delegator)?,
-            supplier: name("the supplier", &given.supplier)?,
-            class: name("the class", &given.class)?,
-            amount: limits::integer("the amount", given.amount)?,
-            currency: given.currency.clone(),
+            id: optional_name("the id", &options.id)?.map_or_else(id::mint, Ok)?,
+            delegator: name("the delegator", &options.delegator)?,
+            supplier: name("the supplier", &options.supplier)?,
+            class: name("the class", &options.class)?,
+            amount: limits::integer("the amount", options.amount)?,
+            currency: options.currency.clone(),
             exemption: options.exemption,
             ledger: options.ledger()?,
-            settle: options.settle.unwrap_or_default(),
-            fee_cap: options.fee_cap.unwrap_or(0),
+            settle: options.settle,
+            fee_cap: options.fee_cap,
             confirm_within: duration("confirm_within", options.confirm_within, 5 * MINUTE)?,
             stale_after: duration("stale_after", options.stale_after, 24 * HOUR)?,
             deadline: options
@@ -185,11 +200,11 @@ impl Terms {
     }
 }
 
-impl Options {
+impl NewTerms {
     fn ledger(&self) -> Result<Option<String>> {
         match (self.cooperative, &self.ledger) {
-            (Some(true), Some(ledger)) => name("the ledger id", ledger).map(Some),
-            (Some(true), None) => Err(Error::invalid(
+            (true, Some(ledger)) => name("the ledger id", ledger).map(Some),
+            (true, None) => Err(Error::invalid(
                 "a cooperative supplier needs its ledger id, which its card gives",
             )),
             _ => Ok(None),
@@ -203,7 +218,7 @@ impl Options {
                 name,
                 payload: blob::digest(self.payload_digest.as_deref().unwrap_or_default()),
                 supersedes,
-                accept_duplicate: self.accept_duplicate == Some(true),
+                accept_duplicate: self.accept_duplicate,
             })),
             None if supersedes.is_some() => Err(Error::invalid(
                 "supersedes needs the business key of the delegation that it replaces",
@@ -228,10 +243,8 @@ impl Gate {
     }
 }
 
-pub(super) fn keys(what: &'static str, jwks: &Option<Box<RawValue>>) -> Result<Option<KeySet>> {
-    jwks.as_ref()
-        .map(|jwks| KeySet::parse(what, jwks.get()))
-        .transpose()
+pub(super) fn keys(what: &'static str, jwks: Option<&str>) -> Result<Option<KeySet>> {
+    jwks.map(|jwks| KeySet::parse(what, jwks)).transpose()
 }
 
 fn name(what: &'static str, text: &str) -> Result<String> {

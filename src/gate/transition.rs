@@ -2,22 +2,40 @@
 
 use super::state::{Cause, Gate, LastError, Undo};
 use super::task::Phase;
+use super::ticket::Ticket;
 use crate::clock::{self, Millis};
 use crate::error::Result;
 use crate::json::Object;
-use crate::wit::gate::{BudgetDelta, Step};
-use crate::wit::types::{Action, AuditRecord};
+use crate::wit::gate::BudgetDelta;
+use crate::wit::types::AuditRecord;
 
-pub(super) struct Turn {
+/// What to save in one transaction, and what to do once it is saved.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
     pub gate: Gate,
-    pub actions: Vec<Action>,
+    pub tickets: Vec<Ticket>,
+    pub records: Vec<AuditRecord>,
     pub budget: BudgetDelta,
+    /// The peer's whole task or answer, if an event carried a current one.
     pub result: Option<String>,
+    /// When to `advance`. Absent if time alone will change nothing.
+    pub wake_at: Option<Millis>,
+}
+
+/// A gate on its way from one saved state to the next: `open` or `resume` it, apply any number of
+/// events, and `finish`. After an event that fails, drop it.
+#[derive(Clone)]
+pub(crate) struct Transition {
+    pub(super) gate: Gate,
+    pub(super) tickets: Vec<Ticket>,
+    pub(super) budget: BudgetDelta,
+    pub(super) result: Option<String>,
     records: Vec<AuditRecord>,
 }
 
-impl Turn {
-    pub fn open(gate: Gate) -> Result<Step> {
+impl Transition {
+    /// Holds the amount of a gate that is new.
+    pub fn open(gate: Gate) -> Self {
         let terms = &gate.terms;
         let detail = Object::new()
             .with("delegator", &terms.delegator)
@@ -31,32 +49,27 @@ impl Turn {
             .with("exemption", terms.exemption)
             .with("cooperative", terms.ledger.is_some())
             .with("policy_version", &terms.policy_version);
-        let mut turn = Self::new(gate);
-        turn.budget.held = turn.gate.terms.amount.cast_signed();
-        turn.record("opened", detail);
-        turn.apply_deadline();
-        turn.finish()
+        let mut transition = Self::new(gate);
+        transition.budget.held = transition.gate.terms.amount.cast_signed();
+        transition.record("opened", detail);
+        transition.apply_deadline();
+        transition.settle();
+        transition
     }
 
-    /// The event works on a copy, so an error changes nothing.
-    pub fn run(state: &str, now: Millis, event: &dyn Fn(&mut Self) -> Result<()>) -> Result<Step> {
-        let mut turn = Self::resume(state, now)?;
-        event(&mut turn)?;
-        turn.finish()
-    }
-
-    pub fn resume(state: &str, now: Millis) -> Result<Self> {
-        let mut turn = Self::new(Gate::decode(state)?);
-        clock::tick(&mut turn.gate.now, now)?;
-        turn.apply_deadline();
-        turn.settle();
-        Ok(turn)
+    /// Lets time pass for a gate that was stored.
+    pub fn resume(gate: Gate, now: Millis) -> Result<Self> {
+        let mut transition = Self::new(gate);
+        clock::tick(&mut transition.gate.now, now)?;
+        transition.apply_deadline();
+        transition.settle();
+        Ok(transition)
     }
 
     fn new(gate: Gate) -> Self {
         Self {
             gate,
-            actions: Vec::new(),
+            tickets: Vec::new(),
             budget: BudgetDelta {
                 held: 0,
                 spent: 0,
@@ -67,17 +80,20 @@ impl Turn {
         }
     }
 
-    fn finish(mut self) -> Result<Step> {
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    pub fn finish(mut self) -> Result<Step> {
         self.settle();
         self.announce();
         self.announce_denial();
         Ok(Step {
-            state: self.gate.encode()?,
-            view: self.gate.view(),
             wake_at: self.gate.wake_at(),
-            actions: self.actions,
+            gate: self.gate,
+            tickets: self.tickets,
             records: self.records,
-            budget_delta: self.budget,
+            budget: self.budget,
             result: self.result,
         })
     }
@@ -88,7 +104,7 @@ impl Turn {
         }
     }
 
-    pub fn owe_undo(&mut self, cause: Cause) {
+    pub(super) fn owe_undo(&mut self, cause: Cause) {
         self.owe_undo_since(self.gate.now, cause);
     }
 
@@ -107,7 +123,7 @@ impl Turn {
         }
     }
 
-    pub fn record(&mut self, event: &str, detail: Object) {
+    pub(super) fn record(&mut self, event: &str, detail: Object) {
         let Gate {
             trail, terms, now, ..
         } = &mut self.gate;
@@ -116,7 +132,7 @@ impl Turn {
     }
 
     /// A failure that only repeats the last one is not recorded again.
-    pub fn note_error(&mut self, event: &str, source: &str, text: String) {
+    pub(super) fn note_error(&mut self, event: &str, source: &str, text: String) {
         let detail = Object::new().with("source", source).with("error", &text);
         let error = Some(LastError {
             source: source.to_owned(),
@@ -128,7 +144,7 @@ impl Turn {
         }
     }
 
-    pub fn clear_error(&mut self, source: &str) {
+    pub(super) fn clear_error(&mut self, source: &str) {
         self.gate.last_error.take_if(|error| error.source == source);
     }
 }

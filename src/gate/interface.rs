@@ -1,0 +1,251 @@
+//! The functions of `wit/gate.wit`, which is their reference. Each decodes a state, applies one
+//! event and encodes the result, so an error changes nothing.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{AuthorityTerms, Exemption, Gate, NewTerms, Settle, Ticket, Transition};
+use crate::clock::{self, Millis};
+use crate::error::Result;
+use crate::json::{self, Json};
+use crate::protocol::{Binding, Protocol, Route};
+use crate::wit::gate::{Outcome, Ruling, Step, Terms, View};
+use crate::wit::types::Action;
+
+/// Holds the amount. Nothing is sent until [`submit`].
+pub fn open(terms: &Terms, now: u64) -> Result<Step> {
+    finish(Transition::open(Gate::new(read_terms(terms)?, now)?))
+}
+
+/// Whether the business key in `terms` is free. False means that this is the same call again.
+pub fn claim(holder: Option<&str>, terms: &Terms) -> Result<bool> {
+    let new = Gate::new(read_terms(terms)?, 0)?;
+    let digest = |gate: &Gate| gate.terms.business_key.as_ref().map(|key| key.payload);
+    let holder = holder.filter(|_| digest(&new).is_some());
+    let holder = holder.map(Gate::decode).transpose()?;
+    let same_request = holder.as_ref().and_then(digest) == digest(&new);
+    Gate::claim(holder.as_ref(), &new, same_request)
+}
+
+/// Hands out `send`, and puts the task in doubt.
+pub fn submit(state: &str, now: u64) -> Result<Step> {
+    apply(state, now, &Transition::submit)
+}
+
+/// Hands out `answer`, for a task that has asked for more input.
+pub fn answer(state: &str, now: u64) -> Result<Step> {
+    apply(state, now, &Transition::answer)
+}
+
+/// Hands out the actions that are due.
+pub fn advance(state: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| {
+        transition.advance();
+        Ok(())
+    })
+}
+
+/// Records what came of an action.
+pub fn reply(state: &str, outcome: &Outcome, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| transition.reply(outcome))
+}
+
+/// Records a stream or push message about the known task.
+pub fn observe(state: &str, body: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| transition.observe(body))
+}
+
+/// Makes an undo owed. The hold stays.
+pub fn revoke(state: &str, options: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| {
+        transition.revoke(read_reason(options)?.as_deref())
+    })
+}
+
+/// Pays for a task that is completed or gone: all of the hold, or `amount` of it.
+pub fn accept(state: &str, amount: Option<u64>, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| transition.accept(amount))
+}
+
+/// Takes a receipt or a ruling, as a compact JWS.
+pub fn present(state: &str, jws: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| transition.present(jws))
+}
+
+/// Stops trusting the supplier: an undo is owed, and its receipts no longer count.
+pub fn revoke_identity(state: &str, options: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| {
+        transition.revoke_identity(read_reason(options)?.as_deref())
+    })
+}
+
+/// Replaces pinned keys.
+pub fn rekey(state: &str, options: &str, now: u64) -> Result<Step> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Keys {
+        supplier_keys: Option<Box<RawValue>>,
+        oversight_keys: Option<Box<RawValue>>,
+    }
+    apply(state, now, &|transition| {
+        let keys: Keys = json::options(options)?;
+        transition.rekey(
+            keys.supplier_keys.as_deref().map(RawValue::get),
+            keys.oversight_keys.as_deref().map(RawValue::get),
+        )
+    })
+}
+
+/// Forgets the backoff, so that whatever is owed is due at once.
+pub fn retry(state: &str, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| {
+        transition.retry();
+        Ok(())
+    })
+}
+
+/// The view at `now`.
+pub fn inspect(state: &str, now: u64) -> Result<View> {
+    Ok(resume(state, now)?.gate().view())
+}
+
+/// The settled view. Only a settlement that was stored counts: one that this call derived could
+/// still be lost.
+pub fn release(state: &str, now: u64) -> Result<View> {
+    let mut gate = Gate::decode(state)?;
+    clock::tick(&mut gate.now, now)?;
+    match gate.settlement {
+        Some(_) => Ok(gate.view()),
+        None => Err(gate.still_held()),
+    }
+}
+
+/// What would close the obligation, a sentence for each way.
+pub fn explain(state: &str, now: u64) -> Result<Vec<String>> {
+    Ok(resume(state, now)?.gate().ways_to_close())
+}
+
+/// The signing input of a ruling, for the oversight `key`.
+pub fn draft_ruling(state: &str, ruling: &Ruling, key: &str, now: u64) -> Result<String> {
+    resume(state, now)?.gate().draft_ruling(ruling, key)
+}
+
+fn resume(state: &str, now: Millis) -> Result<Transition> {
+    Transition::resume(Gate::decode(state)?, now)
+}
+
+fn apply(state: &str, now: Millis, event: &dyn Fn(&mut Transition) -> Result<()>) -> Result<Step> {
+    let mut transition = resume(state, now)?;
+    event(&mut transition)?;
+    finish(transition)
+}
+
+fn finish(transition: Transition) -> Result<Step> {
+    let step = transition.finish()?;
+    let action = |ticket: &Ticket| {
+        let request = step.gate.request(ticket);
+        Action {
+            kind: ticket.kind().to_owned(),
+            ticket: name(ticket),
+            request: request.http,
+            detail: request.detail.finish(),
+        }
+    };
+    Ok(Step {
+        state: step.gate.encode()?,
+        view: step.gate.view(),
+        actions: step.tickets.iter().map(action).collect(),
+        records: step.records,
+        budget_delta: step.budget,
+        result: step.result,
+        wake_at: step.wake_at,
+    })
+}
+
+pub(super) fn name(ticket: &Ticket) -> String {
+    match ticket {
+        Ticket::Probe(surface) => format!("probe:{surface}"),
+        _ => ticket.kind().to_owned(),
+    }
+}
+
+fn read_reason(options: &str) -> Result<Option<String>> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Options {
+        reason: Option<String>,
+    }
+    json::options(options).map(|options: Options| options.reason)
+}
+
+/// The `options` of the terms. Any of them may be null.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Options {
+    binding: Option<Binding>,
+    tenant: Option<String>,
+    context: Option<String>,
+    route: Option<Box<RawValue>>,
+    poll_after: Option<Millis>,
+    poll_every: Option<Millis>,
+    cooperative: Option<bool>,
+    ledger: Option<String>,
+    exemption: Option<Exemption>,
+    settle: Option<Settle>,
+    fee_cap: Option<u64>,
+    send_within: Option<Millis>,
+    confirm_within: Option<Millis>,
+    stale_after: Option<Millis>,
+    deadline: Option<Millis>,
+    policy_version: Option<String>,
+    supplier_keys: Option<Box<RawValue>>,
+    oversight_keys: Option<Box<RawValue>>,
+    card_url: Option<String>,
+    authority: Option<AuthorityTerms>,
+    budget: Option<String>,
+    key: Option<String>,
+    payload_digest: Option<String>,
+    supersedes: Option<String>,
+    accept_duplicate: Option<bool>,
+}
+
+fn read_terms(terms: &Terms) -> Result<NewTerms> {
+    let options: Options = json::options(&terms.options)?;
+    let protocol = Protocol::parse(&terms.protocol)?;
+    let route = options.route.as_deref().map(Json::from);
+    Ok(NewTerms {
+        id: terms.id.clone(),
+        protocol: Some(protocol),
+        endpoint: terms.endpoint.clone(),
+        delegator: terms.delegator.clone(),
+        supplier: terms.supplier.clone(),
+        class: terms.class.clone(),
+        amount: terms.amount,
+        currency: terms.currency.clone(),
+        binding: options.binding.unwrap_or_default(),
+        tenant: options.tenant,
+        context: options.context,
+        route: Route::read(route, protocol.plane().route_names())?,
+        poll_after: options.poll_after,
+        poll_every: options.poll_every,
+        cooperative: options.cooperative.unwrap_or_default(),
+        ledger: options.ledger,
+        exemption: options.exemption,
+        settle: options.settle.unwrap_or_default(),
+        fee_cap: options.fee_cap.unwrap_or_default(),
+        send_within: options.send_within,
+        confirm_within: options.confirm_within,
+        stale_after: options.stale_after,
+        deadline: options.deadline,
+        policy_version: options.policy_version,
+        supplier_keys: options.supplier_keys.map(|jwks| jwks.get().to_owned()),
+        oversight_keys: options.oversight_keys.map(|jwks| jwks.get().to_owned()),
+        card_url: options.card_url,
+        authority: options.authority,
+        budget: options.budget,
+        key: options.key,
+        payload_digest: options.payload_digest,
+        supersedes: options.supersedes,
+        accept_duplicate: options.accept_duplicate.unwrap_or_default(),
+    })
+}
