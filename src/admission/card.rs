@@ -1,21 +1,22 @@
-//! Reads an agent card of any version, in every spelling that SDKs write.
-//!
-//! A requirement that cannot be understood is an error. Any other field may hold anything.
+//! Reads an agent card of any version. A field that is not needed may hold anything.
 
 use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::fields::Fields;
 use super::interface::{self, Interface};
-use super::options::check_operation;
-use super::prepared::{Card, Writer, tag};
-use super::sorted;
+use super::requirements::Requirements;
+use super::security;
 use crate::error::{Error, Result};
 use crate::extension::URI;
-use crate::json::{Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
-use crate::wit::admission::Agent;
+use crate::protocol::Binding;
+use crate::wit;
 
-const REQUIREMENT_KEYS: [&str; 3] = ["security", "securityRequirements", "security_requirements"];
 const OTHER_CARD_KEYS: [&str; 6] = [
     "name",
     "url",
@@ -25,36 +26,72 @@ const OTHER_CARD_KEYS: [&str; 6] = [
     "supported_interfaces",
 ];
 
+/// An agent, as its card describes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Agent {
+    /// Empty if the card gives none.
+    pub name: String,
+    /// Who the agent is: the extension's issuer, else the origin of its interface.
+    pub supplier: String,
+    pub streaming: bool,
+    pub push: bool,
+    /// The URIs of the extensions that the agent requires and Holdback does not itself speak to it.
+    pub required_extensions: Vec<String>,
+    /// Present if the supplier is cooperative.
+    pub extension: Option<Extension>,
+    pub requirements: Requirements,
+    /// The best interface, or why none can be used.
+    interface: Result<Interface, String>,
+}
+
+/// What a cooperative supplier's card declares.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extension {
+    pub issuer: String,
+    /// The JWKS that its receipts are checked against.
+    pub keys: String,
+    pub ledger: String,
+}
+
+/// What a user is told of an agent. `wit/admission.wit` describes each field.
+#[derive(Serialize)]
+pub(crate) struct Detail<'a> {
+    pub name: &'a str,
+    pub skills: Vec<&'a str>,
+    pub streaming: bool,
+    pub push: bool,
+    pub advisory: bool,
+    pub declares_scopes: bool,
+    pub operation_scopes: &'a BTreeMap<String, BTreeSet<String>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub required_extensions: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unusable: Option<&'a str>,
+}
+
+/// The gate's terms that follow from a card.
+#[derive(Serialize)]
+struct Terms<'a> {
+    protocol: String,
+    endpoint: &'a str,
+    binding: Binding,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<&'a str>,
+    supplier: &'a str,
+    cooperative: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ledger: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    supplier_keys: Option<&'a RawValue>,
+}
+
 /// Reads a card once, for [`check`](super::check) and its kin.
-pub fn prepare(card: &str) -> Result<Agent> {
-    let card = parse(card)?;
-    let name = card.text(&["name"]);
-    let capabilities = Fields::of(card.get(&["capabilities"]));
-    let declared = Declared::read(&capabilities);
-    let offer = interface::read(&card);
-    let supplier = (declared.issuer.as_deref())
-        .or(offer.best.as_ref().map(|best| best.origin.as_str()))
-        .or(name.as_deref())
-        .unwrap_or("an unnamed agent");
-
-    let mut out = Writer::default();
-    out.name(tag::LABEL, &limits::excerpt(supplier));
-    if offer.only_legacy {
-        out.mark(tag::ADVISORY);
-    }
-    for table in &declared.tables {
-        write_operations(*table, &mut out)?;
-    }
-    write_lists(&card, &mut out).map_err(|fault| unreadable("the card", fault))?;
-    for skills in card.all(&["skills"]) {
-        each(skills, &mut |key, skill| write_skill(key, skill, &mut out))?;
-    }
-
-    let prepared = out.finish();
-    Ok(Agent {
-        terms: (offer.best.as_ref()).map(|best| terms(best, supplier, &declared)),
-        detail: detail(&Card::decode(&prepared)?, name.as_deref(), &capabilities),
-        prepared,
+pub fn prepare(card: &str) -> Result<wit::admission::Agent> {
+    let agent = Agent::read(card, None)?;
+    Ok(wit::admission::Agent {
+        prepared: agent.requirements.encode(),
+        terms: agent.terms().as_ref().map(json::write),
+        detail: json::write(&agent.detail()),
     })
 }
 
@@ -65,10 +102,78 @@ pub(crate) fn declared_keys(card: &str) -> Result<Option<(String, String)>> {
     Ok(declared.issuer.map(Cow::into_owned).zip(keys))
 }
 
+impl Agent {
+    /// `fetched_from` is the URL that served the card, against which its addresses are read.
+    pub fn read(card: &str, fetched_from: Option<&str>) -> Result<Self> {
+        let card = parse(card)?;
+        let name = card.text(&["name"]);
+        let capabilities = Fields::of(card.get(&["capabilities"]));
+        let can = |names: &[&str]| capabilities.get(names).is_some_and(Json::is_true);
+        let declared = Declared::read(&capabilities);
+        let offer = interface::read(&card, fetched_from);
+        let supplier = (declared.issuer.as_deref())
+            .or(offer.best.as_ref().ok().map(|best| best.origin.as_str()))
+            .or(name.as_deref())
+            .unwrap_or("an unnamed agent")
+            .to_owned();
+
+        let extension = declared.extension();
+        let mut required_extensions = declared.required;
+        required_extensions.retain(|uri| uri != URI || extension.is_none());
+        Ok(Self {
+            name: name.unwrap_or_default().into_owned(),
+            streaming: can(&["streaming"]),
+            push: can(&["pushNotifications", "push_notifications"]),
+            required_extensions,
+            extension,
+            requirements: Requirements {
+                label: limits::excerpt(&supplier),
+                advisory: offer.only_legacy,
+                ..security::read(&card, &declared.tables)?
+            },
+            supplier,
+            interface: offer.best,
+        })
+    }
+
+    /// The best way that the card offers to reach the agent. The error says why there is none.
+    pub fn interface(&self) -> Result<&Interface> {
+        self.interface.as_ref().map_err(Error::invalid)
+    }
+
+    pub fn detail(&self) -> Detail<'_> {
+        Detail {
+            name: &self.name,
+            skills: self.requirements.skill_ids(),
+            streaming: self.streaming,
+            push: self.push,
+            advisory: self.requirements.advisory,
+            declares_scopes: self.requirements.scopes().next().is_some(),
+            operation_scopes: &self.requirements.operations,
+            required_extensions: &self.required_extensions,
+            unusable: self.interface.as_ref().err().map(String::as_str),
+        }
+    }
+
+    fn terms(&self) -> Option<Terms<'_>> {
+        let (interface, extension) = (self.interface.as_ref().ok()?, self.extension.as_ref());
+        Some(Terms {
+            protocol: interface.protocol.to_string(),
+            endpoint: &interface.url,
+            binding: interface.binding,
+            tenant: interface.tenant.as_deref(),
+            supplier: &self.supplier,
+            cooperative: extension.is_some(),
+            ledger: extension.map(|extension| extension.ledger.as_str()),
+            supplier_keys: extension.and_then(|it| serde_json::from_str(&it.keys).ok()),
+        })
+    }
+}
+
 fn parse(card: &str) -> Result<Fields<'_>> {
     let card = Fields::of(Some(Json::parse("the card", card, limits::CARD)?));
     // A server's JSON error page must not pass for an agent that requires nothing.
-    if card.get(&OTHER_CARD_KEYS).is_none() && card.get(&REQUIREMENT_KEYS).is_none() {
+    if card.get(&OTHER_CARD_KEYS).is_none() && card.get(&security::KEYS).is_none() {
         return Err(Error::invalid(
             "this is not an agent card: expected a JSON object with a name, a URL or skills",
         ));
@@ -76,187 +181,47 @@ fn parse(card: &str) -> Result<Fields<'_>> {
     Ok(card)
 }
 
-/// What the card's extension says.
+/// What the card's list of extensions says.
 #[derive(Default)]
 struct Declared<'a> {
+    required: Vec<String>,
     issuer: Option<Cow<'a, str>>,
     keys: Option<Json<'a>>,
     ledger: Option<Cow<'a, str>>,
-    /// The scopes of each operation. If the extension is declared twice, both tables count.
+    /// The scopes of each operation. If Holdback's extension is declared twice, both tables count.
     tables: Vec<Json<'a>>,
 }
 
 impl<'a> Declared<'a> {
     fn read(capabilities: &Fields<'a>) -> Self {
         let mut declared = Self::default();
+        let mut required = BTreeSet::new();
         capabilities.each_in(&["extensions"], &mut |extension| {
-            if extension.text(&["uri"]).as_deref() == Some(URI) {
+            let Some(uri) = extension.text(&["uri"]) else {
+                return;
+            };
+            if uri == URI {
                 let params = Fields::of(extension.get(&["params"]));
                 declared.issuer = params.text(&["issuer"]);
                 declared.keys = params.get(&["keys"]).filter(|keys| keys.is_object());
                 declared.ledger = params.text(&["ledger"]);
                 declared.tables.extend(params.all(&["scopes"]));
             }
+            if extension.get(&["required"]).is_some_and(Json::is_true) {
+                required.insert(uri.into_owned());
+            }
         });
+        declared.required.extend(required);
         declared
     }
-}
 
-fn terms(interface: &Interface, supplier: &str, declared: &Declared) -> String {
-    let terms = Object::new()
-        .with("protocol", if interface.legacy { "a2a-0.3" } else { "a2a" })
-        .with("endpoint", &*interface.url)
-        .with("binding", interface.binding)
-        .with("tenant", interface.tenant.as_deref())
-        .with("supplier", supplier);
-    match (&declared.issuer, declared.keys, declared.ledger.as_deref()) {
-        (Some(_), Some(keys), Some(ledger)) => terms
-            .with("cooperative", true)
-            .with("ledger", ledger)
-            .with_json("supplier_keys", keys.text()),
-        _ => terms.with("cooperative", false),
-    }
-    .finish()
-}
-
-fn detail(card: &Card, name: Option<&str>, capabilities: &Fields) -> String {
-    let can = |names: &[&str]| capabilities.get(names).is_some_and(Json::is_true);
-    let mut declares_scopes = (card.lists.iter().chain(card.skill_lists()).flatten())
-        .any(|alternative| !alternative.scopes.is_empty());
-    let mut table = Object::new();
-    for operation in sorted(card.operations.iter().map(|(name, _)| *name).collect()) {
-        let rows = (card.operations.iter()).filter(|(name, _)| *name == operation);
-        let scopes = sorted(rows.flat_map(|(_, scopes)| scopes).copied().collect());
-        declares_scopes |= !scopes.is_empty();
-        table = table.with(operation, scopes.as_slice());
-    }
-    Object::new()
-        .with("name", name.unwrap_or_default())
-        .with("skills", card.skill_ids().as_slice())
-        .with("streaming", can(&["streaming"]))
-        .with("push", can(&["pushNotifications", "push_notifications"]))
-        .with("advisory", card.advisory)
-        .with("declares_scopes", declares_scopes)
-        .nest("operation_scopes", table)
-        .finish()
-}
-
-/// Why a requirement cannot be understood.
-type Fault = &'static str;
-
-fn unreadable(owner: &str, fault: Fault) -> Error {
-    Error::invalid(format!(
-        "cannot understand the security requirements of {owner}: {fault}"
-    ))
-}
-
-/// Visits an object's members or an array's items, until one fails.
-fn each<'a, E>(
-    json: Json<'a>,
-    visit: &mut dyn FnMut(&str, Json<'a>) -> Result<(), E>,
-) -> Result<(), E> {
-    let mut outcome = Ok(());
-    let mut step = |key: &str, value| {
-        if outcome.is_ok() {
-            outcome = visit(key, value);
-        }
-    };
-    json.each_member(&mut step);
-    json.each_item(&mut |item| step("", item));
-    outcome
-}
-
-fn write_operations(table: Json, out: &mut Writer) -> Result<()> {
-    let unreadable = |fault| unreadable("the extension", fault);
-    if !table.is_object() {
-        return Err(unreadable("`scopes` must map operations to scopes"));
-    }
-    each(table, &mut |operation, scopes| {
-        check_operation("the card's extension", operation)?;
-        out.word(tag::OPERATION, operation);
-        write_scopes(scopes, out).map(drop).map_err(unreadable)
-    })
-}
-
-/// Real cards have skills with only a name, and skills that are bare strings.
-fn write_skill(key: &str, skill: Json, out: &mut Writer) -> Result<()> {
-    let fields = Fields::of(Some(skill));
-    let id = (fields.text(&["id"]).or(fields.text(&["name"]))).or(skill.str());
-    let id = id.as_deref().unwrap_or(key);
-    out.name(tag::SKILL, id);
-    write_lists(&fields, out)
-        .map_err(|fault| unreadable(&format!("skill \"{}\"", limits::excerpt(id)), fault))
-}
-
-fn write_lists(owner: &Fields, out: &mut Writer) -> Result<(), Fault> {
-    for list in owner.all(&REQUIREMENT_KEYS) {
-        if !list.is_array() {
-            return Err("expected a list of alternatives");
-        }
-        out.mark(tag::LIST);
-        each(list, &mut |_, entry| write_alternative(entry, out))?;
-    }
-    Ok(())
-}
-
-fn write_alternative(entry: Json, out: &mut Writer) -> Result<(), Fault> {
-    const SHAPE: Fault = "an alternative must be an object of schemes, or a list of their names";
-    out.mark(tag::ALTERNATIVE);
-    if entry.is_array() {
-        return each(entry, &mut |_, scheme| {
-            out.name(tag::SCHEME, &scheme.str().ok_or(SHAPE)?);
-            Ok(())
-        });
-    }
-    if !entry.is_object() {
-        return Err(SHAPE);
-    }
-    each(entry, &mut |key, value| {
-        if key == "schemes" && (value.is_object() || value.is_null()) {
-            each(value, &mut |name, scopes| write_scheme(name, scopes, out))
-        } else {
-            write_scheme(key, value, out)
-        }
-    })
-}
-
-fn write_scheme(name: &str, scopes: Json, out: &mut Writer) -> Result<(), Fault> {
-    if !write_scopes(scopes, out)? {
-        out.name(tag::SCHEME, name);
-    }
-    Ok(())
-}
-
-/// Reads `[scope]` or `{"list": [scope]}`, and says whether there was any.
-fn write_scopes(scopes: Json, out: &mut Writer) -> Result<bool, Fault> {
-    const SHAPE: Fault = "scopes must be a list of strings";
-    let mut any = false;
-    let mut write_list = |list: Json| {
-        if !list.is_array() && !list.is_null() {
-            return Err(SHAPE);
-        }
-        each(list, &mut |_, item| {
-            let item = item.str().ok_or(SHAPE)?;
-            if item.trim().is_empty() || item.contains(char::is_control) {
-                return Err("a scope is blank or has a control character");
-            }
-            // No scope can hold a space, so "read write" is two.
-            for scope in item.split_whitespace() {
-                out.word(tag::SCOPE, scope);
-            }
-            any = true;
-            Ok(())
+    fn extension(&self) -> Option<Extension> {
+        Some(Extension {
+            issuer: self.issuer.as_deref()?.to_owned(),
+            keys: self.keys?.text().to_owned(),
+            ledger: self.ledger.as_deref()?.to_owned(),
         })
-    };
-    if scopes.is_object() {
-        each(scopes, &mut |key, list| match key {
-            "list" => write_list(list),
-            _ => Err(SHAPE),
-        })?;
-    } else {
-        write_list(scopes)?;
     }
-    Ok(any)
 }
 
 #[cfg(test)]

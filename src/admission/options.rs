@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
+use crate::clock::Millis;
 use crate::error::{Error, Result};
-use crate::{json, limits};
+use crate::limits;
 
 const OPERATIONS: [&str; 7] = [
     "send",
@@ -21,9 +22,9 @@ const OPTIONAL_OPERATIONS: [&str; 2] = ["subscribe", "push"];
 const HOPS: usize = 64;
 const OTHERS: usize = 256;
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Options {
+pub(crate) struct Options {
     pub skill: Option<String>,
     pub holds: Vec<String>,
     pub require: BTreeMap<String, Vec<String>>,
@@ -31,38 +32,36 @@ pub(super) struct Options {
     pub hops: Vec<Hop>,
     pub aliases: BTreeMap<String, Vec<String>>,
     pub strict: bool,
-    pub horizon: Option<u64>,
+    pub horizon: Option<Millis>,
     pub refreshable: bool,
     pub others: Vec<String>,
     pub any_skill: bool,
+    pub received_at: Option<Millis>,
 }
 
-#[derive(Deserialize)]
+/// One holder in the chain that a token came down.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Hop {
+pub(crate) struct Hop {
     pub name: String,
     pub scopes: Vec<String>,
 }
 
 impl Options {
-    pub fn read(text: &str) -> Result<Self> {
-        if matches!(text, "" | "{}") {
-            return Ok(Self::default());
-        }
-        let options: Self = json::options(text)?;
-        limits::count("the chain", options.hops.len(), HOPS, "hops")?;
-        limits::count("`others`", options.others.len(), OTHERS, "cards")?;
-        for operation in options.require.keys() {
+    pub(super) fn check(&self) -> Result<()> {
+        limits::count("the chain", self.hops.len(), HOPS, "hops")?;
+        limits::count("`others`", self.others.len(), OTHERS, "cards")?;
+        limits::count("`uses`", self.uses.len(), OPERATIONS.len(), "operations")?;
+        for operation in self.require.keys() {
             check_operation("`require`", operation)?;
         }
-        limits::count("`uses`", options.uses.len(), OPERATIONS.len(), "operations")?;
-        for operation in &options.uses {
+        for operation in &self.uses {
             check_operation("`uses`", operation)?;
         }
-        Ok(options)
+        Ok(())
     }
 
-    pub fn may_need(&self, operation: &str) -> bool {
+    pub(super) fn may_need(&self, operation: &str) -> bool {
         !OPTIONAL_OPERATIONS.contains(&operation) || self.uses.iter().any(|used| used == operation)
     }
 }

@@ -1,31 +1,103 @@
 //! Says what is missing, who dropped it, and what to do about it.
 
-use super::prepared::Card;
+use serde::Serialize;
+
+use super::case::{Case, Skills};
+use super::requirements::Requirements;
 use super::scopes::{Demand, Finding, Holder};
-use super::{Case, Skills, sorted};
+use super::sorted;
 use crate::error::{Error, Kind, Result};
-use crate::json::Object;
+use crate::json;
 use crate::limits::excerpt;
+use crate::wit::admission::Decision;
 
 /// A message names at most this many things. The detail has them all.
 const NAMED: usize = 20;
 
-pub(super) struct Report {
-    pub missing: Vec<String>,
-    message: String,
-    detail: Object,
+/// How a grant fared.
+#[derive(Debug)]
+pub(crate) struct Judgement {
+    pub verdict: Verdict,
+    pub shortfall: Option<Shortfall>,
+    pub warnings: Vec<String>,
 }
 
-impl Report {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Verdict {
+    Covered,
+    /// No scope could be checked.
+    Undeclared,
+    /// Scopes are missing, but the card declares only protocol 0.x.
+    Advisory,
+    Refused,
+}
+
+/// What a grant lacks. `wit/admission.wit` describes each field.
+#[derive(Debug, Serialize)]
+pub(crate) struct Shortfall {
+    message: String,
+    #[serde(skip)]
+    missing: Vec<String>,
+    required: Vec<String>,
+    held: Vec<String>,
+    dropped: Vec<Dropped>,
+    mint: String,
+    others: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    other_ways: Vec<Vec<String>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Dropped {
+    scope: String,
+    hop: usize,
+    name: String,
+}
+
+/// The `detail` of a decision, or of a refusal, which has nowhere else to put `missing`.
+#[derive(Serialize)]
+struct Detail<'a> {
+    #[serde(flatten)]
+    shortfall: Option<&'a Shortfall>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    missing: Option<&'a [String]>,
+}
+
+impl Judgement {
+    /// What a caller that was admitted should still be told.
+    pub fn notices(self) -> Vec<String> {
+        let advice = self.shortfall.map(|shortfall| shortfall.message);
+        advice.into_iter().chain(self.warnings).collect()
+    }
+}
+
+impl From<Judgement> for Decision {
+    fn from(judgement: Judgement) -> Self {
+        Self {
+            verdict: judgement.verdict.to_string(),
+            detail: json::write(&Detail {
+                shortfall: judgement.shortfall.as_ref(),
+                warnings: judgement.warnings,
+                missing: None,
+            }),
+            missing: judgement.shortfall.map_or_else(Vec::new, |it| it.missing),
+        }
+    }
+}
+
+impl Shortfall {
     /// `subject` is what makes the demand, as in `skill "procure"`.
-    pub fn new(case: &Case, demand: &Demand, subject: &str, refused: bool) -> Result<Self> {
+    pub(super) fn new(case: &Case, demand: &Demand, subject: &str, refused: bool) -> Result<Self> {
         let needed = demand.missing(&case.holder);
         let required = demand.required(&case.holder, &needed);
         // Nothing is known to be missing from a token that cannot be read.
         let missing = case.token.scopes.as_ref().map_or(&[][..], |_| &needed);
         let drops = drops(case, missing);
         let others = others(case)?;
-        let others: Vec<&str> = others.iter().map(String::as_str).collect();
+        let ways = demand.other_ways(&case.holder);
 
         let mut causes: Vec<String> = case.defect.map(str::to_owned).into_iter().collect();
         if !missing.is_empty() {
@@ -47,42 +119,38 @@ impl Report {
             scopes => format!("token with scope \"{}\"", listed(scopes, " ")),
         };
         if !others.is_empty() {
+            let others: Vec<&str> = others.iter().map(String::as_str).collect();
             message.extend([", or use ", &listed(&others, " or ")]);
         }
         message.push('.');
+        let hints = [
+            spelling(&case.holder, missing),
+            other_ways(case.card, &ways),
+        ];
+        for hint in hints.iter().flatten() {
+            message.extend([" ", hint]);
+        }
 
-        let detail = Object::new()
-            .with("message", message.as_str())
-            .with("required", required.as_slice())
-            .with("held", sorted(case.holder.scopes.clone()).as_slice())
-            .with_json("dropped", &dropped(missing, &drops))
-            .with("mint", required.join(" ").as_str())
-            .with("others", others.as_slice());
         Ok(Self {
-            missing: missing.iter().map(|&scope| scope.to_owned()).collect(),
             message,
-            detail,
+            missing: owned(missing),
+            required: owned(&required),
+            held: owned(&sorted(case.holder.scopes.clone())),
+            dropped: dropped(missing, &drops),
+            mint: required.join(" "),
+            others,
+            other_ways: ways.into_iter().map(<[String]>::to_vec).collect(),
         })
     }
 
-    pub fn detail(&self, warnings: &[String]) -> Object {
-        with_warnings(self.detail.clone(), warnings)
-    }
-
-    pub fn into_error(self, warnings: &[String]) -> Error {
-        let detail = self.detail(warnings).with("missing", &*self.missing);
-        Kind::CapabilityScopeDivergence {
-            message: self.message,
-            detail: detail.finish(),
-        }
-        .into()
-    }
-}
-
-pub(super) fn with_warnings(detail: Object, warnings: &[String]) -> Object {
-    match warnings {
-        [] => detail,
-        _ => detail.with("warnings", warnings),
+    pub(super) fn into_error(self, warnings: Vec<String>) -> Error {
+        let detail = json::write(&Detail {
+            shortfall: Some(&self),
+            warnings,
+            missing: Some(&self.missing),
+        });
+        let message = self.message;
+        Kind::CapabilityScopeDivergence { message, detail }.into()
     }
 }
 
@@ -132,25 +200,64 @@ fn blame(case: &Case, missing: &[&str], drops: &[Dropper]) -> String {
     clauses.join(", and ")
 }
 
-fn dropped(missing: &[&str], drops: &[Dropper]) -> String {
+fn dropped(missing: &[&str], drops: &[Dropper]) -> Vec<Dropped> {
     let entry = |(&scope, drop): (&&str, &Dropper)| {
-        let (hop, name) = (*drop)?;
-        let entry = Object::new().with("scope", scope).with("hop", hop as u64);
-        Some(entry.with("name", excerpt(name).as_str()).finish())
+        drop.map(|(hop, name)| Dropped {
+            scope: scope.to_owned(),
+            hop,
+            name: excerpt(name),
+        })
     };
-    let entries: Vec<String> = missing.iter().zip(drops).filter_map(entry).collect();
-    format!("[{}]", entries.join(","))
+    missing.iter().zip(drops).filter_map(entry).collect()
+}
+
+/// A sentence on the `ways` in that need no scope, if there are any.
+pub(super) fn other_ways(card: &Requirements, ways: &[&[String]]) -> Option<String> {
+    let scheme = |name: &String| match card.schemes.get(name) {
+        Some(kind) => format!("\"{}\" ({kind})", excerpt(name)),
+        None => format!("\"{}\"", excerpt(name)),
+    };
+    let way = |schemes: &&[String]| {
+        let schemes: Vec<String> = schemes.iter().take(NAMED).map(scheme).collect();
+        schemes.join(" with ")
+    };
+    let ways: Vec<String> = ways.iter().take(NAMED).map(way).collect();
+    (!ways.is_empty()).then(|| {
+        format!(
+            "The card also takes {}, with no scope: if you have that, name it in `holds`.",
+            ways.join(" or ")
+        )
+    })
+}
+
+/// A sentence on the first missing scope that the token seems to have in another spelling.
+fn spelling(holder: &Holder, missing: &[&str]) -> Option<String> {
+    missing.iter().take(NAMED).find_map(|scope| {
+        let in_list = |held: &&str| held.split(',').any(|part| part == *scope);
+        if holder.scopes.iter().any(in_list) {
+            return Some("Scopes are separated by spaces, not commas.".to_owned());
+        }
+        Some(format!(
+            "The token has {}: if that is the issuer's name for {}, say so in `aliases`.",
+            excerpt(holder.lookalike_of(scope)?),
+            excerpt(scope)
+        ))
+    })
+}
+
+fn owned(names: &[&str]) -> Vec<String> {
+    names.iter().map(|&name| name.to_owned()).collect()
 }
 
 /// The other agents that would take this token for this work, with no shortfall.
 fn others(case: &Case) -> Result<Vec<String>> {
     let mut labels = Vec::new();
     for prepared in &case.options.others {
-        let card = Card::decode(prepared)?;
+        let card = Requirements::decode(prepared)?;
         let fits = (case.demand(&card, Skills::AnyThatMayRun))
             .is_ok_and(|demand| demand.judge(&case.holder) != Finding::Short);
         if fits && case.defect.is_none() {
-            labels.push(card.label.into_owned());
+            labels.push(card.label);
         }
     }
     Ok(labels)

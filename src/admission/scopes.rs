@@ -1,9 +1,9 @@
 //! Sets of scopes: what a caller holds, and the least that a set of requirements asks of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::options::Options;
-use super::prepared::{Alternative, List};
+use super::requirements::{Alternative, List};
 use super::sorted;
 
 /// Choosing among alternatives is set cover, so the search stops after this many scopes.
@@ -11,6 +11,9 @@ const SEARCH_BUDGET: usize = 200_000;
 
 /// Up to this many names are scanned, which is faster than sorting them to search.
 const FEW: usize = 32;
+
+/// Google grants OpenID Connect's `email` and `profile` under names that begin so.
+const GOOGLE_USERINFO: &str = "https://www.googleapis.com/auth/userinfo.";
 
 /// These ask an issuer for something, and no token carries them.
 pub(super) fn is_request(scope: &str) -> bool {
@@ -48,6 +51,28 @@ impl<'a> Holder<'a> {
         find(&self.scopes, required)
             .or_else(|| self.aliases.get(required).copied())
             .or_else(|| self.short_name_for(required))
+            .or_else(|| self.googles_name_for(required))
+    }
+
+    fn googles_name_for(&self, required: &str) -> Option<&'a str> {
+        match (required, required.strip_prefix(GOOGLE_USERINFO)) {
+            ("email" | "profile", _) => find(&self.scopes, &format!("{GOOGLE_USERINFO}{required}")),
+            (_, Some(short @ ("email" | "profile"))) => find(&self.scopes, short),
+            _ => None,
+        }
+    }
+
+    /// A granted scope that may be an issuer's own spelling of a required one: in another case, or
+    /// with or without its resource's URL. That is a hint for a person, and never meets anything.
+    pub fn lookalike_of(&self, required: &str) -> Option<&'a str> {
+        let is_short_for = |short: &str, long: &str| {
+            (long.rsplit_once('/')).is_some_and(|(_, name)| name.eq_ignore_ascii_case(short))
+        };
+        self.scopes.iter().copied().find(|granted| {
+            granted.eq_ignore_ascii_case(required)
+                || is_short_for(granted, required)
+                || is_short_for(required, granted)
+        })
     }
 
     /// Entra grants `api://app/read` as `read`, to the audience `api://app` or `app`.
@@ -92,8 +117,8 @@ pub(super) enum Finding {
 }
 
 impl Finding {
-    fn of_met(scopes: &[&str]) -> Self {
-        if scopes.iter().all(|scope| is_request(scope)) {
+    fn of_met(scopes: &[impl AsRef<str>]) -> Self {
+        if scopes.iter().all(|scope| is_request(scope.as_ref())) {
             Self::Unchecked
         } else {
             Self::Covered
@@ -103,7 +128,7 @@ impl Finding {
 
 /// Everything that a piece of work requires.
 pub(super) struct Demand<'a> {
-    pub lists: Vec<&'a List<'a>>,
+    pub lists: Vec<&'a List>,
     /// The scopes of the operations that it may need.
     pub fixed: Vec<&'a str>,
 }
@@ -120,9 +145,18 @@ impl<'a> Demand<'a> {
     /// The requests to an issuer that were counted as met.
     pub fn requests(&self, holder: &Holder) -> Vec<&'a str> {
         let alternatives = self.lists.iter().copied().flatten();
-        let scopes = alternatives.flat_map(|alternative| &alternative.scopes);
+        let scopes = alternatives.flat_map(names);
         let unheld = |scope: &&str| is_request(scope) && holder.grant_for(scope).is_none();
-        sorted(scopes.chain(&self.fixed).copied().filter(unheld).collect())
+        sorted(scopes.chain(self.fixed.clone()).filter(unheld).collect())
+    }
+
+    /// For each list that the holder fails, the sets of schemes that would pass it with no scope.
+    pub fn other_ways(&self, holder: &Holder) -> Vec<&'a [String]> {
+        let lists = self.lists.iter().copied();
+        let failed = lists.filter(|list| holder.judge(list) == Finding::Short);
+        let unscoped = failed.flatten().filter(|way| way.scopes.is_empty());
+        let ways: BTreeSet<_> = unscoped.map(|way| way.schemes.as_slice()).collect();
+        ways.into_iter().collect()
     }
 
     /// The fewest scopes that the holder must add.
@@ -150,13 +184,12 @@ impl<'a> Demand<'a> {
         allowed: &dyn Fn(&Alternative) -> bool,
         cost: &dyn Fn(&'a str) -> Option<&'a str>,
     ) -> Vec<&'a str> {
-        let costs = |scopes: &[&'a str]| sorted(scopes.iter().copied().filter_map(cost).collect());
-        let mut fixed = costs(&self.fixed);
+        let mut fixed = sorted(self.fixed.iter().copied().filter_map(cost).collect());
         let mut choices: Vec<Vec<Vec<&str>>> = Vec::new();
         for list in self.lists.iter().filter(|list| lists_scopes(list)) {
             let mut ways = Vec::new();
             for alternative in list.iter().filter(|alternative| allowed(alternative)) {
-                let mut way = costs(&alternative.scopes);
+                let mut way = sorted(names(alternative).filter_map(cost).collect());
                 way.retain(|scope| find(&fixed, scope).is_none());
                 ways.push(way);
             }
@@ -170,9 +203,13 @@ impl<'a> Demand<'a> {
     }
 }
 
+fn names(alternative: &Alternative) -> impl Iterator<Item = &str> {
+    alternative.scopes.iter().map(String::as_str)
+}
+
 fn within_reach(alternative: &Alternative, holder: &Holder, missing: &[&str]) -> bool {
-    let at_hand = |scope: &&str| !holder.lacks(scope) || find(missing, scope).is_some();
-    holder.could_use(alternative) && alternative.scopes.iter().all(at_hand)
+    let at_hand = |scope: &str| !holder.lacks(scope) || find(missing, scope).is_some();
+    holder.could_use(alternative) && names(alternative).all(at_hand)
 }
 
 /// Starts from each list's smallest way, then tries every combination while the budget lasts.
