@@ -134,6 +134,8 @@ fn the_largest_card_can_be_checked() {
     let id = " x".repeat(limits::CARD / 2 - 40).replace('x', "%");
     let card = json!({"skills": [{"id": id, "security": [{"o": ["a"]}]}]});
     assert_eq!(missing(card, json!({"skill": id})), ["a"]);
+    let card = json!({"security": [{"o": ["a"]}], "skills": vec![7; limits::CARD / 2 - 40]});
+    assert_eq!(missing(card, json!({})), ["a"]);
 }
 
 #[test]
@@ -156,10 +158,26 @@ fn any_damage_to_a_prepared_card_is_an_error() {
 }
 
 #[test]
-fn a_stored_prepared_card_stays_readable() {
-    let card = json!({"name": "A b", "security": [{"o": ["a"]}, ["key"]], "skills": ["s"]});
-    let prepared = prepare(&card.to_string()).unwrap().prepared;
-    assert_eq!(prepared, "card1 9c2f211a0a41085a @A%20b [ | +a | ?key #s");
+fn a_prepared_card_that_a_release_made_stays_readable() {
+    let stored = "card1 a26253315512dd96 @A%20b ~ !cancel +d !get +e \
+                  [ | +a | ?my%20key #chat #%C3%A9%201 [ | +b +c";
+    let mut card = with_extension(json!({"scopes": {"cancel": ["d"], "get": ["e"]}}));
+    card["protocolVersion"] = json!("0.3");
+    card["security"] = json!([{"o": ["a"]}, ["my key"]]);
+    card["skills"] = json!(["chat", {"id": "é 1", "security": [{"o": ["b", "c"]}]}]);
+    let fresh = prepare(&card.to_string()).unwrap().prepared;
+
+    let grant = Grant::Scopes(String::new());
+    for (options, missing) in [
+        (json!({"skill": "é 1"}), "abcde"),
+        (json!({"skill": "chat", "holds": ["my key"]}), "de"),
+    ] {
+        let judge = |prepared| check(prepared, &grant, &options.to_string(), 0).unwrap();
+        assert_eq!(judge(stored).missing.concat(), missing);
+        assert_eq!(judge(stored), judge(&fresh));
+    }
+    let damaged = check(&stored.replace("+d", "+x"), &grant, "", 0);
+    assert_eq!(damaged.unwrap_err().code(), "corrupt_state");
 }
 
 #[test]
@@ -250,6 +268,56 @@ fn older_cards_are_reached_too() {
             [protocol, binding],
             "{card}"
         );
+    }
+}
+
+#[test]
+fn an_interface_with_no_version_is_spoken_to_as_the_official_client_does() {
+    let bare = json!({"url": URL, "protocolBinding": "JSONRPC"});
+    let old = json!({"url": URL, "protocolBinding": "JSONRPC", "protocolVersion": "0.3"});
+    for (interfaces, protocol) in [(json!([bare]), "a2a"), (json!([bare, old]), "a2a-0.3")] {
+        // The official server adds the last three, whether or not it speaks 0.3.
+        let card = json!({"supportedInterfaces": interfaces,
+                          "url": URL, "protocolVersion": "0.3", "preferredTransport": "JSONRPC"});
+        assert_eq!(terms(card)["protocol"], protocol, "{interfaces}");
+    }
+}
+
+#[test]
+fn a_card_that_cannot_be_called_says_why() {
+    for (card, cause) in [
+        (json!({"url": "/rpc"}), "\"/rpc\" is relative"),
+        (json!({"url": "a.example/rpc"}), "does not begin with http"),
+        (json!({"url": "http://:8080/"}), "has no host"),
+        (json!({"url": "http://:::8080/"}), "has no host"),
+        (json!({"url": "http://a:0/"}), "has a port that nobody"),
+        (json!({"url": "http://a:None/"}), "has a port that nobody"),
+        (json!({"url": "https://${HOST}/"}), "has a placeholder"),
+        (json!({"url": "https://u:SECRET@a"}), "has credentials"),
+        (json!({"url": "a:1", "transport": "GRPC"}), "only GRPC"),
+        (json!({"name": "A"}), "gives no URL"),
+    ] {
+        let unusable = detail(card.clone())["unusable"].to_string();
+        assert_eq!(terms(card), Value::Null);
+        assert!(unusable.replace('\\', "").contains(cause), "{unusable}");
+        assert!(!unusable.contains("SECRET"));
+    }
+}
+
+#[test]
+fn the_detail_lists_the_required_extensions_that_holdback_does_not_speak() {
+    let ours = "urn:holdback:compensation:v1";
+    let whole = json!({"issuer": "urn:acme", "keys": {"keys": []}, "ledger": "l-1"});
+    for (params, expected) in [
+        (whole, json!(["urn:x"])),
+        (json!({}), json!([ours, "urn:x"])),
+    ] {
+        let card = json!({"capabilities": {"extensions": [
+            {"uri": "urn:x", "required": true},
+            {"uri": "urn:optional", "required": false},
+            {"uri": ours, "required": true, "params": params},
+        ]}});
+        assert_eq!(detail(card)["required_extensions"], expected);
     }
 }
 

@@ -131,6 +131,27 @@ fn a_refusal_names_the_hop_and_both_remedies() {
 }
 
 #[test]
+fn a_refusal_names_the_ways_in_that_need_no_scope() {
+    let card = json!({
+        "security": [{"oauth": ["read"]}, {"plain": []}, {"key": [], "tls": []}],
+        "securitySchemes": {
+            "plain": {"httpAuthSecurityScheme": {"scheme": "Bearer"}},
+            "key": {"type": "apiKey", "in": "header", "name": "X-Key"},
+        },
+    });
+    let ways = "The card also takes \"key\" (an API key) with \"tls\" or \"plain\" (a plain bearer \
+                token), with no scope: if you have that, name it in `holds`.";
+    let refusal = divergence(ask(admit, &card, "", json!({})));
+    assert!(refusal["message"].as_str().unwrap().ends_with(ways));
+    assert_eq!(refusal["other_ways"], json!([["key", "tls"], ["plain"]]));
+
+    let opaque = r#"{"access_token": "opaque"}"#;
+    let error = ask(admit, &card, opaque, json!({})).unwrap_err();
+    assert!(error.to_string().ends_with(ways), "{error}");
+    assert!(ask(admit, &card, opaque, json!({"holds": ["plain"]})).is_ok());
+}
+
+#[test]
 fn each_scope_is_traced_to_its_last_holder() {
     let options = json!({"aliases": {"all": ["b"]}, "hops": [
         {"name": "one", "scopes": ["a", "all"]},

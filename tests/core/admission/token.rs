@@ -44,6 +44,9 @@ fn a_token_reads_the_same_however_it_was_pasted() {
         "\u{feff}{\r\n\"scope\": \"read\"}\r\n".to_owned(),
         "\u{feff}write read\r\n".to_owned(),
         "write\tread".to_owned(),
+        "```json\n{\"scope\": \"read\"}\n```\n".to_owned(),
+        "// staging\n{\"scope\": \"read\"}".to_owned(),
+        format!("# staging\n{token}"),
     ] {
         assert_eq!(verdict(&text, json!({})), "covered", "{text:?}");
     }
@@ -65,6 +68,74 @@ fn granted_scopes_are_scope_or_scp_else_roles() {
             expected,
             "{claims}"
         );
+    }
+}
+
+#[test]
+fn big_providers_responses_are_read() {
+    let token = jwt(json!({"scp": "read"}));
+    for (provider, response) in [
+        (
+            "GitHub",
+            json!({"access_token": "SECRET", "scope": "write,read"}),
+        ),
+        ("GitHub's header", json!({"scope": "read, write"})),
+        (
+            "Slack",
+            json!({"authed_user": {"access_token": "SECRET", "scope": "a,read"}}),
+        ),
+        (
+            "Azure's command",
+            json!({"accessToken": token, "expiresOn": "2030-01-01 10:00:00.0"}),
+        ),
+        (
+            "Cognito",
+            json!({"AuthenticationResult": {"AccessToken": token}}),
+        ),
+        (
+            "google-auth",
+            json!({"token": "SECRET", "scopes": ["read"]}),
+        ),
+    ] {
+        assert_eq!(verdict(response, json!({})), "covered", "{provider}");
+    }
+    let form = "access_token=SECRET&scope=write%2Cread&token_type=bearer";
+    assert_eq!(verdict(form, json!({})), "covered");
+}
+
+#[test]
+fn a_required_scope_with_a_comma_in_it_stays_whole() {
+    let grant = || Grant::Token(json!({"scope": "repo:pull,push"}).to_string());
+    let missing = |required| judge(required, grant(), json!({})).unwrap().missing;
+    assert_eq!(missing(&["repo:pull,push", "push"]), ["push"]);
+}
+
+#[test]
+fn googles_names_for_openid_scopes_meet_them_either_way() {
+    let long = "https://www.googleapis.com/auth/userinfo.email";
+    for (required, held, expected) in [
+        ("email", long, "covered"),
+        (long, "email", "covered"),
+        ("profile", long, "refused"),
+    ] {
+        let decision = judge(&[required], Grant::Scopes(held.into()), json!({}));
+        assert_eq!(decision.unwrap().verdict, expected, "{required} {held}");
+    }
+}
+
+#[test]
+fn a_refusal_points_at_another_spelling_of_the_scope() {
+    for (held, hint) in [
+        (
+            "READ",
+            "The token has READ: if that is the issuer's name for read",
+        ),
+        ("https://graph.example/Read", "say so in `aliases`"),
+        ("write,read", "spaces, not commas"),
+    ] {
+        let decision = judge(&["read"], Grant::Scopes(held.into()), json!({})).unwrap();
+        assert_eq!(decision.verdict, "refused");
+        assert!(decision.detail.contains(hint), "{}", decision.detail);
     }
 }
 
@@ -107,6 +178,8 @@ fn a_token_response_falls_back_on_its_jwt() {
 fn a_token_must_be_alive_and_last_until_the_horizon() {
     let horizon = json!({"horizon": NOW + 60_000});
     let refreshable = json!({"horizon": NOW + 60_000, "refreshable": true});
+    let received = json!({"horizon": NOW + 60_000, "received_at": NOW - 1});
+    let distant = json!({"horizon": 2_000_000_000_001_u64});
     let none = json!({});
     for (mut token, options, cause) in [
         (json!({"exp": 1000.5}), &none, None),
@@ -126,8 +199,18 @@ fn a_token_must_be_alive_and_last_until_the_horizon() {
         (
             json!({"expires_in": 59, "refresh_token": "SECRET"}),
             &horizon,
-            None,
+            Some("does not use a refresh_token"),
         ),
+        (json!({"expires_in": 60}), &received, Some("horizon")),
+        (json!({"ExpiresIn": 59}), &horizon, Some("horizon")),
+        (json!({"expires_on": "1059"}), &horizon, Some("horizon")),
+        (json!({"expires_at": 0}), &horizon, None),
+        (
+            json!({"expiry": "1970-01-01T00:17:39Z"}),
+            &horizon,
+            Some("horizon"),
+        ),
+        (json!({"expiry_date": 2e12}), &distant, Some("horizon")),
     ] {
         token["scope"] = json!("read");
         let decision = judge(&["read"], Grant::Token(token.to_string()), options.clone()).unwrap();
@@ -175,6 +258,8 @@ fn a_bad_token_is_named_but_never_quoted() {
     for (text, cause) in [
         (" \n", "is empty"),
         (r#"{"access_token": SECRET}"#, "not JSON"),
+        ("token = {\"a\": \"SECRET\"}", "not JSON"),
+        ("error=SECRET&scope=read", "error response"),
         (r#"{"error": "SECRET", "scope": "read"}"#, "error response"),
         (r#"{"scope": "read", "exp": "SECRET"}"#, "`exp`"),
         (&"SECRET".repeat(limits::TOKEN), "over the limit"),
@@ -182,7 +267,11 @@ fn a_bad_token_is_named_but_never_quoted() {
         let message = verdict(text, json!({}));
         assert!(message.contains(cause), "{message}");
     }
-    for text in [jwt(json!({})), "Bearer SECRET".to_owned()] {
+    for text in [
+        jwt(json!({})),
+        "Bearer SECRET".to_owned(),
+        "access_token=SECRET".to_owned(),
+    ] {
         let error = judge(&["read"], Grant::Scopes(text), json!({})).unwrap_err();
         assert_eq!(error.to_string(), "a token was given where scopes belong");
     }
