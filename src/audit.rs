@@ -1,32 +1,115 @@
 //! The audit trail. Each record carries the hash of the one before, and the state keeps the head.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde_json::value::RawValue;
 
 use crate::blob;
 use crate::clock::Millis;
 use crate::error::{Error, Result};
 use crate::evidence;
-use crate::json::{Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
 use crate::wit::types::AuditRecord;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+/// An event that repeats is recorded this many times, and then each time that its count doubles.
+const REPEATS_IN_FULL: u32 = 4;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Trail {
     length: u32,
     head: [u8; 32],
+    /// How often each event that may repeat has happened, by a digest of its name and topic.
+    repeats: Vec<([u8; 4], u32)>,
+}
+
+blob::record!(Trail {
+    2: length,
+    4: head,
+    6: repeats
+});
+
+#[derive(Serialize)]
+struct Line<'a> {
+    id: &'a str,
+    seq: u32,
+    at: Millis,
+    event: &'a str,
+    detail: Option<Box<RawValue>>,
+    prev: String,
+}
+
+#[derive(Serialize)]
+struct Folded<'a, D> {
+    #[serde(flatten)]
+    detail: &'a D,
+    times: u32,
 }
 
 impl Trail {
-    pub fn append(&mut self, id: &str, at: Millis, event: &str, detail: Object) -> AuditRecord {
+    /// A trail of `length` records, the last of which has the hash `head`.
+    pub fn ending_in(head: [u8; 32], length: u32) -> Self {
+        Self {
+            length,
+            head,
+            repeats: Vec::new(),
+        }
+    }
+
+    /// Records an event. `detail` is written as a JSON object.
+    pub fn append(
+        &mut self,
+        id: &str,
+        at: Millis,
+        event: &str,
+        detail: &impl Serialize,
+    ) -> AuditRecord {
+        self.append_json(id, at, event, json::write(detail))
+    }
+
+    /// Records an event that a dead or flapping peer could cause without end. Past the first few,
+    /// only the 8th, the 16th and so on are recorded, with that count as `times`. Each `topic` is
+    /// counted apart, so it must come from a small, fixed set.
+    pub fn append_folded(
+        &mut self,
+        id: &str,
+        at: Millis,
+        event: &str,
+        topic: &str,
+        detail: &impl Serialize,
+    ) -> Option<AuditRecord> {
+        let detail = match self.count(event, topic) {
+            ..=REPEATS_IN_FULL => json::write(detail),
+            times if times.is_power_of_two() => json::write(&Folded { detail, times }),
+            _ => return None,
+        };
+        Some(self.append_json(id, at, event, detail))
+    }
+
+    /// Counts repeats from nothing again, so that what follows a person's act is recorded in full.
+    pub fn unfold(&mut self) {
+        self.repeats.clear();
+    }
+
+    fn count(&mut self, event: &str, topic: &str) -> u32 {
+        let key = blob::digest([event, topic].join(" "));
+        let Some((_, times)) = self.repeats.iter_mut().find(|(it, _)| *it == key) else {
+            self.repeats.push((key, 1));
+            return 1;
+        };
+        *times = times.saturating_add(1);
+        *times
+    }
+
+    fn append_json(&mut self, id: &str, at: Millis, event: &str, detail: String) -> AuditRecord {
         let seq = self.length.saturating_add(1);
-        let line = Object::new()
-            .with("id", id)
-            .with("seq", seq)
-            .with("at", at)
-            .with("event", event)
-            .nest("detail", detail)
-            .with("prev", hex::encode(self.head))
-            .finish();
+        let line = json::write(&Line {
+            id,
+            seq,
+            at,
+            event,
+            detail: RawValue::from_string(detail).ok(),
+            prev: hex::encode(self.head),
+        });
         self.push(&line);
         AuditRecord {
             seq,

@@ -71,11 +71,13 @@ impl Answer {
             _ => None,
         }
     }
+}
 
-    pub fn to_json(&self) -> Object {
+impl serde::Serialize for Answer {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
-            Self::Pending => Object::new().with("pending", true),
-            Self::Receipt(jws) => Object::new().with("receipt", jws),
+            Self::Pending => serializer.serialize_newtype_variant("Answer", 0, "pending", &true),
+            Self::Receipt(jws) => serializer.serialize_newtype_variant("Answer", 1, "receipt", jws),
         }
     }
 }

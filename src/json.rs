@@ -203,6 +203,13 @@ pub(crate) fn array(items: impl Iterator<Item = Object>) -> String {
 )]
 pub(crate) struct Object(Box<Vec<u8>>);
 
+impl Serialize for Object {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let members = serde_json::from_str::<Box<RawValue>>(&self.clone().finish());
+        members.ok().serialize(serializer)
+    }
+}
+
 impl Object {
     pub fn new() -> Self {
         Self(Box::new(Vec::with_capacity(256)))

@@ -37,6 +37,15 @@ pub fn format(amount: &Amount) -> Result<String> {
     Ok(format!("{number} {currency}"))
 }
 
+/// An amount for a message, as in "1250.00 USD". One that [`format`] refuses is in minor units.
+pub(crate) fn describe(minor_units: u64, currency: &str) -> String {
+    let amount = Amount {
+        minor_units,
+        currency: currency.to_owned(),
+    };
+    format(&amount).unwrap_or_else(|_| format!("{minor_units} minor units of {currency}"))
+}
+
 pub(crate) fn check_currency(code: &str) -> Result<()> {
     exponent(code).map(drop)
 }

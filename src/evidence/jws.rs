@@ -2,12 +2,13 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
+use super::keys::Jwk;
 use super::{Key, KeySet};
 use crate::error::{Error, Result};
-use crate::json::{self, Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -48,6 +49,13 @@ pub(crate) struct Signed<'a> {
     pub key: &'a Key,
     pub text: &'a str,
     pub(super) claims: String,
+}
+
+/// What an audit record keeps, so that the signature can be checked again after a rekey.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Proof {
+    jws: String,
+    jwk: Jwk,
 }
 
 impl<'a> Jws<'a> {
@@ -122,11 +130,11 @@ impl Signed<'_> {
             .map_err(|cause| Error::refused(limits::excerpt(&cause.to_string())))
     }
 
-    /// What an audit record keeps, so that the signature can be checked again after a rekey.
-    pub fn to_json(&self) -> Object {
-        Object::new()
-            .with("jws", self.text)
-            .nest("jwk", self.key.to_json())
+    pub fn proof(&self) -> Proof {
+        Proof {
+            jws: self.text.to_owned(),
+            jwk: self.key.jwk(),
+        }
     }
 }
 
@@ -160,12 +168,20 @@ pub(super) fn check_addressee(aud: &Audience, sub: &str, delegator: &str, id: &s
     Ok(())
 }
 
-pub(crate) fn signing_input(kind: Type, key: &Key, claims: Object) -> String {
-    let header = Object::new()
-        .with("alg", key.algorithm())
-        .with("kid", &key.kid)
-        .with("typ", kind.media_type());
-    format!("{}.{}", encode(header.finish()), encode(claims.finish()))
+/// The header and the claims of a JWS, ready for `key`'s owner to sign.
+pub(crate) fn signing_input(kind: Type, key: &Key, claims: &impl Serialize) -> String {
+    #[derive(Serialize)]
+    struct Header<'a> {
+        alg: &'a str,
+        kid: &'a str,
+        typ: &'a str,
+    }
+    let header = json::write(&Header {
+        alg: key.algorithm(),
+        kid: &key.kid,
+        typ: &kind.media_type(),
+    });
+    format!("{}.{}", encode(header), encode(json::write(claims)))
 }
 
 pub(super) fn encode(bytes: impl AsRef<[u8]>) -> String {

@@ -8,23 +8,43 @@ use serde::{Deserialize, Serialize};
 
 use super::jws;
 use crate::error::{Error, Result};
-use crate::json::{self, Json, Object};
+use crate::json::{self, Json};
 use crate::{blob, limits};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Key {
     pub kid: String,
-    point: Point,
+    pub point: Point,
 }
 
+blob::record!(Key { 2: kid, 4: point });
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Point {
+pub(crate) enum Point {
     Ed25519([u8; 32]),
     P256 { x: [u8; 32], y: [u8; 32] },
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct KeySet(Vec<Key>);
+
+/// A key as JSON. The required members are in the order that RFC 7638 hashes them.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Jwk {
+    crv: &'static str,
+    kty: &'static str,
+    x: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    y: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kid: Option<String>,
+}
+
+/// A key set as JSON.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Jwks {
+    keys: Vec<Jwk>,
+}
 
 impl KeySet {
     /// Reads a JWKS, or a lone JWK. Keys of other kinds may share the set, and are passed over.
@@ -77,8 +97,16 @@ impl KeySet {
         self.0.iter().map(|key| key.kid.as_str()).collect()
     }
 
-    pub fn to_json(&self) -> Object {
-        Object::new().with_json("keys", &json::array(self.0.iter().map(Key::to_json)))
+    pub fn jwks(&self) -> Jwks {
+        Jwks {
+            keys: self.0.iter().map(Key::jwk).collect(),
+        }
+    }
+}
+
+impl FromIterator<Key> for KeySet {
+    fn from_iter<I: IntoIterator<Item = Key>>(keys: I) -> Self {
+        Self(keys.into_iter().collect())
     }
 }
 
@@ -118,8 +146,11 @@ impl Key {
         Ok(Some(Self { kid, point }))
     }
 
-    pub fn to_json(&self) -> Object {
-        self.point.to_json().with("kid", &self.kid)
+    pub fn jwk(&self) -> Jwk {
+        Jwk {
+            kid: Some(self.kid.clone()),
+            ..self.point.jwk()
+        }
     }
 
     pub fn algorithm(&self) -> &'static str {
@@ -159,21 +190,22 @@ impl Point {
         }
     }
 
-    /// The required members, in the order that RFC 7638 hashes them.
-    fn to_json(&self) -> Object {
+    fn jwk(&self) -> Jwk {
         let (crv, kty, x, y) = match self {
             Self::Ed25519(x) => ("Ed25519", "OKP", x, None),
             Self::P256 { x, y } => ("P-256", "EC", x, Some(y)),
         };
-        Object::new()
-            .with("crv", crv)
-            .with("kty", kty)
-            .with("x", jws::encode(x))
-            .with("y", y.map(jws::encode))
+        Jwk {
+            crv,
+            kty,
+            x: jws::encode(x),
+            y: y.map(jws::encode),
+            kid: None,
+        }
     }
 
     fn thumbprint(&self) -> String {
-        jws::encode(blob::digest::<32>(self.to_json().finish()))
+        jws::encode(blob::digest::<32>(json::write(&self.jwk())))
     }
 }
 

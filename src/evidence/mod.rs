@@ -8,19 +8,23 @@ mod keys;
 pub(crate) mod receipt;
 pub(crate) mod ruling;
 
-pub(crate) use jws::{Jws, Type, signing_input};
-pub(crate) use keys::{Key, KeySet};
+pub(crate) use jws::{Jws, Proof, Type, signing_input};
+pub(crate) use keys::{Jwks, Key, KeySet, Point};
 pub(crate) use receipt::Receipt;
 pub(crate) use ruling::Ruling;
 
+use serde::Serialize;
+use serde_json::value::RawValue;
+
 use crate::error::{Error, Result};
-use crate::json::Object;
 use crate::{json, limits};
 
+/// The public signing keys in a JWK or a JWKS, as a JWKS.
 pub fn public_keys(keys: &str) -> Result<String> {
-    Ok(KeySet::parse("the key set", keys)?.to_json().finish())
+    Ok(json::write(&KeySet::parse("the key set", keys)?.jwks()))
 }
 
+/// Joins a signing input and its base64url signature into a JWS, and checks it against `key`.
 pub fn seal(input: &str, signature: &str, key: &str) -> Result<String> {
     limits::bytes("the signing input", input, limits::RECEIPT)?;
     limits::bytes("the signature", signature, limits::NAME)?;
@@ -33,7 +37,14 @@ pub fn seal(input: &str, signature: &str, key: &str) -> Result<String> {
     Ok(sealed)
 }
 
+/// Checks a receipt or a ruling against a key set, and gives its `type`, `kid` and `claims`.
 pub fn verify(jws: &str, keys: &str) -> Result<String> {
+    #[derive(Serialize)]
+    struct Verified<'a> {
+        r#type: String,
+        kid: &'a str,
+        claims: Option<&'a RawValue>,
+    }
     let keys = KeySet::parse("the key set", keys)?;
     let jws = Jws::parse(jws)?;
     let signed = jws.verify(&keys)?;
@@ -41,12 +52,9 @@ pub fn verify(jws: &str, keys: &str) -> Result<String> {
         Type::Receipt => receipt::Claims::read(&signed).map(drop)?,
         Type::Ruling => ruling::Claims::read(&signed).map(drop)?,
     }
-    Ok(Object::new()
-        .with("type", jws.kind.to_string())
-        .with("kid", &signed.key.kid)
-        .with_json(
-            "claims",
-            json::Json::parse("the claims", &signed.claims, limits::RECEIPT)?.text(),
-        )
-        .finish())
+    Ok(json::write(&Verified {
+        r#type: jws.kind.to_string(),
+        kid: &signed.key.kid,
+        claims: json::Json::parse("the claims", &signed.claims, limits::RECEIPT)?.read(),
+    }))
 }

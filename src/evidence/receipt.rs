@@ -5,10 +5,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::jws::{self, Audience, Signed};
-use super::{Jws, KeySet, Type};
+use super::{Jws, KeySet, Proof, Type};
 use crate::clock::Millis;
 use crate::error::{Error, Result};
-use crate::json::Object;
 use crate::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,7 +109,19 @@ impl Claims {
 /// A receipt that a pinned key of this delegation's supplier signed.
 pub(crate) struct Receipt {
     claims: Claims,
-    proof: Object,
+    proof: Proof,
+}
+
+/// What the audit trail keeps of a receipt.
+#[derive(Serialize)]
+pub(crate) struct Record {
+    #[serde(flatten)]
+    proof: Proof,
+    seq: u64,
+    outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fee: Option<u64>,
+    effects: Vec<String>,
 }
 
 impl Receipt {
@@ -129,7 +140,7 @@ impl Receipt {
         jws::check_addressee(&claims.aud, &claims.sub, delegator, id)?;
         Ok(Self {
             claims,
-            proof: signed.to_json(),
+            proof: signed.proof(),
         })
     }
 
@@ -137,12 +148,13 @@ impl Receipt {
         &self.claims
     }
 
-    pub fn into_record(self) -> Object {
-        let keys: Vec<_> = self.claims.effects.iter().map(|it| &it.key).collect();
-        self.proof
-            .with("seq", self.claims.seq)
-            .with("outcome", self.claims.outcome)
-            .with("fee", self.claims.fee)
-            .with("effects", keys)
+    pub fn into_record(self) -> Record {
+        Record {
+            proof: self.proof,
+            seq: self.claims.seq,
+            outcome: self.claims.outcome,
+            fee: self.claims.fee,
+            effects: self.claims.effects.into_iter().map(|it| it.key).collect(),
+        }
     }
 }

@@ -4,11 +4,10 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::jws::{self, Audience, Signed};
-use super::{Jws, Key, KeySet, Type};
+use super::{Jws, Key, KeySet, Proof, Type};
 use crate::clock::{Millis, SECOND};
 use crate::error::{Error, Result};
-use crate::json::Object;
-use crate::{limits, wit};
+use crate::{limits, money, wit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString)]
 #[serde(rename_all = "snake_case")]
@@ -45,14 +44,16 @@ pub(crate) struct Case<'a> {
     pub delegator: &'a str,
     pub id: &'a str,
     pub hold: u64,
+    pub currency: &'a str,
 }
 
 impl Case<'_> {
     fn amount(&self, named: Option<u64>) -> Result<u64> {
         match named {
             Some(amount) if amount > self.hold => Err(Error::invalid(format!(
-                "the ruling's amount, {amount}, is more than the hold of {}",
-                self.hold
+                "the ruling's amount, {}, is more than the hold of {}",
+                money::describe(amount, self.currency),
+                money::describe(self.hold, self.currency)
             ))),
             _ => Ok(named.unwrap_or(self.hold)),
         }
@@ -61,9 +62,33 @@ impl Case<'_> {
 
 /// A ruling that one of this delegation's oversight keys signed.
 pub(crate) struct Ruling {
-    verdict: Verdict,
     amount: u64,
-    record: Object,
+    record: Record,
+}
+
+/// What the audit trail keeps of a ruling.
+#[derive(Serialize)]
+pub(crate) struct Record {
+    #[serde(flatten)]
+    proof: Proof,
+    by: String,
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<u64>,
+    reason: String,
+}
+
+/// The claims of a ruling that is yet to be signed.
+#[derive(Serialize)]
+struct Draft<'a> {
+    iss: &'a str,
+    aud: &'a str,
+    sub: &'a str,
+    iat: u64,
+    verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    amount: Option<u64>,
+    reason: &'a str,
 }
 
 impl Ruling {
@@ -72,26 +97,26 @@ impl Ruling {
         let claims = Claims::read(&signed)?;
         jws::check_addressee(&claims.aud, &claims.sub, case.delegator, case.id)?;
         Ok(Self {
-            verdict: claims.verdict,
             amount: case.amount(claims.amount).map_err(jws::refusal)?,
-            record: signed
-                .to_json()
-                .with("by", &claims.iss)
-                .with("verdict", claims.verdict)
-                .with("amount", claims.amount)
-                .with("reason", &claims.reason),
+            record: Record {
+                proof: signed.proof(),
+                by: claims.iss,
+                verdict: claims.verdict,
+                amount: claims.amount,
+                reason: claims.reason,
+            },
         })
     }
 
     pub fn verdict(&self) -> Verdict {
-        self.verdict
+        self.record.verdict
     }
 
     pub fn amount(&self) -> u64 {
         self.amount
     }
 
-    pub fn into_record(self) -> Object {
+    pub fn into_record(self) -> Record {
         self.record
     }
 }
@@ -113,15 +138,16 @@ pub(crate) fn draft(
             "undone releases the whole hold; to pay for a part, rule keep with that amount",
         ));
     }
-    let claims = Object::new()
-        .with("iss", &ruling.by)
-        .with("aud", case.delegator)
-        .with("sub", case.id)
-        .with("iat", now / SECOND)
-        .with("verdict", verdict)
-        .with("amount", ruling.amount)
-        .with("reason", &ruling.reason);
-    Ok(jws::signing_input(Type::Ruling, key, claims))
+    let claims = Draft {
+        iss: &ruling.by,
+        aud: case.delegator,
+        sub: case.id,
+        iat: now / SECOND,
+        verdict,
+        amount: ruling.amount,
+        reason: &ruling.reason,
+    };
+    Ok(jws::signing_input(Type::Ruling, key, &claims))
 }
 
 fn check_accountable(by: &str, reason: &str) -> Result<()> {

@@ -106,7 +106,7 @@ pub(crate) struct LastError {
 
 impl Gate {
     pub fn decode(state: &str) -> Result<Self> {
-        blob::decode(Kind::Gate, state)
+        blob::decode::<Self, Self>(Kind::Gate, state)
     }
 
     pub fn encode(&self) -> Result<String> {
@@ -135,6 +135,7 @@ impl Gate {
             delegator: &self.terms.delegator,
             id: &self.terms.id,
             hold: self.terms.amount,
+            currency: &self.terms.currency,
         }
     }
 }

@@ -123,12 +123,12 @@ impl Transition {
         }
     }
 
-    pub(super) fn record(&mut self, event: &str, detail: Object) {
+    pub(super) fn record(&mut self, event: &str, detail: impl serde::Serialize) {
         let Gate {
             trail, terms, now, ..
         } = &mut self.gate;
         self.records
-            .push(trail.append(&terms.id, *now, event, detail));
+            .push(trail.append(&terms.id, *now, event, &detail));
     }
 
     /// A failure that only repeats the last one is not recorded again.

@@ -26,9 +26,9 @@ pub fn advertise(home: &Home, issuer: &str, keys: &str, options: &str) -> Result
     limits::label("the issuer", issuer, limits::NAME)?;
     let params = Object::new()
         .with("issuer", issuer)
-        .nest(
+        .with(
             "keys",
-            KeySet::parse("the supplier's key set", keys)?.to_json(),
+            KeySet::parse("the supplier's key set", keys)?.jwks(),
         )
         .with("ledger", &home.ledger)
         .with("scopes", json::options::<Advertisement>(options)?.scopes);

@@ -38,7 +38,7 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub fn decode(state: &str) -> Result<Self> {
-        blob::decode(Kind::Ledger, state)
+        blob::decode::<Self, Self>(Kind::Ledger, state)
     }
 
     pub fn encode(&self) -> Result<String> {

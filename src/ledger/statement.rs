@@ -97,7 +97,7 @@ impl Ledger {
                 .with("fenced_at", self.fenced_at)
                 .with("quiet_at", quiet_at);
         }
-        evidence::signing_input(Type::Receipt, &draft.key, claims.with("effects", effects))
+        evidence::signing_input(Type::Receipt, &draft.key, &claims.with("effects", effects))
     }
 }
 
@@ -167,7 +167,11 @@ impl Turn {
         }));
         self.record(
             "receipt_issued",
-            signed.to_json().with("seq", seq).with("outcome", outcome),
+            Object::new()
+                .with("jws", signed.text)
+                .with("jwk", signed.key.jwk())
+                .with("seq", seq)
+                .with("outcome", outcome),
         );
         Ok(())
     }

@@ -92,7 +92,7 @@ impl Turn {
 
     pub fn record(&mut self, event: &str, detail: Object) {
         let Ledger { trail, id, now, .. } = &mut self.ledger;
-        self.records.push(trail.append(id, *now, event, detail));
+        self.records.push(trail.append(id, *now, event, &detail));
     }
 
     /// A failure that only repeats the last one is not recorded again.

@@ -32,7 +32,7 @@ impl Ledger {
             finished: is_at_rest && !attention,
             attention,
             opened_at: self.opened_at,
-            answer: self.fenced_at.map(|_| answer.to_json().finish()),
+            answer: self.fenced_at.map(|_| crate::json::write(&answer)),
             last_error: self.last_error.clone(),
             detail: Object::new()
                 .with("currency", &self.currency)
