@@ -43,15 +43,29 @@ impl Envelope {
                 .ok_or_else(|| Error::invalid("compensate is neither true nor false"))?,
         })
     }
+}
 
-    pub fn to_json(&self) -> Object {
-        Object::new()
-            .with("delegation", &self.delegation)
-            .with("delegator", &self.delegator)
-            .with("ledger", &self.ledger)
-            .with("currency", &self.currency)
-            .with("opened_at", clock::format(self.opened_at))
-            .with("compensate", self.compensate.then_some(true))
+impl serde::Serialize for Envelope {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(serde::Serialize)]
+        struct Written<'a> {
+            delegation: &'a str,
+            delegator: &'a str,
+            ledger: &'a str,
+            currency: &'a str,
+            opened_at: Option<String>,
+            #[serde(skip_serializing_if = "std::ops::Not::not")]
+            compensate: bool,
+        }
+        let written = Written {
+            delegation: &self.delegation,
+            delegator: &self.delegator,
+            ledger: &self.ledger,
+            currency: &self.currency,
+            opened_at: clock::format(self.opened_at),
+            compensate: self.compensate,
+        };
+        written.serialize(serializer)
     }
 }
 

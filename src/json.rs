@@ -16,7 +16,8 @@ use crate::error::{Error, Result};
 use crate::limits;
 
 /// One well-formed JSON value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(transparent)]
 pub(crate) struct Json<'a>(&'a RawValue);
 
 impl<'a> Json<'a> {

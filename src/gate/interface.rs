@@ -148,7 +148,7 @@ fn finish(transition: Transition) -> Result<Step> {
             kind: ticket.kind().to_owned(),
             ticket: name(ticket),
             request: request.http,
-            detail: request.detail.finish(),
+            detail: request.detail.unwrap_or_else(|| "{}".to_owned()),
         }
     };
     Ok(Step {

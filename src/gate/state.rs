@@ -124,6 +124,8 @@ impl Gate {
 
     pub fn subject(&self) -> Subject<'_> {
         Subject {
+            delegator: &self.terms.delegator,
+            run: None,
             peer: &self.peer,
             delegation: &self.terms.id,
             task: self.task.id.as_deref(),

@@ -53,7 +53,7 @@ impl Gate {
             .with("binding", peer.binding)
             .with("tenant", &peer.tenant)
             .with("context", &peer.context)
-            .nest("route", peer.route.to_json())
+            .with("route", peer.route.to_json())
             .with("class", &terms.class)
             .with("cooperative", terms.ledger.is_some())
             .with("exemption", terms.exemption)

@@ -1,11 +1,16 @@
 //! What the protocols that run over HTTP share.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
 use crate::wit::types::HttpRequest;
+
+pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 
 /// Everything but RFC 3986's unreserved characters.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
@@ -15,7 +20,9 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'~');
 
 /// Which credential the host adds to a request.
-#[derive(Clone, Copy, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Credential {
     Work,
@@ -61,7 +68,7 @@ pub(crate) fn join(endpoint: &str, path: &str) -> String {
 pub(crate) fn request(
     url: String,
     headers: &[(&str, &str)],
-    body: Option<Object>,
+    body: Option<String>,
     credential: Credential,
 ) -> HttpRequest {
     let content_type = body.as_ref().map(|_| ("Content-Type", "application/json"));
@@ -73,17 +80,43 @@ pub(crate) fn request(
             .chain(&content_type)
             .map(|&(name, value)| (name.to_owned(), value.to_owned()))
             .collect(),
-        body: body.map(Object::finish),
+        body,
         credential: credential.to_string(),
     }
 }
 
-pub(crate) fn json_rpc(id: u32, method: &str, params: Object) -> Object {
-    Object::new()
-        .with("jsonrpc", "2.0")
-        .with("id", id)
-        .with("method", method)
-        .nest("params", params)
+pub(super) fn json_rpc(id: Value, method: &str, params: &RawValue) -> String {
+    #[derive(Serialize)]
+    struct Call<'a> {
+        jsonrpc: &'a str,
+        id: Value,
+        method: &'a str,
+        params: &'a RawValue,
+    }
+    json::write(&Call {
+        jsonrpc: "2.0",
+        id,
+        method,
+        params,
+    })
+}
+
+/// An error's code, which some servers write as a string or a float.
+pub(super) fn error_code(code: Json) -> Option<i64> {
+    let text = code.text().trim_matches('"');
+    text.strip_suffix(".0").unwrap_or(text).parse().ok()
+}
+
+/// The first header of that name.
+pub(crate) fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    let found = headers.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
+    found.map(|(_, value)| value.trim())
+}
+
+/// Whether text can be a header's name.
+pub(crate) fn is_token(text: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(c);
+    !text.is_empty() && text.chars().all(allowed)
 }
 
 /// If a refusal is for insufficient scope, the scopes that it asks for, which may be none.

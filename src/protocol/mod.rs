@@ -1,21 +1,24 @@
 //! The control planes. Each file builds one protocol's requests and reads its messages, and decides
 //! nothing: what a [`Reading`] means for the money is the gate's business.
 
-mod a2a;
+pub(crate) mod a2a;
+mod edit;
 pub(crate) mod http;
-mod mcp;
+pub(crate) mod mcp;
 pub(crate) mod oauth;
 mod route;
-mod run;
+pub(crate) mod run;
 mod step_functions;
 mod temporal;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+use self::edit::Raw;
 pub(crate) use self::route::Route;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
-use crate::json::{Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
 use crate::wit::types::HttpRequest;
 
@@ -65,6 +68,25 @@ impl Protocol {
             Self::StepFunctions => &step_functions::StepFunctions,
         }
     }
+
+    /// Present for the protocols that are spoken through their vendor's client.
+    pub fn workflow_service(self) -> Option<&'static dyn run::WorkflowService> {
+        match self {
+            Self::Temporal => Some(&temporal::Temporal),
+            Self::StepFunctions => Some(&step_functions::StepFunctions),
+            _ => None,
+        }
+    }
+
+    pub fn is_a2a(self) -> bool {
+        matches!(self, Self::A2a | Self::A2a03)
+    }
+
+    /// Reads a user's message, given as JSON, into the request that is stored and later sent.
+    pub fn store(self, message: &str, purpose: Purpose) -> Result<StoredRequest> {
+        let message = Json::parse("the message", message, limits::MESSAGE)?;
+        self.plane().store(message, purpose)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,26 +126,132 @@ pub(crate) enum Call {
 /// The delegation that a request or a message is about.
 pub(crate) struct Subject<'a> {
     pub peer: &'a Peer,
+    pub delegator: &'a str,
     pub delegation: &'a str,
     pub task: Option<&'a str>,
+    /// See [`Report::run`].
+    pub run: Option<&'a str>,
 }
 
 /// One call, for the host to make: as a whole HTTP request, or through a client, from `detail`.
 #[derive(Default)]
 pub(crate) struct Request {
     pub http: Option<HttpRequest>,
-    pub detail: Object,
+    /// A JSON object.
+    pub detail: Option<String>,
 }
 
-impl From<Object> for Request {
-    fn from(detail: Object) -> Self {
-        Self { http: None, detail }
+impl From<HttpRequest> for Request {
+    fn from(request: HttpRequest) -> Self {
+        Self {
+            http: Some(request),
+            detail: None,
+        }
     }
 }
 
-/// The detail of a call that the host makes through the protocol's own client.
-fn invoke(method: &str, params: Object) -> Object {
-    Object::new().with("method", method).nest("params", params)
+impl From<Value> for Request {
+    fn from(detail: Value) -> Self {
+        Self {
+            http: None,
+            detail: Some(json::write(&edit::without_nulls(detail))),
+        }
+    }
+}
+
+/// What a user's message is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose<'a> {
+    Work,
+    /// New work that follows on this task.
+    FollowUp(&'a str),
+    Answer,
+}
+
+/// A user's message, read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct StoredRequest {
+    /// Canonical JSON: equal for equal messages, in every SDK.
+    pub text: String,
+    /// The context that the message named.
+    pub context: Option<String>,
+}
+
+impl From<String> for StoredRequest {
+    fn from(text: String) -> Self {
+        Self {
+            text,
+            context: None,
+        }
+    }
+}
+
+/// A stored result, read for its user.
+#[derive(Debug)]
+pub(crate) struct StoredResult {
+    /// In one spelling for each protocol, whatever the peer's was.
+    pub value: Raw,
+    /// The status that this is the whole result for. A notification may have told of a later one.
+    pub shows: Option<Status>,
+    /// What tells this request for input from the next, if anything does.
+    pub question: Option<String>,
+}
+
+impl StoredResult {
+    fn of(value: Raw) -> Self {
+        Self {
+            value,
+            shows: None,
+            question: None,
+        }
+    }
+}
+
+/// The send or an answer with the user's `message` in it, for a host that has no official client.
+///
+/// For the core of MCP the host adds its session's id.
+pub(crate) fn whole_request(
+    call: Call,
+    subject: &Subject,
+    envelope: Option<&Envelope>,
+    attempt: u32,
+    message: &str,
+) -> Result<Request> {
+    let protocol = subject.peer.protocol;
+    let purpose = match call {
+        Call::Answer => Purpose::Answer,
+        _ => Purpose::Work,
+    };
+    let stored = protocol.store(message, purpose)?;
+    let peer = &Peer {
+        context: subject.peer.context.clone().or(stored.context),
+        ..subject.peer.clone()
+    };
+    let subject = &Subject { peer, ..*subject };
+    let stored = Json::parse("the message", &stored.text, limits::MESSAGE)?;
+    Ok(if let Some(service) = protocol.workflow_service() {
+        service.start(subject, envelope, stored)?.into()
+    } else if protocol.is_a2a() {
+        let delivery = a2a::Delivery::default();
+        a2a::send(call, subject, envelope, attempt, stored, &delivery)?.into()
+    } else {
+        let transport = mcp::Transport {
+            endpoint: &peer.endpoint,
+            protocol,
+            session: None,
+            credential: http::Credential::Work,
+        };
+        let id = format!("{}-{call}-{attempt}", subject.delegation);
+        let rpc = mcp::send(call, subject, envelope, stored, None);
+        transport.call(rpc, &id).into()
+    })
+}
+
+/// Whether a value is an object with no members but these.
+fn has_only(object: Json, names: &[&str]) -> bool {
+    let mut only = object.is_object();
+    object.each_member(&mut |name, _| only &= names.contains(&name));
+    only
 }
 
 pub(crate) trait ControlPlane {
@@ -145,6 +273,9 @@ pub(crate) trait ControlPlane {
         false
     }
 
+    /// Reads a user's message into the request that is stored.
+    fn store(&self, message: Json, purpose: Purpose) -> Result<StoredRequest>;
+
     /// `envelope` is absent for a supplier that is not cooperative. `attempt` counts from 1.
     fn request(
         &self,
@@ -160,6 +291,9 @@ pub(crate) trait ControlPlane {
 
     /// Reads a stream or push message.
     fn read_message(&self, subject: &Subject, body: Json) -> Option<Reading>;
+
+    /// Reads what a [`Reading::result`] kept.
+    fn read_result(&self, subject: &Subject, stored: Json) -> Option<StoredResult>;
 }
 
 /// What a peer said, in terms that every protocol shares.
@@ -172,8 +306,27 @@ pub(crate) struct Reading {
     pub fault: Option<Fault>,
     /// The code, if this is a JSON-RPC error.
     pub rpc_error: Option<i64>,
+    /// The error is in the protocol's own form, so it may be a handler's and not a router's.
+    pub is_protocol_error: bool,
+    /// The service said, in its own words, what others say with a 429 or a 403.
+    pub turned_away: Option<TurnedAway>,
     /// The whole task or answer, for the host to keep.
     pub result: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TurnedAway {
+    Throttled,
+    Denied,
+}
+
+impl From<Fault> for Reading {
+    fn from(fault: Fault) -> Self {
+        Self {
+            fault: Some(fault),
+            ..Self::default()
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -184,6 +337,10 @@ pub(crate) enum Fault {
     AlreadyStarted,
     /// The compensation ended with neither a receipt nor "pending".
     UndoFailed,
+    /// A request to compensate was answered as an order would be.
+    RanAsWork,
+    /// The task echoes the envelope of another delegation.
+    OtherDelegation,
 }
 
 impl Fault {
@@ -193,6 +350,8 @@ impl Fault {
             Self::NotCancelable => "task not cancelable",
             Self::AlreadyStarted => "already started",
             Self::UndoFailed => "the supplier's compensation failed",
+            Self::RanAsWork => "the supplier took the request to compensate for new work",
+            Self::OtherDelegation => "the answer is about another delegation",
         }
     }
 }
@@ -208,6 +367,8 @@ pub(crate) struct Report {
     pub spelling: Option<String>,
     /// Counts the times that an ended task was started again, where the protocol allows that.
     pub generation: Option<u32>,
+    /// The first run under the task's id, where someone else could use that id again later.
+    pub run: Option<String>,
 }
 
 impl Report {

@@ -1,9 +1,10 @@
 //! Where work goes within an endpoint, for the protocols that need more than a URL.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
+use crate::json::Json;
 use crate::limits;
 
 /// The name of the tool, workflow or state machine that compensates, unless the route gives one.
@@ -50,8 +51,21 @@ impl Route {
         entry.map(|(_, value)| value.as_str())
     }
 
-    pub fn to_json(&self) -> Option<Object> {
-        let add = |all: Object, (name, value): &(String, String)| all.with(name, value);
-        (!self.0.is_empty()).then(|| self.0.iter().fold(Object::new(), add))
+    /// A route that the engine puts together. A name with no value is left out.
+    pub fn of(entries: &[(&str, Option<&str>)]) -> Result<Self> {
+        let mut route = Self::default();
+        for (name, value) in entries {
+            if let Some(value) = value {
+                limits::label("a name in the route", value, limits::NAME)?;
+                route.0.push(((*name).to_owned(), (*value).to_owned()));
+            }
+        }
+        Ok(route)
+    }
+
+    /// As the JSON object that it was given as. Absent if it is empty.
+    pub fn to_json(&self) -> Option<Value> {
+        let entries = self.0.iter().map(|(name, it)| (name.clone(), json!(it)));
+        (!self.0.is_empty()).then(|| Value::Object(entries.collect()))
     }
 }

@@ -3,19 +3,31 @@
 //! Only success is final. Any other ended execution can be redriven under the same ARN, and a
 //! description may be out of date, so each report says which redrive it is about.
 
+use serde_json::json;
+
+use super::edit::{raw, wrap};
 use super::route::COMPENSATION;
+use super::run::{self, Invocation, Owner, WorkflowService};
 use super::{
-    Call, ControlPlane, Fault, Peer, Reading, Report, Request, Status, Subject, http, invoke, run,
+    Call, ControlPlane, Fault, Peer, Purpose, Reading, Report, Request, Status, StoredRequest,
+    StoredResult, Subject, TurnedAway, http,
 };
+use crate::canonical::canonical;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
-use crate::json::{Json, Object};
+use crate::json::Json;
+use crate::limits;
 
 /// An execution's name has 80 characters at most, and a compensation's adds `-undo-<attempt>`.
 const ID_BYTES: usize = 64;
 const NOT_IN_A_NAME: &str = "<>{}[]?*\"#%\\^|~`$&,;:/";
 const MACHINE: &str = ":stateMachine:";
 const EXECUTION: &str = ":execution:";
+const START: &str = "StartExecution";
+const ID_TAKEN: &str = "ExecutionAlreadyExists";
+/// AWS takes 256 KiB of input. The rest is for the envelope and the signature.
+const INPUT_BYTES: usize = 252 << 10;
+const SIGNATURE_BYTES: usize = 8;
 
 pub(super) struct StepFunctions;
 
@@ -48,6 +60,13 @@ impl ControlPlane for StepFunctions {
         peer.route.get("state_machine").is_some()
     }
 
+    fn store(&self, message: Json, _: Purpose) -> Result<StoredRequest> {
+        run::check_input(message)?;
+        let text = canonical("the message", wrap("input", &message).get())?;
+        limits::bytes("an execution's input", &text, INPUT_BYTES)?;
+        Ok(text.into())
+    }
+
     fn request(
         &self,
         call: Call,
@@ -55,30 +74,7 @@ impl ControlPlane for StepFunctions {
         envelope: Option<&Envelope>,
         attempt: u32,
     ) -> Request {
-        let about = |arn: Option<String>| Object::new().with("executionArn", arn);
-        let start = |machine: Option<&str>, name: &str| {
-            let params = Object::new().with("stateMachineArn", machine);
-            invoke("StartExecution", params.with("name", name)).nest("input", run::input(envelope))
-        };
-        let detail = match call {
-            Call::Send => start(subject.peer.route.get("state_machine"), subject.delegation),
-            Call::Answer | Call::Find | Call::Poll => {
-                invoke("DescribeExecution", about(work_arn(subject)))
-            }
-            Call::Cancel => {
-                let params = about(work_arn(subject)).with("cause", "The delegator took it back.");
-                invoke("StopExecution", params)
-            }
-            Call::Compensate => {
-                let name = run::undo_name(subject, attempt);
-                let machine = compensation_machine(subject);
-                let arn = machine.as_deref().and_then(|it| execution_arn(it, &name));
-                let its_end = invoke("DescribeExecution", about(arn))
-                    .with_json("while", r#"{"status":"RUNNING"}"#);
-                start(machine.as_deref(), &name).nest("then", its_end)
-            }
-        };
-        detail.into()
+        self.invocation(call, subject, envelope, attempt).into()
     }
 
     fn read_reply(
@@ -107,6 +103,101 @@ impl ControlPlane for StepFunctions {
             [None, _, event_bridge] => read_execution(event_bridge.unwrap_or(body)),
         }
     }
+
+    fn read_result(&self, _: &Subject, description: Json) -> Option<StoredResult> {
+        Some(StoredResult {
+            shows: read_execution(description)?.task?.status,
+            ..StoredResult::of(raw(&description))
+        })
+    }
+}
+
+impl WorkflowService for StepFunctions {
+    fn invocation(
+        &self,
+        call: Call,
+        subject: &Subject,
+        envelope: Option<&Envelope>,
+        attempt: u32,
+    ) -> Invocation {
+        let describe = |arn| Invocation::new("DescribeExecution", json!({ "executionArn": arn }));
+        let start = |machine: Option<&str>, name: &str| Invocation {
+            input: run::input(None, envelope),
+            ..Invocation::new(START, json!({ "stateMachineArn": machine, "name": name }))
+        };
+        match call {
+            Call::Send => start(subject.peer.route.get("state_machine"), subject.delegation),
+            Call::Answer | Call::Find | Call::Poll => describe(work_arn(subject)),
+            Call::Cancel => Invocation::new(
+                "StopExecution",
+                json!({ "executionArn": work_arn(subject), "cause": "The delegator took it back." }),
+            ),
+            Call::Compensate => {
+                let name = run::undo_name(subject, attempt);
+                let machine = compensation_machine(subject);
+                let its_end = Invocation {
+                    repeat_while: Some(json!({ "status": "RUNNING" })),
+                    ..describe(machine.as_deref().and_then(|it| execution_arn(it, &name)))
+                };
+                Invocation {
+                    then: Some(Box::new(its_end)),
+                    ..start(machine.as_deref(), &name)
+                }
+            }
+        }
+    }
+
+    /// The input goes as text, since a repeated start is the same start only if that text is equal.
+    fn start(
+        &self,
+        subject: &Subject,
+        envelope: Option<&Envelope>,
+        stored: Json,
+    ) -> Result<Invocation> {
+        let input = run::input(stored.get("input"), envelope).unwrap_or_default();
+        let input = canonical("the input", input.get())?;
+        let params = json!({
+            "stateMachineArn": subject.peer.route.get("state_machine"),
+            "name": subject.delegation,
+            "input": input.replacen('{', &signature(subject), 1),
+        });
+        Ok(Invocation::new(START, params))
+    }
+
+    fn is_id_taken(&self, error: Json) -> bool {
+        error_name(error).as_deref() == Some(ID_TAKEN)
+    }
+
+    /// A name is not used again for 90 days, so an execution that was ours stays ours.
+    fn owner(&self, subject: &Subject, response: Json) -> Option<Owner> {
+        if subject.task.is_some() {
+            return Some(Owner::Ours);
+        }
+        let input = response.get("input")?.str()?;
+        let parsed = Json::parse("the input", &input, limits::MESSAGE).ok();
+        let envelope = parsed.and_then(|it| it.get(run::MEMBER));
+        let delegator = envelope.and_then(|it| it.get("delegator")?.str());
+        Some(match delegator {
+            _ if input.starts_with(&signature(subject)) => Owner::Ours,
+            Some(delegator) if delegator == subject.delegator => Owner::Ours,
+            None if !input.starts_with("{ ") && !input.starts_with("{\t") => Owner::Unmarked,
+            _ => Owner::Other,
+        })
+    }
+
+    fn result_call(&self, _: &Subject, _: Json) -> Option<Invocation> {
+        None
+    }
+}
+
+/// An input's opening brace, and then the owner's mark in spaces and tabs.
+///
+/// A start with the name and the input of a running execution is answered with that execution,
+/// whoever made it. So the input must say whose it is, and this is where no workflow sees it.
+fn signature(subject: &Subject) -> String {
+    let bits = |byte: u8| (0..8).map(move |bit| if byte >> bit & 1 == 0 { ' ' } else { '\t' });
+    let mark = run::mark(subject).into_iter().take(SIGNATURE_BYTES);
+    std::iter::once('{').chain(mark.flat_map(bits)).collect()
 }
 
 /// The ARN follows from the name, which is how an execution is found after a lost reply.
@@ -131,11 +222,40 @@ fn compensation_machine(subject: &Subject) -> Option<String> {
     given.map(String::from).or_else(beside_the_work)
 }
 
+fn error_name(body: Json) -> Option<String> {
+    let [kind, boto] = body.members(["__type", "Error"]);
+    let kind = kind.or_else(|| boto?.get("Code"))?.str()?;
+    kind.rsplit('#').next()?.split(':').next().map(String::from)
+}
+
+/// AWS answers these with a 400, from in front of the service.
+fn turned_away(name: &str) -> Option<TurnedAway> {
+    match name.trim_end_matches("Exception") {
+        "Throttling"
+        | "Throttled"
+        | "RequestThrottled"
+        | "TooManyRequests"
+        | "RequestLimitExceeded"
+        | "ExecutionLimitExceeded"
+        | "KmsThrottling" => Some(TurnedAway::Throttled),
+        "AccessDenied"
+        | "KmsAccessDenied"
+        | "NotAuthorized"
+        | "UnrecognizedClient"
+        | "InvalidClientTokenId"
+        | "InvalidSignature"
+        | "IncompleteSignature"
+        | "ExpiredToken"
+        | "MissingAuthenticationToken"
+        | "RequestExpired" => Some(TurnedAway::Denied),
+        _ => None,
+    }
+}
+
 fn read_error(call: Call, subject: &Subject, body: Json) -> Reading {
-    let [kind, boto, message] = body.members(["__type", "Error", "message"]);
-    let kind = kind.or_else(|| boto?.get("Code")).and_then(Json::str);
-    match kind.as_deref().and_then(|kind| kind.rsplit('#').next()) {
-        Some("ExecutionAlreadyExists") if call == Call::Send => {
+    let [boto, message] = body.members(["Error", "message"]);
+    match error_name(body).as_deref() {
+        Some(ID_TAKEN) if call == Call::Send => {
             let quoted = || {
                 let message = message.or_else(|| boto?.get("Message"))?.str()?;
                 message.split('\'').nth(1).map(String::from)
@@ -149,6 +269,8 @@ fn read_error(call: Call, subject: &Subject, body: Json) -> Reading {
         }
         kind => Reading {
             fault: (kind == Some("ExecutionDoesNotExist")).then_some(Fault::NotFound),
+            is_protocol_error: kind.is_some(),
+            turned_away: kind.and_then(turned_away),
             ..Reading::default()
         },
     }

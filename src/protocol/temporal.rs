@@ -5,15 +5,23 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde_json::{Value, json};
 
+use super::edit::{patch, raw};
 use super::route::COMPENSATION;
+use super::run::{self, Invocation, Owner, WorkflowService};
 use super::{
-    Call, ControlPlane, Fault, Peer, Reading, Report, Request, Status, Subject, http, invoke, run,
+    Call, ControlPlane, Fault, Peer, Purpose, Reading, Report, Request, Status, StoredRequest,
+    StoredResult, Subject, has_only, http,
 };
+use crate::canonical::canonical;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
-use crate::json::{Json, Object};
+use crate::json::Json;
 
+const HISTORY: &str = "GetWorkflowExecutionHistory";
+const STARTED: &str = "workflowExecutionStartedEventAttributes";
+const COMPLETED: &str = "workflowExecutionCompletedEventAttributes";
 const NOT_FOUND: i64 = 5;
 const ALREADY_EXISTS: i64 = 6;
 /// Without a bound, compensation runs would pile up while the supplier's worker is down.
@@ -38,6 +46,20 @@ impl ControlPlane for Temporal {
         true
     }
 
+    fn store(&self, message: Json, _: Purpose) -> Result<StoredRequest> {
+        let [workflow, input] = message.members(["workflow", "input"]);
+        if workflow.and_then(Json::str).is_none_or(|it| it.is_empty())
+            || !has_only(message, &["workflow", "input"])
+        {
+            return Err(Error::invalid(
+                r#"work for Temporal is {"workflow": name, "input": {...}}"#,
+            ));
+        }
+        input.map(run::check_input).transpose()?;
+        let default = input.map_or(json!({ "input": {} }), |_| json!({}));
+        canonical("the message", patch(Some(message), &default).get()).map(StoredRequest::from)
+    }
+
     fn request(
         &self,
         call: Call,
@@ -45,53 +67,7 @@ impl ControlPlane for Temporal {
         envelope: Option<&Envelope>,
         attempt: u32,
     ) -> Request {
-        let route = &subject.peer.route;
-        let base = || Object::new().with("namespace", route.get("namespace").unwrap_or("default"));
-        let about = |member, id: &str| base().nest(member, Object::new().with("workflowId", id));
-        let start = |id: &str| {
-            let queue = route.get("task_queue").unwrap_or("holdback");
-            base()
-                .with("workflowId", id)
-                .nest("taskQueue", Object::new().with("name", queue))
-                .with("requestId", id)
-                // By default the id of a closed workflow is free, so a late repeat would run again.
-                .with(
-                    "workflowIdReusePolicy",
-                    "WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE",
-                )
-        };
-        let id = subject.delegation;
-        let detail = match call {
-            Call::Send => {
-                invoke("StartWorkflowExecution", start(id)).nest("input", run::input(envelope))
-            }
-            Call::Answer | Call::Find | Call::Poll => {
-                invoke("DescribeWorkflowExecution", about("execution", id))
-            }
-            Call::Cancel => {
-                let method = match route.get("stop") {
-                    Some("terminate") => "TerminateWorkflowExecution",
-                    _ => "RequestCancelWorkflowExecution",
-                };
-                let params = about("workflowExecution", id);
-                invoke(method, params.with("reason", "The delegator took it back."))
-            }
-            Call::Compensate => {
-                let name = run::undo_name(subject, attempt);
-                let workflow = route.get("compensation").unwrap_or(COMPENSATION);
-                let params = start(&name)
-                    .nest("workflowType", Object::new().with("name", workflow))
-                    .with("workflowExecutionTimeout", UNDO_TIMEOUT);
-                let its_end = about("execution", &name).with("waitNewEvent", true).with(
-                    "historyEventFilterType",
-                    "HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT",
-                );
-                invoke("StartWorkflowExecution", params)
-                    .nest("input", run::input(envelope))
-                    .nest("then", invoke("GetWorkflowExecutionHistory", its_end))
-            }
-        };
-        detail.into()
+        self.invocation(call, subject, envelope, attempt).into()
     }
 
     fn read_reply(
@@ -110,7 +86,11 @@ impl ControlPlane for Temporal {
         } else {
             // The reply to a start. Its status would not show a successor, so a poll must tell.
             body.get("runId")?;
-            Report::of(subject.delegation, None, None).into()
+            let report = Report {
+                run: text(Some(body), "runId"),
+                ..Report::of(subject.delegation, None, None)
+            };
+            report.into()
         };
         Some(match call {
             Call::Compensate => run::as_compensation(reading),
@@ -134,6 +114,166 @@ impl ControlPlane for Temporal {
             }
         }
     }
+
+    /// As `{"event", "value"}`: the closing event, and what the workflow returned.
+    fn read_result(&self, _: &Subject, event: Json) -> Option<StoredResult> {
+        #[derive(serde::Serialize)]
+        struct Closed<'a> {
+            event: Json<'a>,
+            value: Option<Json<'a>>,
+        }
+        let ending = squeeze(&event.get("eventType")?.str()?);
+        let ending = ending.trim_start_matches("eventtype");
+        let result = event.get(COMPLETED).and_then(|it| it.get("result"));
+        // Payloads that a client has not decoded are no value.
+        if result.is_some_and(|it| !it.is_array()) {
+            return None;
+        }
+        let value = result.and_then(first_of);
+        Some(StoredResult {
+            shows: ending_of(ending.trim_start_matches("workflowexecution")),
+            ..StoredResult::of(raw(&Closed { event, value }))
+        })
+    }
+}
+
+impl WorkflowService for Temporal {
+    fn invocation(
+        &self,
+        call: Call,
+        subject: &Subject,
+        envelope: Option<&Envelope>,
+        attempt: u32,
+    ) -> Invocation {
+        let (route, id) = (&subject.peer.route, subject.delegation);
+        match call {
+            Call::Send => Invocation {
+                input: run::input(None, envelope),
+                ..start(subject, id, None, None)
+            },
+            Call::Answer | Call::Find | Call::Poll => Invocation::new(
+                "DescribeWorkflowExecution",
+                json!({ "namespace": namespace(subject), "execution": { "workflowId": id } }),
+            ),
+            Call::Cancel => {
+                let method = match route.get("stop") {
+                    Some("terminate") => "TerminateWorkflowExecution",
+                    _ => "RequestCancelWorkflowExecution",
+                };
+                let params = json!({
+                    "namespace": namespace(subject),
+                    "workflowExecution": { "workflowId": id },
+                    "firstExecutionRunId": subject.run,
+                    "reason": "The delegator took it back.",
+                });
+                Invocation::new(method, params)
+            }
+            Call::Compensate => {
+                let name = run::undo_name(subject, attempt);
+                let workflow = route.get("compensation").unwrap_or(COMPENSATION);
+                Invocation {
+                    input: run::input(None, envelope),
+                    then: Some(Box::new(closing_event(subject, &name, None, Some(true)))),
+                    ..start(subject, &name, Some(workflow), Some(UNDO_TIMEOUT))
+                }
+            }
+        }
+    }
+
+    fn start(
+        &self,
+        subject: &Subject,
+        envelope: Option<&Envelope>,
+        stored: Json,
+    ) -> Result<Invocation> {
+        let workflow = text(Some(stored), "workflow")
+            .ok_or_else(|| Error::corrupt("the stored request names no workflow"))?;
+        Ok(Invocation {
+            input: run::input(stored.get("input"), envelope),
+            ..start(subject, subject.delegation, Some(&workflow), None)
+        })
+    }
+
+    fn is_id_taken(&self, error: Json) -> bool {
+        error.get("code").and_then(Json::read) == Some(ALREADY_EXISTS)
+    }
+
+    /// A description names the first run, whose first event says who started it.
+    fn owner(&self, subject: &Subject, response: Json) -> Option<Owner> {
+        if let Some(info) = response.get("workflowExecutionInfo") {
+            let first = text(Some(info), "firstRunId");
+            return Some(match (subject.task, subject.run.zip(first.as_deref())) {
+                (Some(_), Some((ours, first))) if ours != first => Owner::Other,
+                (Some(_), _) => Owner::Ours,
+                (None, _) => {
+                    let params = json!({
+                        "namespace": namespace(subject),
+                        "execution": { "workflowId": subject.delegation, "runId": first },
+                        "maximumPageSize": 1,
+                    });
+                    Owner::Ask(Invocation::new(HISTORY, params))
+                }
+            });
+        }
+        let started = first_of(response.get("history")?.get("events")?)?.get(STARTED)?;
+        Some(match text(Some(started), "identity") {
+            None => Owner::Unmarked,
+            Some(starter) if starter == identity(subject) => Owner::Ours,
+            Some(_) => Owner::Other,
+        })
+    }
+
+    fn result_call(&self, subject: &Subject, response: Json) -> Option<Invocation> {
+        let info = response.get("workflowExecutionInfo");
+        let run = text(info.and_then(|it| it.get("execution")), "runId");
+        Some(closing_event(subject, subject.delegation, run, None))
+    }
+}
+
+fn namespace<'a>(subject: &Subject<'a>) -> &'a str {
+    subject.peer.route.get("namespace").unwrap_or("default")
+}
+
+fn identity(subject: &Subject) -> String {
+    format!("holdback-{}", hex::encode(run::mark(subject)))
+}
+
+fn start(subject: &Subject, id: &str, workflow: Option<&str>, timeout: Option<&str>) -> Invocation {
+    let identity = identity(subject);
+    let params = json!({
+        "namespace": namespace(subject),
+        "workflowId": id,
+        "workflowType": workflow.map_or(Value::Null, |name| json!({ "name": name })),
+        "taskQueue": { "name": subject.peer.route.get("task_queue").unwrap_or("holdback") },
+        "workflowExecutionTimeout": timeout,
+        // A start that repeats a request's id is answered with that request's run, whoever made it.
+        "requestId": identity,
+        "identity": identity,
+        // By default the id of a closed workflow is free, so a late repeat would run again.
+        "workflowIdReusePolicy": "WORKFLOW_ID_REUSE_POLICY_REJECT_DUPLICATE",
+    });
+    Invocation::new("StartWorkflowExecution", params)
+}
+
+fn closing_event(
+    subject: &Subject,
+    id: &str,
+    run: Option<String>,
+    wait: Option<bool>,
+) -> Invocation {
+    let params = json!({
+        "namespace": namespace(subject),
+        "execution": { "workflowId": id, "runId": run },
+        "waitNewEvent": wait,
+        "historyEventFilterType": "HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT",
+    });
+    Invocation::new(HISTORY, params)
+}
+
+fn first_of(array: Json) -> Option<Json> {
+    let mut first = None;
+    array.each_item(&mut |item| first = first.or(Some(item)));
+    first
 }
 
 fn read_error(call: Call, subject: &Subject, body: Json) -> Reading {
@@ -150,6 +290,7 @@ fn read_error(call: Call, subject: &Subject, body: Json) -> Reading {
     };
     Reading {
         fault,
+        is_protocol_error: fault.is_some(),
         ..Reading::default()
     }
 }
@@ -162,7 +303,11 @@ fn read_description(info: Json, extended: Option<Json>) -> Option<Reading> {
         true => Some(Status::Working),
         false => spelling.and_then(status_of),
     };
-    Some(Report::of(&id, status, spelling).into())
+    let report = Report {
+        run: text(Some(info), "firstRunId"),
+        ..Report::of(&id, status, spelling)
+    };
+    Some(report.into())
 }
 
 /// A run has one closing event at most, so the order of the events does not matter.
@@ -208,10 +353,7 @@ fn read_history(subject: &Subject, events: Json, is_truncated: bool) -> Reading 
 /// Payloads are base64, unless the HTTP API has abbreviated them to their plain JSON.
 fn answer_in(attributes: Json) -> Option<Answer> {
     let result = attributes.get("result")?;
-    let mut first = None;
-    let payloads = result.get("payloads").unwrap_or(result);
-    payloads.each_item(&mut |payload| first = first.or(Some(payload)));
-    let payload = first?;
+    let payload = first_of(result.get("payloads").unwrap_or(result))?;
     run::answer_in(payload).or_else(|| {
         let data = STANDARD.decode(&*payload.get("data")?.str()?).ok()?;
         run::answer_in_text(str::from_utf8(&data).ok()?)

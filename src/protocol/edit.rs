@@ -1,0 +1,95 @@
+//! Changes the top level of a JSON object or array, and copies what is below it unread.
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+
+use crate::json::{self, Json};
+
+/// JSON text that is well formed.
+pub(crate) type Raw = Box<RawValue>;
+
+pub(super) fn raw(value: &impl Serialize) -> Raw {
+    // Only a map with keys that are not strings can fail, and we have none.
+    to_raw_value(value).unwrap_or_default()
+}
+
+/// Leaves out the null members of a small value that we wrote ourselves.
+pub(super) fn without_nulls(mut value: Value) -> Value {
+    if let Value::Object(members) = &mut value {
+        members.retain(|_, member| !member.is_null());
+        for member in members.values_mut() {
+            *member = without_nulls(member.take());
+        }
+    }
+    value
+}
+
+/// `object` with the members of `changes` in place of its own. A null one is removed.
+pub(super) fn patch(object: Option<Json>, changes: &impl Serialize) -> Raw {
+    let changes = raw(changes);
+    let changes = Json::from(&*changes);
+    let mut changed = Vec::new();
+    changes.each_member(&mut |name, _| changed.push(name.to_owned()));
+
+    let mut members = Joined::default();
+    let mut add = |name: &str, value: Json| members.push(&[&json::write(&name), ":", value.text()]);
+    if let Some(object) = object {
+        object.each_member(&mut |name, value| {
+            if !changed.iter().any(|it| it == name) {
+                add(name, value);
+            }
+        });
+    }
+    changes.each_member(&mut |name, value| {
+        if !value.is_null() {
+            add(name, value);
+        }
+    });
+    members.enclose('{', '}')
+}
+
+/// One array of what `convert` makes of the items of `arrays`. Absent if that would be empty.
+pub(super) fn map_items(
+    arrays: &[Option<Json>],
+    convert: &mut dyn FnMut(Json) -> Option<Raw>,
+) -> Option<Raw> {
+    let mut items = Joined::default();
+    for array in arrays.iter().flatten() {
+        array.each_item(&mut |item| {
+            if let Some(converted) = convert(item) {
+                items.push(&[converted.get()]);
+            }
+        });
+    }
+    (!items.0.is_empty()).then(|| items.enclose('[', ']'))
+}
+
+/// `{name: value}`.
+pub(super) fn wrap(name: &str, value: &impl Serialize) -> Raw {
+    let mut member = Joined::default();
+    member.push(&[&json::write(&name), ":", &json::write(value)]);
+    member.enclose('{', '}')
+}
+
+pub(super) fn text(value: Raw) -> String {
+    Box::<str>::from(value).into()
+}
+
+#[derive(Default)]
+struct Joined(String);
+
+impl Joined {
+    fn push(&mut self, pieces: &[&str]) {
+        if !self.0.is_empty() {
+            self.0.push(',');
+        }
+        self.0.extend(pieces.iter().copied());
+    }
+
+    fn enclose(mut self, open: char, close: char) -> Raw {
+        self.0.insert(0, open);
+        self.0.push(close);
+        RawValue::from_string(self.0).unwrap_or_default()
+    }
+}
