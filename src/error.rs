@@ -30,6 +30,15 @@ pub enum Kind {
     /// The store has nothing of that name.
     #[error("{0}")]
     NotFound(String),
+    /// A peer could not be reached, or was not heard to answer.
+    #[error("{0}")]
+    Unreachable(String),
+    /// A wait ran out. The work goes on.
+    #[error("{0}")]
+    TimedOut(String),
+    /// The user's own code failed: a host raises the exception that it caught.
+    #[error("{0}")]
+    CallbackFailed(String),
     #[error("{0}")]
     InvalidInput(String),
     #[error("the stored state cannot be used: {0}")]
@@ -57,6 +66,10 @@ impl Error {
 
     pub(crate) fn not_allowed(message: impl Into<String>) -> Self {
         Kind::NotAllowed(message.into()).into()
+    }
+
+    pub(crate) fn not_found(message: impl Into<String>) -> Self {
+        Kind::NotFound(message.into()).into()
     }
 
     pub(crate) fn refused(message: impl Into<String>) -> Self {

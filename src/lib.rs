@@ -3,6 +3,7 @@
 //! Each public module is the interface of that name in `wit/`, which is the reference.
 
 pub mod admission;
+pub mod engine;
 pub mod evidence;
 pub mod gate;
 pub mod ledger;
@@ -23,7 +24,7 @@ mod protocol;
 mod retry;
 pub mod wit;
 
-pub use component::call;
+pub use component::{call, run_engine};
 
 /// Checks that `lines` are the whole audit trail of a gate's or a ledger's state.
 pub fn verify_trail(state: &str, lines: &str) -> error::Result<u32> {

@@ -1,0 +1,189 @@
+//! Reads and changes for a store that only has get, an ordered scan and a conditional batch.
+//!
+//! A row is a JSON object under `<table>/<key>/`. Its place in an index is an entry of its own,
+//! `<index>/<columns>/`, whose value is the row's key. Both change in one batch.
+
+use std::fmt::Write;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+
+use super::row::Column;
+use super::tables::Table;
+use super::{
+    Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Source, Store, Value, cell, column,
+    values_of,
+};
+use crate::engine::context::Flow;
+use crate::error::{Error, Result};
+use crate::json;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// It sorts after every character that a key can have.
+const AFTER: char = '~';
+
+/// If every entry of `expect` is as it says, commit all of `set` durably. Otherwise change
+/// nothing: that is a conflict.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Batch {
+    /// With no value, the key must be absent.
+    pub expect: Vec<Entry>,
+    /// With no value, the key is deleted. No key is here twice.
+    pub set: Vec<Entry>,
+}
+
+/// A key, and its value or its absence.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Entry {
+    /// ASCII.
+    pub key: String,
+    /// Text.
+    pub value: Option<String>,
+}
+
+fn path(name: &str, values: &[Value]) -> String {
+    let mut path = format!("{name}/");
+    for value in values {
+        // Writing to a string cannot fail.
+        let _ = match value {
+            Value::Null => write!(path, "/"),
+            // Only counts and times are ever in a key, and padded they sort as numbers do.
+            Value::Integer(number) => write!(path, "{number:016}/"),
+            Value::Text(text) => write!(path, "{}/", utf8_percent_encode(text, ESCAPED)),
+        };
+    }
+    path
+}
+
+fn parse(value: &str) -> Result<Row> {
+    serde_json::from_str(value).map_err(|_| Error::corrupt("an entry of the store is no row"))
+}
+
+fn index_keys(table: &Table, row: Option<&Row>) -> Vec<String> {
+    let Some(row) = row else { return Vec::new() };
+    let indexes = table.indexes.iter().filter(|index| index.has(row));
+    (indexes.map(|index| path(index.name, &values_of(row, index.columns)))).collect()
+}
+
+impl Filter {
+    fn admits(&self, row: &Row) -> bool {
+        match self {
+            Self::Is(column, value) => cell(row, column) == value,
+            Self::IsNot(column, value) => cell(row, column) != value,
+            Self::Below(column, end) => i64::read(cell(row, column)).is_some_and(|it| it < *end),
+        }
+    }
+}
+
+impl Store<'_> {
+    pub(super) fn get_by_key(&mut self, table: &Table, key: &[Value]) -> Flow<Option<Row>> {
+        self.row_at(path(table.name, key))
+    }
+
+    fn row_at(&mut self, key: String) -> Flow<Option<Row>> {
+        let entry = self.fetch(key.clone(), Source::Get(key))?.first();
+        let value = entry.map(|it| column::<String>(it, "value")).transpose()?;
+        Ok(value.as_deref().map(parse).transpose()?)
+    }
+
+    pub(super) fn scan_by_key(&mut self, table: &Table, scan: &Scan) -> Flow<Page<Row>> {
+        let prefix = path(scan.index.map_or(table.name, |it| it.name), &scan.prefix);
+        let start = match scan.after.as_ref().and_then(|after| after.0.first()) {
+            Some(Value::Text(last)) => format!("{last}{AFTER}"),
+            _ => prefix.clone(),
+        };
+        let (end, limit) = (format!("{prefix}{AFTER}"), scan.limit);
+        let id = format!("{start} {end} {limit}");
+        let entries = self.fetch(id, Source::Scan { start, end, limit })?.to_vec();
+        let last = entries.last().filter(|_| entries.len() >= limit);
+        let next = last.map(|entry| Cursor(values_of(entry, &["key"])));
+
+        // All of them are asked for before any is waited for.
+        let found: Vec<_> = (entries.into_iter())
+            .map(|entry| self.row_of(table, scan, entry))
+            .collect();
+        let mut rows = Vec::new();
+        for row in found {
+            rows.extend(row?.filter(|row| scan.filters.iter().all(|it| it.admits(row))));
+        }
+        Ok(Page { rows, next })
+    }
+
+    fn row_of(&mut self, table: &Table, scan: &Scan, entry: Row) -> Flow<Option<Row>> {
+        let (key, value): (String, String) = (column(&entry, "key")?, column(&entry, "value")?);
+        if scan.index.is_none() {
+            self.fetched.entry(key.clone()).or_insert(vec![entry]);
+            return self.row_at(key);
+        }
+        // The row may have moved or gone between the scan and this read.
+        let row = self.row_at(value)?;
+        Ok(row.filter(|row| index_keys(table, Some(row)).contains(&key)))
+    }
+
+    pub(super) fn into_batch(mut self) -> Batch {
+        let mut batch = Batch::default();
+        for change in std::mem::take(&mut self.changes) {
+            self.add_to(&mut batch, change);
+        }
+        batch
+    }
+
+    fn add_to(&self, batch: &mut Batch, Change { table, row, kind }: Change) {
+        let key = path(table.name, &values_of(&row, table.key));
+        let entry = self.fetched.get(&key).and_then(|rows| rows.first());
+        let stored = entry.and_then(|entry| String::read(cell(entry, "value")));
+        let before = stored.as_deref().and_then(|value| parse(value).ok());
+        let mut expect = |key: &str, value| {
+            let key = key.to_owned();
+            batch.expect.push(Entry { key, value });
+        };
+        let after = match kind {
+            ChangeKind::Append | ChangeKind::Put => Some(row),
+            ChangeKind::Insert { unless } => {
+                expect(&key, None);
+                if let Some((other, key)) = unless {
+                    expect(&path(other.name, &[key]), None);
+                }
+                Some(row)
+            }
+            ChangeKind::Update(_) => {
+                expect(&key, stored);
+                Some(before.clone().into_iter().flatten().chain(row).collect())
+            }
+            // The step decided on these very totals, so any bound holds while they are unchanged.
+            ChangeKind::Add { .. } => {
+                expect(&key, stored);
+                before.clone().map(|totals| added(table, totals, &row))
+            }
+            ChangeKind::Delete(_) => {
+                expect(&key, stored);
+                None
+            }
+        };
+
+        let old = index_keys(table, before.as_ref());
+        let new = index_keys(table, after.as_ref());
+        let mut set = |key: &String, value| {
+            let key = key.clone();
+            batch.set.push(Entry { key, value });
+        };
+        for left in old.iter().filter(|it| !new.contains(it)) {
+            set(left, None);
+        }
+        for entered in new.iter().filter(|it| !old.contains(it)) {
+            set(entered, Some(key.clone()));
+        }
+        set(&key, after.as_ref().map(json::write));
+    }
+}
+
+fn added(table: &Table, mut totals: Row, increments: &Row) -> Row {
+    for (name, total) in &mut totals {
+        if let (Value::Integer(total), Value::Integer(by)) = (total, cell(increments, name))
+            && !table.key.contains(&name.as_str())
+        {
+            *total += by;
+        }
+    }
+    totals
+}

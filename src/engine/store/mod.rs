@@ -1,0 +1,320 @@
+//! The store, as one step sees it: rows that the host has fetched, and changes for it to commit.
+//!
+//! The engine needs three things of a store: a row by its key, rows in the order of an index, and
+//! a batch of changes that holds only if the rows that it was decided on are unchanged. `sql` and
+//! `key_value` say those in each kind of store's own terms.
+
+mod key_value;
+mod migration;
+mod row;
+mod sql;
+pub(crate) mod tables;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+pub use key_value::{Batch, Entry};
+pub use migration::Opening;
+pub(crate) use row::{Record, cell, column, record};
+pub use row::{Row, Value};
+pub use sql::Statement;
+use tables::{Index, Table};
+
+use super::context::{Flow, Stop};
+use super::{StoreConfig, StoreKind};
+use crate::error::{Error, Result};
+use crate::json;
+
+/// Rows to fetch. They go into [`super::Input::rows`] under `id`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Read {
+    /// Opaque.
+    pub id: String,
+    /// Where they come from. In JSON it stands beside `id`.
+    #[serde(flatten)]
+    pub source: Source,
+}
+
+/// A read sees every write that has committed. Except from SQL, a row is `{"key", "value"}`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Source {
+    /// The rows of a query.
+    Sql(Statement),
+    /// The entry under this key, or no row.
+    Get(String),
+    /// The first `limit` entries with `start <= key < end`, in order. Keys are ASCII.
+    Scan {
+        /// The lowest key.
+        start: String,
+        /// Above the highest key.
+        end: String,
+        /// The most entries.
+        limit: usize,
+    },
+    /// What [`super::Notice::Remember`] left in the host's memory under this key, or no row.
+    Recall(String),
+}
+
+/// One transaction.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Writes {
+    /// Run them in order. If a guard changes no row, roll back: that is a conflict.
+    Sql(Vec<Statement>),
+    /// For a key-value store.
+    Batch(Batch),
+}
+
+/// Rows in the order of an index, or of the table's key.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scan {
+    pub index: Option<&'static Index>,
+    /// The values of the first columns of that order.
+    pub prefix: Vec<Value>,
+    pub filters: Vec<Filter>,
+    pub after: Option<Cursor>,
+    pub limit: usize,
+}
+
+/// A condition on a column. The value must not depend on the time, since a read is known by it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) enum Filter {
+    Is(&'static str, Value),
+    /// For a column that is never null.
+    IsNot(&'static str, Value),
+    Below(&'static str, i64),
+}
+
+/// Where a scan goes on. Opaque.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cursor(Vec<Value>);
+
+pub(crate) struct Page<T> {
+    /// There may be fewer than the limit, or none, although more follow.
+    pub rows: Vec<T>,
+    pub next: Option<Cursor>,
+}
+
+/// Columns, and the most that they may add up to.
+pub(crate) type Bound = (&'static [&'static str], i64);
+
+#[derive(Debug)]
+struct Change {
+    table: &'static Table,
+    /// The key's columns, and those that are written.
+    row: Row,
+    kind: ChangeKind,
+}
+
+#[derive(Debug)]
+enum ChangeKind {
+    /// Holds if the row is absent, and so is the row `unless`.
+    Insert {
+        unless: Option<(&'static Table, Value)>,
+    },
+    Append,
+    Put,
+    /// Holds if these columns are unchanged.
+    Update(Row),
+    Delete(Row),
+    /// `row` has increments. Holds if the columns are unchanged, and the bound is kept.
+    Add {
+        unchanged: Row,
+        bound: Option<Bound>,
+    },
+}
+
+pub(crate) struct Store<'a> {
+    config: &'a StoreConfig,
+    fetched: BTreeMap<String, Vec<Row>>,
+    wanted: Vec<Read>,
+    changes: Vec<Change>,
+    /// Statements of a migration, which go before the changes.
+    script: Vec<Statement>,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(config: &'a StoreConfig, fetched: BTreeMap<String, Vec<Row>>) -> Self {
+        Self {
+            config,
+            fetched,
+            wanted: Vec::new(),
+            changes: Vec::new(),
+            script: Vec::new(),
+        }
+    }
+
+    pub fn is_sql(&self) -> bool {
+        self.config.kind != StoreKind::KeyValue
+    }
+
+    /// A read does not see this step's own changes.
+    pub fn get<T: Record>(&mut self, key: &[Value]) -> Flow<Option<T>> {
+        let row = match self.is_sql() {
+            true => self.get_by_sql(T::TABLE, T::COLUMNS, key)?,
+            false => self.get_by_key(T::TABLE, key)?,
+        };
+        Ok(row.as_ref().map(T::read).transpose()?)
+    }
+
+    pub fn scan<T: Record>(&mut self, scan: &Scan) -> Flow<Page<T>> {
+        let page = match self.is_sql() {
+            true => self.scan_by_sql(T::TABLE, T::COLUMNS, scan)?,
+            false => self.scan_by_key(T::TABLE, scan)?,
+        };
+        Ok(Page {
+            rows: page.rows.iter().map(T::read).collect::<Result<_>>()?,
+            next: page.next,
+        })
+    }
+
+    /// Every row of a scan, in one step. It is for the rows of one delegation, which are bounded.
+    pub fn all<T: Record>(
+        &mut self,
+        index: Option<&'static Index>,
+        prefix: &[Value],
+    ) -> Flow<Vec<T>> {
+        let mut scan = Scan {
+            index,
+            prefix: prefix.to_vec(),
+            limit: 5000,
+            ..Scan::default()
+        };
+        let mut rows = Vec::new();
+        loop {
+            let page = self.scan(&scan)?;
+            rows.extend(page.rows);
+            scan.after = page.next;
+            if scan.after.is_none() {
+                return Ok(rows);
+            }
+        }
+    }
+
+    /// A query that only SQL can answer, in both dialects. Each `?` takes the next parameter.
+    pub fn query(&mut self, name: &str, text: &str, parameters: Vec<Value>) -> Flow<Vec<Row>> {
+        if !self.is_sql() {
+            return Err(Error::invalid("this command needs a SQLite or PostgreSQL store").into());
+        }
+        let statement = Statement::new(self.config, name, text, parameters);
+        self.fetch_sql(statement).map(<[Row]>::to_vec)
+    }
+
+    /// What the host was told to remember, unless it has restarted since.
+    pub fn recall(&mut self, key: &str) -> Flow<Option<String>> {
+        let rows = self.fetch(format!("recall {key}"), Source::Recall(key.to_owned()))?;
+        Ok(rows.first().map(|row| column(row, "value")).transpose()?)
+    }
+
+    /// Conflicts if the row exists.
+    pub fn insert<T: Record>(&mut self, row: T) {
+        self.change(
+            T::TABLE,
+            row.into_row(),
+            ChangeKind::Insert { unless: None },
+        );
+    }
+
+    /// Conflicts also if `table`, whose key is one column, has the row `key`.
+    pub fn insert_unless<T: Record>(&mut self, row: T, table: &'static Table, key: Value) {
+        let unless = Some((table, key));
+        self.change(T::TABLE, row.into_row(), ChangeKind::Insert { unless });
+    }
+
+    /// Adds a row that an earlier change in the batch shows to be new, such as an audit line.
+    pub fn append<T: Record>(&mut self, row: T) {
+        self.change(T::TABLE, row.into_row(), ChangeKind::Append);
+    }
+
+    /// Writes a row over any that is there. It is for a table with no index.
+    pub fn put<T: Record>(&mut self, row: T) {
+        self.change(T::TABLE, row.into_row(), ChangeKind::Put);
+    }
+
+    /// `before` was read in this step. Conflicts if its `version` has changed since or, if it has
+    /// none, any of its columns.
+    pub fn update<T: Record>(&mut self, before: &T, after: T) {
+        self.update_row(T::TABLE, before.clone().into_row(), after.into_row());
+    }
+
+    fn update_row(&mut self, table: &'static Table, mut before: Row, mut after: Row) {
+        after.retain(|name, value| table.key.contains(&&**name) || cell(&before, name) != value);
+        let is_versioned = before.contains_key("version");
+        before.retain(|name, _| match is_versioned {
+            true => name == "version",
+            false => !table.key.contains(&&**name),
+        });
+        self.change(table, after, ChangeKind::Update(before));
+    }
+
+    /// `row` was read in this step. Conflicts if it has a `version`, and that has changed since.
+    pub fn delete<T: Record>(&mut self, row: &T) {
+        let (key, unchanged) = split_key(T::TABLE, row.clone().into_row());
+        self.change(T::TABLE, key, ChangeKind::Delete(unchanged));
+    }
+
+    /// Adds to totals of `row`, which was read in this step. In SQL, many of these commit at once
+    /// without a conflict, as long as each finds the `version` unchanged and, before its own
+    /// increments, the `bound` kept.
+    pub fn add<T: Record>(&mut self, row: &T, increments: &[(&str, i64)], bound: Option<Bound>) {
+        let (mut key, unchanged) = split_key(T::TABLE, row.clone().into_row());
+        key.extend((increments.iter()).map(|&(name, by)| (name.to_owned(), by.into())));
+        self.change(T::TABLE, key, ChangeKind::Add { unchanged, bound });
+    }
+
+    fn change(&mut self, table: &'static Table, row: Row, kind: ChangeKind) {
+        self.changes.push(Change { table, row, kind });
+    }
+
+    fn fetch(&mut self, id: String, source: Source) -> Flow<&[Row]> {
+        if let Some(rows) = self.fetched.get(&id) {
+            return Ok(rows);
+        }
+        if self.wanted.iter().all(|read| read.id != id) {
+            self.wanted.push(Read { id, source });
+        }
+        Err(Stop::Read)
+    }
+
+    fn fetch_sql(&mut self, statement: Statement) -> Flow<&[Row]> {
+        let id = format!("{} {}", statement.name, json::write(&statement.parameters));
+        self.fetch(id, Source::Sql(statement))
+    }
+
+    pub fn into_reads(self) -> Vec<Read> {
+        self.wanted
+    }
+
+    pub fn into_writes(mut self) -> Option<Writes> {
+        if self.changes.is_empty() && self.script.is_empty() {
+            return None;
+        }
+        // Last, so that the one contended row is locked briefly, and always in the same order.
+        let is_total = |change: &Change| matches!(change.kind, ChangeKind::Add { .. });
+        let totals: Vec<_> = self.changes.extract_if(.., |it| is_total(it)).collect();
+        self.changes.extend(totals);
+        Some(match self.is_sql() {
+            true => Writes::Sql(self.into_statements()),
+            false => Writes::Batch(self.into_batch()),
+        })
+    }
+}
+
+/// A row's key, and its `version` if it has one.
+fn split_key(table: &Table, mut row: Row) -> (Row, Row) {
+    let version = Row::from_iter(row.remove_entry("version"));
+    row.retain(|name, _| table.key.contains(&&**name));
+    (row, version)
+}
+
+impl Scan {
+    fn order(&self, table: &Table) -> &'static [&'static str] {
+        self.index.map_or(table.key, |index| index.columns)
+    }
+}
+
+fn values_of(row: &Row, columns: &[&str]) -> Vec<Value> {
+    (columns.iter().map(|name| cell(row, name).clone())).collect()
+}

@@ -1,0 +1,146 @@
+-- The schema, in both dialects. `tables.rs` describes each table, and must say the same.
+
+CREATE TABLE IF NOT EXISTS holdback_meta (
+    name TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);
+
+-- The delegator's side.
+
+CREATE TABLE IF NOT EXISTS holdback_budgets (
+    name TEXT PRIMARY KEY,
+    version BIGINT NOT NULL,
+    currency TEXT NOT NULL,
+    limit_amount BIGINT NOT NULL,
+    held BIGINT NOT NULL,
+    spent BIGINT NOT NULL,
+    written_off BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS holdback_journal (
+    id TEXT PRIMARY KEY,
+    at BIGINT NOT NULL,
+    event TEXT NOT NULL,
+    delegation TEXT,
+    budget TEXT,
+    currency TEXT NOT NULL,
+    held BIGINT NOT NULL,
+    spent BIGINT NOT NULL,
+    written_off BIGINT NOT NULL,
+    limit_amount BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS holdback_delegations (
+    id TEXT PRIMARY KEY,
+    version BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    protocol TEXT NOT NULL,
+    delegator TEXT NOT NULL,
+    supplier TEXT NOT NULL,
+    business_key TEXT,
+    budget TEXT,
+    currency TEXT NOT NULL,
+    amount BIGINT NOT NULL,
+    opened_at BIGINT NOT NULL,
+    task TEXT NOT NULL,
+    task_id TEXT,
+    obligation TEXT NOT NULL,
+    authority TEXT NOT NULL,
+    reason TEXT,
+    disputed INTEGER NOT NULL,
+    held BIGINT NOT NULL,
+    spent BIGINT NOT NULL,
+    written_off BIGINT NOT NULL,
+    released BIGINT NOT NULL,
+    last_error TEXT,
+    due_at BIGINT,
+    urgent INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_due
+ON holdback_delegations (delegator, urgent, due_at, id) WHERE due_at IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_open
+ON holdback_delegations (opened_at, id) WHERE reason IS NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_task
+ON holdback_delegations (task_id, id) WHERE task_id IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS holdback_keys (
+    delegator TEXT NOT NULL,
+    business_key TEXT NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (delegator, business_key)
+);
+
+CREATE TABLE IF NOT EXISTS holdback_requests (
+    id TEXT PRIMARY KEY,
+    request TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS holdback_results (
+    id TEXT PRIMARY KEY,
+    result TEXT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS holdback_records (
+    id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    line TEXT NOT NULL,
+    PRIMARY KEY (id, seq)
+);
+
+CREATE TABLE IF NOT EXISTS holdback_barred_suppliers (
+    supplier TEXT PRIMARY KEY,
+    revoked_at BIGINT NOT NULL
+);
+
+-- The supplier's side.
+
+CREATE TABLE IF NOT EXISTS holdback_ledger_identity (
+    only_row INTEGER PRIMARY KEY CHECK (only_row = 1),
+    ledger TEXT NOT NULL,
+    purged_through BIGINT
+);
+
+CREATE TABLE IF NOT EXISTS holdback_ledgers (
+    delegator TEXT NOT NULL,
+    id TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    task_id TEXT,
+    phase TEXT NOT NULL,
+    fenced INTEGER NOT NULL,
+    finished INTEGER NOT NULL,
+    attention INTEGER NOT NULL,
+    opened_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
+    last_error TEXT,
+    due_at BIGINT,
+    PRIMARY KEY (delegator, id)
+);
+
+CREATE UNIQUE INDEX IF NOT EXISTS holdback_ledgers_task ON holdback_ledgers (task_id);
+
+CREATE INDEX IF NOT EXISTS holdback_ledgers_due
+ON holdback_ledgers (due_at, delegator, id) WHERE due_at IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS holdback_effects (
+    delegator TEXT NOT NULL,
+    id TEXT NOT NULL,
+    effect_key TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    arguments TEXT NOT NULL,
+    result TEXT,
+    PRIMARY KEY (delegator, id, effect_key)
+);
+
+CREATE INDEX IF NOT EXISTS holdback_effects_key ON holdback_effects (effect_key);
+
+CREATE TABLE IF NOT EXISTS holdback_ledger_records (
+    delegator TEXT NOT NULL,
+    id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    line TEXT NOT NULL,
+    PRIMARY KEY (delegator, id, seq)
+);

@@ -1,0 +1,301 @@
+//! Reads and changes as SQL, for SQLite and PostgreSQL. Every value is a parameter.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+
+use super::tables::{BARRED_SUPPLIERS, Covers, Table};
+use super::{Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Store, Value, cell, values_of};
+use crate::blob;
+use crate::engine::context::Flow;
+use crate::engine::{StoreConfig, StoreKind};
+
+/// One SQL statement.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Statement {
+    /// What it does, and a digest: equal names have equal `sql`. A name that begins with `get_`
+    /// reads one row by its key.
+    pub name: String,
+    /// In the store's dialect.
+    pub sql: String,
+    /// In order.
+    pub parameters: Vec<Value>,
+    /// If it changes no row, the transaction must be rolled back.
+    pub guard: bool,
+}
+
+impl Statement {
+    /// `text` has a `?` for each parameter, and nowhere else.
+    pub(super) fn new(
+        config: &StoreConfig,
+        name: &str,
+        text: &str,
+        parameters: Vec<Value>,
+    ) -> Self {
+        let default = (config.kind == StoreKind::Postgres).then_some("$");
+        let mut sql = String::new();
+        for (number, part) in text.split('?').enumerate() {
+            match config.parameter_prefix.as_deref().or(default) {
+                _ if number == 0 => {}
+                Some(prefix) => drop(write!(sql, "{prefix}{number}")),
+                None => sql.push('?'),
+            }
+            sql.push_str(part);
+        }
+        Self {
+            name: format!("{name}_{}", hex::encode(blob::digest::<4>(text))),
+            sql,
+            parameters,
+            guard: false,
+        }
+    }
+
+    pub(super) fn guarding(self, guard: bool) -> Self {
+        Self { guard, ..self }
+    }
+}
+
+/// A list of clauses, and their parameters in the same order.
+#[derive(Default)]
+struct Clauses {
+    texts: Vec<String>,
+    parameters: Vec<Value>,
+}
+
+impl Clauses {
+    fn push(&mut self, text: String, parameters: impl IntoIterator<Item = Value>) {
+        self.texts.push(text);
+        self.parameters.extend(parameters);
+    }
+
+    fn equal(&mut self, column: &str, value: Value) {
+        match value {
+            Value::Null => self.push(format!("{column} IS NULL"), None),
+            value => self.push(format!("{column} = ?"), Some(value)),
+        }
+    }
+
+    fn all_equal<'c>(columns: impl IntoIterator<Item = &'c &'c str>, values: Vec<Value>) -> Self {
+        let mut clauses = Self::default();
+        for (column, value) in columns.into_iter().zip(values) {
+            clauses.equal(column, value);
+        }
+        clauses
+    }
+
+    fn where_clause(&self) -> String {
+        match self.texts.is_empty() {
+            true => String::new(),
+            false => format!(" WHERE {}", self.texts.join(" AND ")),
+        }
+    }
+}
+
+fn marks(count: usize) -> String {
+    vec!["?"; count].join(", ")
+}
+
+impl Store<'_> {
+    pub(super) fn get_by_sql(
+        &mut self,
+        table: &Table,
+        columns: &[&str],
+        key: &[Value],
+    ) -> Flow<Option<Row>> {
+        let conditions = Clauses::all_equal(table.key, key.to_vec());
+        let text = select(table, columns, &conditions);
+        let statement = self.statement("get", table, &text, conditions.parameters);
+        Ok(self.fetch_sql(statement)?.first().cloned())
+    }
+
+    pub(super) fn scan_by_sql(
+        &mut self,
+        table: &Table,
+        columns: &[&str],
+        scan: &Scan,
+    ) -> Flow<Page<Row>> {
+        let order = scan.order(table);
+        let rest = order.get(scan.prefix.len()..).unwrap_or_default();
+        let mut conditions = Clauses::all_equal(order, scan.prefix.clone());
+        match scan.index.map(|index| index.covers) {
+            Some(Covers::Null(column)) => conditions.equal(column, Value::Null),
+            Some(Covers::NotNull(column)) => conditions.push(format!("{column} IS NOT NULL"), None),
+            Some(Covers::All) | None => {}
+        }
+        for filter in &scan.filters {
+            match filter.clone() {
+                Filter::Is(column, value) => conditions.equal(column, value),
+                Filter::IsNot(column, value) => conditions.push(format!("{column} <> ?"), [value]),
+                Filter::Below(column, end) => {
+                    conditions.push(format!("{column} < ?"), [end.into()])
+                }
+            }
+        }
+        if let Some(Cursor(after)) = &scan.after {
+            let text = format!("({}) > ({})", rest.join(", "), marks(after.len()));
+            conditions.push(text, after.clone());
+        }
+        let mut selected = columns.to_vec();
+        selected.extend(rest.iter().filter(|column| !columns.contains(column)));
+        let text = format!(
+            "{} ORDER BY {} LIMIT {}",
+            select(table, &selected, &conditions),
+            order.join(", "),
+            scan.limit
+        );
+        let statement = self.statement("scan", table, &text, conditions.parameters);
+        let rows = self.fetch_sql(statement)?.to_vec();
+        let last = rows.last().filter(|_| rows.len() >= scan.limit);
+        let next = last.map(|row| Cursor(values_of(row, rest)));
+        Ok(Page { rows, next })
+    }
+
+    pub(super) fn into_statements(mut self) -> Vec<Statement> {
+        let mut statements = std::mem::take(&mut self.script);
+        let changes = std::mem::take(&mut self.changes);
+        if self.config.kind == StoreKind::Postgres {
+            statements.extend(changes.iter().filter_map(|change| self.lock_for(change)));
+        }
+        statements.extend(changes.into_iter().map(|change| self.write(change)));
+        statements
+    }
+
+    /// At READ COMMITTED, "this row is absent" holds only until someone inserts it. So a delegation
+    /// could open unseen beside the barring of its supplier, unless the two take turns.
+    fn lock_for(&self, change: &Change) -> Option<Statement> {
+        let (mode, key) = match &change.kind {
+            ChangeKind::Insert {
+                unless: Some((_, key)),
+            } => ("_shared", key),
+            _ if change.table.name == BARRED_SUPPLIERS.name => ("", cell(&change.row, "supplier")),
+            _ => return None,
+        };
+        let text = format!(
+            "SELECT CAST(pg_advisory_xact_lock{mode}(hashtext('holdback_supplier'), hashtext(?)) AS TEXT)"
+        );
+        Some(Statement::new(
+            self.config,
+            "lock",
+            &text,
+            vec![key.clone()],
+        ))
+    }
+
+    fn write(&self, Change { table, row, kind }: Change) -> Statement {
+        let on_conflict = format!(" ON CONFLICT ({}) DO", table.key.join(", "));
+        match kind {
+            ChangeKind::Append => self.insert_by_sql(table, row, None, ""),
+            ChangeKind::Insert { unless } => self
+                .insert_by_sql(table, row, unless, &(on_conflict + " NOTHING"))
+                .guarding(true),
+            ChangeKind::Put => {
+                let others = row
+                    .keys()
+                    .filter(|name| !table.key.contains(&name.as_str()));
+                let sets: Vec<_> = others.map(|it| format!("{it} = excluded.{it}")).collect();
+                let ending = format!("{on_conflict} UPDATE SET {}", sets.join(", "));
+                self.insert_by_sql(table, row, None, &ending)
+            }
+            ChangeKind::Update(unchanged) => {
+                let (conditions, mut changed) = conditions_of(table, row, unchanged);
+                let mut sets = Clauses::default();
+                while let Some((name, value)) = changed.pop_first() {
+                    sets.push(format!("{name} = ?"), [value]);
+                }
+                self.update_by_sql(table, sets, conditions)
+            }
+            ChangeKind::Add { unchanged, bound } => {
+                let (mut conditions, increments) = conditions_of(table, row, unchanged);
+                if let Some((totals, at_most)) = bound {
+                    conditions.push(format!("{} <= ?", totals.join(" + ")), [at_most.into()]);
+                }
+                let mut sets = Clauses::default();
+                for (name, by) in increments {
+                    sets.push(format!("{name} = {name} + ?"), [by]);
+                }
+                self.update_by_sql(table, sets, conditions)
+            }
+            ChangeKind::Delete(unchanged) => {
+                let guard = !unchanged.is_empty();
+                let (conditions, _) = conditions_of(table, row, unchanged);
+                let text = format!(
+                    "DELETE FROM holdback_{}{}",
+                    table.name,
+                    conditions.where_clause()
+                );
+                (self.statement("delete", table, &text, conditions.parameters)).guarding(guard)
+            }
+        }
+    }
+
+    fn insert_by_sql(
+        &self,
+        table: &Table,
+        row: Row,
+        unless: Option<(&Table, Value)>,
+        ending: &str,
+    ) -> Statement {
+        let (names, mut parameters): (Vec<_>, Vec<_>) = row.into_iter().unzip();
+        let marks = marks(names.len());
+        let source = match unless {
+            None => format!("VALUES ({marks})"),
+            Some((other, key)) => {
+                let found = Clauses::all_equal(other.key, vec![key]);
+                let text = select(other, &["1"], &found);
+                parameters.extend(found.parameters);
+                format!("SELECT {marks} WHERE NOT EXISTS ({text})")
+            }
+        };
+        let names = names.join(", ");
+        let text = format!(
+            "INSERT INTO holdback_{} ({names}) {source}{ending}",
+            table.name
+        );
+        self.statement("insert", table, &text, parameters)
+    }
+
+    fn update_by_sql(&self, table: &Table, mut sets: Clauses, conditions: Clauses) -> Statement {
+        // A change that changes nothing still checks that the row is as it was read.
+        if let (true, Some(column)) = (sets.texts.is_empty(), table.key.first()) {
+            sets.push(format!("{column} = {column}"), None);
+        }
+        let text = format!(
+            "UPDATE holdback_{} SET {}{}",
+            table.name,
+            sets.texts.join(", "),
+            conditions.where_clause()
+        );
+        sets.parameters.extend(conditions.parameters);
+        (self.statement("update", table, &text, sets.parameters)).guarding(true)
+    }
+
+    fn statement(
+        &self,
+        verb: &str,
+        table: &Table,
+        text: &str,
+        parameters: Vec<Value>,
+    ) -> Statement {
+        Statement::new(
+            self.config,
+            &format!("{verb}_{}", table.name),
+            text,
+            parameters,
+        )
+    }
+}
+
+fn select(table: &Table, columns: &[&str], conditions: &Clauses) -> String {
+    let (columns, conditions) = (columns.join(", "), conditions.where_clause());
+    format!("SELECT {columns} FROM holdback_{}{conditions}", table.name)
+}
+
+/// The conditions that find the row as it was read, and the columns of `row` that are not its key.
+fn conditions_of(table: &Table, mut row: Row, unchanged: Row) -> (Clauses, Row) {
+    let key = (table.key.iter()).map(|column| row.remove(*column).unwrap_or_default());
+    let mut conditions = Clauses::all_equal(table.key, key.collect());
+    for (column, value) in unchanged {
+        conditions.equal(&column, value);
+    }
+    (conditions, row)
+}

@@ -1,0 +1,281 @@
+//! What is stored, on any kind of store. `schema.sql` says the same in SQL.
+//!
+//! Only a `state` decides anything. The columns beside it are copies of its view, for queries.
+
+use super::row::{Row, Value, cell, record};
+use crate::clock::Millis;
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    /// In SQL, `holdback_` stands before it.
+    pub name: &'static str,
+    pub key: &'static [&'static str],
+    pub indexes: &'static [&'static Index],
+}
+
+#[derive(Debug)]
+pub(crate) struct Index {
+    pub name: &'static str,
+    /// They end with the table's key, so that every row has a place of its own.
+    pub columns: &'static [&'static str],
+    pub covers: Covers,
+}
+
+/// Which rows an index has.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Covers {
+    All,
+    Null(&'static str),
+    NotNull(&'static str),
+}
+
+impl Index {
+    pub fn has(&self, row: &Row) -> bool {
+        match self.covers {
+            Covers::All => true,
+            Covers::Null(column) => *cell(row, column) == Value::Null,
+            Covers::NotNull(column) => *cell(row, column) != Value::Null,
+        }
+    }
+}
+
+const fn table(name: &'static str, key: &'static [&'static str]) -> Table {
+    let indexes = &[];
+    Table { name, key, indexes }
+}
+
+pub(crate) const META: Table = table("meta", &["name"]);
+
+record! {
+    Meta in META {
+        name: String,
+        value: String,
+    }
+}
+
+// The buyer's side.
+
+pub(crate) const DELEGATIONS: Table = Table {
+    indexes: &[&DUE_DELEGATIONS, &OPEN_DELEGATIONS, &DELEGATIONS_BY_TASK],
+    ..table("delegations", &["id"])
+};
+
+pub(crate) const DUE_DELEGATIONS: Index = Index {
+    name: "delegations_due",
+    columns: &["delegator", "urgent", "due_at", "id"],
+    covers: Covers::NotNull("due_at"),
+};
+
+pub(crate) const OPEN_DELEGATIONS: Index = Index {
+    name: "delegations_open",
+    columns: &["opened_at", "id"],
+    covers: Covers::Null("reason"),
+};
+
+pub(crate) const DELEGATIONS_BY_TASK: Index = Index {
+    name: "delegations_task",
+    columns: &["task_id", "id"],
+    covers: Covers::NotNull("task_id"),
+};
+
+record! {
+    Delegation in DELEGATIONS {
+        id: String,
+        /// Counts the saves. A save holds only if nobody else has saved since the load.
+        version: u64,
+        state: String,
+        protocol: String,
+        delegator: String,
+        supplier: String,
+        business_key: Option<String>,
+        budget: Option<String>,
+        currency: String,
+        amount: u64,
+        opened_at: Millis,
+        task: String,
+        task_id: Option<String>,
+        obligation: String,
+        authority: String,
+        reason: Option<String>,
+        disputed: bool,
+        held: u64,
+        spent: u64,
+        written_off: u64,
+        released: u64,
+        last_error: Option<String>,
+        due_at: Option<Millis>,
+        /// What is due stops or undoes, and so goes first.
+        urgent: bool,
+    }
+}
+
+pub(crate) const BUSINESS_KEYS: Table = table("keys", &["delegator", "business_key"]);
+
+record! {
+    /// The delegation that a business key names now.
+    BusinessKey in BUSINESS_KEYS {
+        delegator: String,
+        business_key: String,
+        id: String,
+    }
+}
+
+pub(crate) const REQUESTS: Table = table("requests", &["id"]);
+
+record! {
+    /// Apart from the state, so that a step does not rewrite it.
+    StoredRequest in REQUESTS {
+        id: String,
+        request: String,
+    }
+}
+
+pub(crate) const RESULTS: Table = table("results", &["id"]);
+
+record! {
+    /// The peer's latest whole task or answer.
+    StoredResult in RESULTS {
+        id: String,
+        result: String,
+    }
+}
+
+pub(crate) const AUDIT_LINES: Table = table("records", &["id", "seq"]);
+
+record! {
+    AuditLine in AUDIT_LINES {
+        id: String,
+        seq: u64,
+        line: String,
+    }
+}
+
+pub(crate) const BARRED_SUPPLIERS: Table = table("barred_suppliers", &["supplier"]);
+
+record! {
+    /// A supplier whose identity is revoked.
+    BarredSupplier in BARRED_SUPPLIERS {
+        supplier: String,
+        revoked_at: Millis,
+    }
+}
+
+pub(crate) const BUDGETS: Table = table("budgets", &["name"]);
+
+record! {
+    Budget in BUDGETS {
+        name: String,
+        /// Counts the changes to its terms, and not those to its totals.
+        version: u64,
+        currency: String,
+        limit_amount: u64,
+        held: u64,
+        spent: u64,
+        written_off: u64,
+    }
+}
+
+pub(crate) const JOURNAL: Table = table("journal", &["id"]);
+
+record! {
+    /// One movement of money, or one change to a budget. Entries are only ever added, and every
+    /// balance is the sum of its entries.
+    JournalEntry in JOURNAL {
+        /// `delegation:<id>:<version>` or `budget:<name>:<version>`.
+        id: String,
+        at: Millis,
+        /// `hold`, `close`, `limit`, or `opening` for a balance that a migration carried over.
+        event: String,
+        delegation: Option<String>,
+        budget: Option<String>,
+        currency: String,
+        held: i64,
+        spent: i64,
+        written_off: i64,
+        limit_amount: Option<u64>,
+    }
+}
+
+// The supplier's side.
+
+pub(crate) const LEDGER_IDENTITY: Table = table("ledger_identity", &["only_row"]);
+
+record! {
+    /// Which store this is, to the buyers that address work to it.
+    LedgerIdentity in LEDGER_IDENTITY {
+        /// Always 1.
+        only_row: u64,
+        ledger: String,
+        purged_through: Option<Millis>,
+    }
+}
+
+pub(crate) const LEDGERS: Table = Table {
+    indexes: &[&DUE_LEDGERS, &LEDGERS_BY_TASK],
+    ..table("ledgers", &["delegator", "id"])
+};
+
+pub(crate) const DUE_LEDGERS: Index = Index {
+    name: "ledgers_due",
+    columns: &["due_at", "delegator", "id"],
+    covers: Covers::NotNull("due_at"),
+};
+
+/// In SQL it is unique.
+pub(crate) const LEDGERS_BY_TASK: Index = Index {
+    name: "ledgers_task",
+    columns: &["task_id", "delegator", "id"],
+    covers: Covers::NotNull("task_id"),
+};
+
+record! {
+    LedgerRow in LEDGERS {
+        delegator: String,
+        id: String,
+        version: u64,
+        state: String,
+        task_id: Option<String>,
+        phase: String,
+        fenced: bool,
+        finished: bool,
+        attention: bool,
+        opened_at: Millis,
+        updated_at: Millis,
+        last_error: Option<String>,
+        due_at: Option<Millis>,
+    }
+}
+
+pub(crate) const EFFECTS: Table = Table {
+    indexes: &[&EFFECTS_BY_KEY],
+    ..table("effects", &["delegator", "id", "effect_key"])
+};
+
+pub(crate) const EFFECTS_BY_KEY: Index = Index {
+    name: "effects_key",
+    columns: &["effect_key", "delegator", "id"],
+    covers: Covers::All,
+};
+
+record! {
+    /// What an effect's undo needs: its arguments and, if its commit was reported, its result.
+    StoredEffect in EFFECTS {
+        delegator: String,
+        id: String,
+        effect_key: String,
+        kind: String,
+        arguments: String,
+        result: Option<String>,
+    }
+}
+
+pub(crate) const LEDGER_AUDIT_LINES: Table = table("ledger_records", &["delegator", "id", "seq"]);
+
+record! {
+    LedgerAuditLine in LEDGER_AUDIT_LINES {
+        delegator: String,
+        id: String,
+        seq: u64,
+        line: String,
+    }
+}
