@@ -7,6 +7,7 @@ mod a2a_captures;
 mod admission;
 mod bad_input;
 mod diagram;
+mod engine;
 mod evidence;
 mod gate;
 mod ledger;

@@ -3,6 +3,7 @@
 pub mod a2a;
 pub mod driver;
 pub mod gate;
+pub mod host;
 pub mod keys;
 pub mod ledger;
 pub mod readers;
