@@ -29,6 +29,8 @@ class Erp(ThreadingHTTPServer):
         self.open = {}
         # Called with each item, to keep its order in flight.
         self.in_flight = lambda item: None
+        # Called for each post to /pause, which is answered when it returns.
+        self.paused = lambda: None
         self._lock = threading.Lock()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -36,9 +38,11 @@ class Erp(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def take(self, event, key, item):
+    def take(self, event, key=None, item=None):
         if event == "place":
             self.in_flight(item)
+        elif event == "pause":
+            self.paused()
         with self._lock:
             if event == "place":
                 self.open[key] = item

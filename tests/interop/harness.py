@@ -123,19 +123,21 @@ class Peer:
 
 
 class Buyer(Peer):
-    def __init__(self, language, store, worker=True, log=None):
-        super().__init__(language, log, role="buyer", store=str(store), worker=worker)
+    def __init__(self, language, store, worker=True, log=None, **more):
+        super().__init__(language, log, role="buyer", store=str(store), worker=worker, **more)
 
 
 class Supplier(Peer):
     """The socket stays here, so a supplier that is started again has the same address."""
 
-    def __init__(self, language, store, key, erp, streaming=True, lease_ms=600_000, log=None):
+    def __init__(
+        self, language, store, key, erp, streaming=True, lease_ms=600_000, log=None, **more
+    ):
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/"
         served = {"fd": self._listener.fileno(), "url": self.url, "streaming": streaming}
         ledger = {"store": str(store), "key": str(key), "erp": erp.url, "lease_ms": lease_ms}
-        super().__init__(language, log, role="supplier", **served, **ledger)
+        super().__init__(language, log, role="supplier", **served, **ledger, **more)
 
     def __exit__(self, *_):
         self.kill()
