@@ -48,7 +48,10 @@ class Refused(Exception):
 
 
 class Peer:
-    """A process that can be killed and started again. Its standard error goes to `log`."""
+    """A process that can be killed and started again. Its standard error goes to `log`.
+
+    `language` may also be the command line of any other program that speaks as the peers do.
+    """
 
     def __init__(self, language, log=None, **config):
         self.language, self._config, self._log = language, config, log
@@ -63,11 +66,12 @@ class Peer:
         self.kill()
 
     def start(self):
+        command_line = self.language if isinstance(self.language, list) else program(self.language)
         with self._lock:
             self._ready = Future()
             self._pending = {0: self._ready}
             self._process = subprocess.Popen(
-                [*program(self.language), json.dumps(self._config)],
+                [*command_line, json.dumps(self._config)],
                 cwd=ROOT / "sdk/js",
                 pass_fds=[self._config["fd"]] if "fd" in self._config else [],
                 stdin=subprocess.PIPE,
