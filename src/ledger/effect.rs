@@ -51,10 +51,11 @@ impl FromStr for EffectKey {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Effect {
     pub key: EffectKey,
     pub kind: String,
+    /// A digest: the arguments themselves are stored beside the ledger.
     pub arguments: [u8; 16],
     pub idempotent: bool,
     pub verifiable: bool,
@@ -68,20 +69,48 @@ pub(crate) struct Effect {
     pub undo: Option<Undo>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+blob::record!(Effect {
+    2: key,
+    4: kind,
+    6: arguments,
+    8: idempotent,
+    10: verifiable,
+    12: begun_at,
+    14: attempts,
+    16: doubts,
+    18: commit,
+    20: reported_at,
+    22: undo
+});
+
+/// An attempt that may still land.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Doubt {
     /// Absent for several attempts, merged.
     pub attempt: Option<u32>,
+    /// When the attempt began, on the clock of the process that made it.
+    pub begun_at: Millis,
+    pub lease: Millis,
+    /// On the latest caller's clock.
     pub lease_ends_at: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+blob::record!(Doubt {
+    2: attempt,
+    4: begun_at,
+    6: lease,
+    8: lease_ends_at
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Commit {
     pub attempt: u32,
     pub at: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+blob::record!(Commit { 2: attempt, 4: at });
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Undo {
     pub stage: Stage,
     pub retry: Retry,
@@ -93,6 +122,17 @@ pub(crate) struct Undo {
     pub compensated_at: Option<Millis>,
     pub verified_at: Option<Millis>,
 }
+
+blob::record!(Undo {
+    2: stage,
+    4: retry,
+    6: stale_through,
+    8: is_failing,
+    10: fee,
+    12: started_at,
+    14: compensated_at,
+    16: verified_at
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Stage {
@@ -153,20 +193,42 @@ impl Effect {
         self.lease_ends_at().max(self.reported_at)
     }
 
-    pub fn start_attempt(&mut self, lease_ends_at: Millis) -> u32 {
+    /// Gives the attempt's number.
+    pub fn start_attempt(&mut self, now: Millis, lease: Millis) -> u32 {
         if self.doubts.len() >= DOUBTS_KEPT {
             let oldest = self.doubts.remove(0);
             if let Some(next) = self.doubts.first_mut() {
-                next.attempt = None;
-                next.lease_ends_at = next.lease_ends_at.max(oldest.lease_ends_at);
+                next.absorb(oldest);
             }
         }
         self.attempts = self.attempts.saturating_add(1);
         self.doubts.push(Doubt {
             attempt: Some(self.attempts),
-            lease_ends_at,
+            begun_at: now,
+            lease,
+            lease_ends_at: now + lease,
         });
         self.attempts
+    }
+}
+
+impl Doubt {
+    /// A clock that is before the attempt's start disagrees with the one that began it, and nobody
+    /// knows which is right. Each then waits out a whole lease in its own time.
+    pub fn set_clock(&mut self, now: Millis) {
+        self.lease_ends_at = if now < self.begun_at {
+            self.lease_ends_at.min(now + self.lease)
+        } else {
+            self.begun_at + self.lease
+        };
+    }
+
+    fn absorb(&mut self, other: Self) {
+        let ends_at = (self.begun_at + self.lease).max(other.begun_at + other.lease);
+        self.attempt = None;
+        self.lease = self.lease.max(other.lease);
+        self.begun_at = ends_at - self.lease;
+        self.lease_ends_at = self.lease_ends_at.max(other.lease_ends_at);
     }
 }
 

@@ -13,6 +13,7 @@ pub fn facts(state: &str) -> Result<String> {
     ledger.trail = Trail::default();
     ledger.last_error = None;
     ledger.fenced_at = ledger.fenced_at.and(Some(0));
+    ledger.completed_at = ledger.completed_at.and(Some(0));
     ledger.stop = ledger.stop.and(Some(Retry::default()));
     if ledger.currency.is_none() {
         ledger.opened_at = 0;

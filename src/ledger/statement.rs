@@ -4,17 +4,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::effect::{Effect, Standing};
+use super::event::Event;
 use super::state::Ledger;
-use super::ticket::Ticket;
-use super::turn::Turn;
+use super::transition::Transition;
 use super::undo::FIRST_WAIT;
 use crate::clock::{Millis, SECOND};
 use crate::error::Result;
 use crate::evidence::receipt::{self, Outcome, Status};
 use crate::evidence::{self, Jws, Key, Type};
-use crate::json::Object;
-use crate::limits;
 use crate::retry::{LONGEST_WAIT, Retry};
+use crate::{blob, limits};
+
+/// Step Functions passes on at most 256 KiB. This leaves room for the signature, and for what wraps it.
+const SIGNING_INPUT_BYTES: usize = 240 * 1024;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Statement {
@@ -23,20 +25,67 @@ pub(crate) enum Statement {
 }
 
 /// What the claims depend on, besides the effects.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Draft {
-    issuer: String,
-    key: Key,
-    task: Option<String>,
+    pub issuer: String,
+    pub key: Key,
+    pub task: Option<String>,
     pub at: Millis,
     pub retry: Retry,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+blob::record!(Draft {
+    2: issuer,
+    4: key,
+    6: task,
+    8: at,
+    10: retry
+});
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Signed {
     pub seq: u64,
     pub outcome: Outcome,
     pub jws: String,
+}
+
+blob::record!(Signed {
+    2: seq,
+    4: outcome,
+    6: jws
+});
+
+#[derive(Serialize)]
+struct Claims<'a> {
+    iss: &'a str,
+    aud: &'a str,
+    sub: &'a str,
+    iat: u64,
+    seq: u64,
+    outcome: Outcome,
+    #[serde(flatten)]
+    history: Option<History<'a>>,
+    effects: Vec<receipt::Effect>,
+}
+
+/// What only the store that the work was addressed to can say.
+#[derive(Serialize)]
+struct History<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fee: Option<u64>,
+    fenced_at: Option<Millis>,
+    quiet_at: Option<Millis>,
+}
+
+impl Statement {
+    pub(super) fn retry(&mut self) -> Option<&mut Retry> {
+        match self {
+            Self::Drafted(draft) => Some(&mut draft.retry),
+            Self::Signed(_) => None,
+        }
+    }
 }
 
 impl Ledger {
@@ -60,10 +109,10 @@ impl Ledger {
 
     /// `unknown` ranks lowest, so that the right store's receipt always overrides it.
     fn next_receipt(&self) -> (u64, Outcome, Vec<receipt::Effect>) {
-        if self.astray {
+        if self.history_lost {
             return (0, Outcome::Unknown, Vec::new());
         }
-        let effects: Vec<_> = self.effects.iter().map(Effect::as_stated).collect();
+        let effects: Vec<_> = self.effects.iter().map(Effect::stated).collect();
         (
             self.last_seq.saturating_add(1),
             Outcome::of(&effects),
@@ -71,38 +120,44 @@ impl Ledger {
         )
     }
 
-    fn signing_input(&self, draft: &Draft) -> String {
+    /// What the supplier keeps in all. A sum that JSON cannot keep exact is an error.
+    pub(super) fn fees(&self) -> Result<u64> {
+        let mut fees = self.effects.iter().filter_map(|it| Some(it.undo?.fee));
+        let sum = fees.try_fold(0, u64::checked_add);
+        limits::integer("the sum of the fees", sum.unwrap_or(u64::MAX))
+    }
+
+    fn signing_input(&self, draft: &Draft) -> Result<String> {
         let (seq, outcome, effects) = self.next_receipt();
-        let mut claims = Object::new()
-            .with("iss", &draft.issuer)
-            .with("aud", &self.delegator)
-            .with("sub", &self.id)
-            .with("iat", draft.at / SECOND)
-            .with("seq", seq)
-            .with("outcome", outcome);
-        if !self.astray {
-            let fees = self
-                .effects
-                .iter()
-                .filter_map(|effect| Some(effect.undo?.fee));
-            let fee = fees.fold(0, u64::saturating_add).min(limits::INTEGER);
-            let quiet_at = self
-                .effects
-                .iter()
-                .map(Effect::quiet_at)
-                .fold(self.fenced_at, Option::max);
-            claims = claims
-                .with("task", &draft.task)
-                .with("fee", Some(fee).filter(|fee| *fee > 0))
-                .with("fenced_at", self.fenced_at)
-                .with("quiet_at", quiet_at);
+        let quiet_at = self.effects.iter().map(Effect::quiet_at);
+        let history = History {
+            task: draft.task.as_deref(),
+            fee: Some(self.fees()?).filter(|fee| *fee > 0),
+            fenced_at: self.fenced_at,
+            quiet_at: quiet_at.fold(self.fenced_at, Option::max),
+        };
+        let mut claims = Claims {
+            iss: &draft.issuer,
+            aud: &self.delegator,
+            sub: &self.id,
+            iat: draft.at / SECOND,
+            seq,
+            outcome,
+            history: (!self.history_lost).then_some(history),
+            effects,
+        };
+        let whole = evidence::signing_input(Type::Receipt, &draft.key, &claims);
+        if whole.len() <= SIGNING_INPUT_BYTES {
+            return Ok(whole);
         }
-        evidence::signing_input(Type::Receipt, &draft.key, &claims.with("effects", effects))
+        // The times are optional, and the audit trail has them. Without them the most effects fit.
+        claims.effects = self.effects.iter().map(Effect::stated_briefly).collect();
+        Ok(evidence::signing_input(Type::Receipt, &draft.key, &claims))
     }
 }
 
 impl Effect {
-    fn as_stated(&self) -> receipt::Effect {
+    fn stated_briefly(&self) -> receipt::Effect {
         receipt::Effect {
             key: self.key.to_string(),
             kind: self.kind.clone(),
@@ -112,20 +167,32 @@ impl Effect {
                 // Nothing else is left when a receipt is drafted, and it would not be undone.
                 _ => Status::Irreversible,
             },
+            begun_at: None,
+            committed_at: None,
+            compensation_started_at: None,
+            compensated_at: None,
+            verified_at: None,
+        }
+    }
+
+    fn stated(&self) -> receipt::Effect {
+        receipt::Effect {
             begun_at: Some(self.begun_at),
             committed_at: self.commit.map(|commit| commit.at),
             compensation_started_at: self.undo.map(|undo| undo.started_at),
             compensated_at: self.undo.and_then(|undo| undo.compensated_at),
             verified_at: self.undo.and_then(|undo| undo.verified_at),
+            ..self.stated_briefly()
         }
     }
 }
 
-impl Turn {
-    pub(super) fn hand_out_sign(&mut self, issuer: &str, key: Key) {
+impl Transition {
+    /// Gives what to sign, if a receipt is due.
+    pub(super) fn hand_out_sign(&mut self, issuer: &str, key: &Key) -> Result<Option<String>> {
         let ledger = &mut self.ledger;
         if ledger.sign_due_at().is_none_or(|at| at > ledger.now) {
-            return;
+            return Ok(None);
         }
         // A retry asks for the same claims, so that a slow signer's first answer still fits.
         let (task, at, mut retry) = match ledger.statement.take() {
@@ -133,25 +200,24 @@ impl Turn {
             _ => (ledger.task.clone(), ledger.now, Retry::default()),
         };
         retry.hand_out(&ledger.id, ledger.now, FIRST_WAIT, LONGEST_WAIT);
-        let issuer = issuer.to_owned();
         let draft = Draft {
-            issuer,
-            key,
+            issuer: issuer.to_owned(),
+            key: key.clone(),
             task,
             at,
             retry,
         };
-        let input = ledger.signing_input(&draft);
+        let input = ledger.signing_input(&draft)?;
         ledger.statement = Some(Statement::Drafted(draft));
-        self.hand_out(Ticket::Sign, Object::new().with("input", input));
+        Ok(Some(input))
     }
 
-    /// A signature over anything but the current draft comes too late, and is dropped.
-    pub(super) fn take_signed(&mut self, jws: &str) -> Result<()> {
+    /// Takes a signed receipt. One over anything but the current draft comes too late, and is dropped.
+    pub fn take_signed(&mut self, jws: &str) -> Result<()> {
         let jws = Jws::parse(jws)?;
         let ledger = &mut self.ledger;
         let keys = match &ledger.statement {
-            Some(Statement::Drafted(draft)) if jws.input == ledger.signing_input(draft) => {
+            Some(Statement::Drafted(draft)) if jws.input == ledger.signing_input(draft)? => {
                 draft.key.clone().into()
             }
             _ => return Ok(()),
@@ -165,21 +231,18 @@ impl Turn {
             outcome,
             jws: signed.text.to_owned(),
         }));
-        self.record(
-            "receipt_issued",
-            Object::new()
-                .with("jws", signed.text)
-                .with("jwk", signed.key.jwk())
-                .with("seq", seq)
-                .with("outcome", outcome),
-        );
+        self.record(&Event::ReceiptIssued {
+            proof: signed.proof(),
+            seq,
+            outcome,
+        });
         Ok(())
     }
 
     /// The facts changed. Until the next receipt, the answer is "pending" again.
     pub(super) fn withdraw_statement(&mut self) {
-        if let Some(Statement::Signed(signed)) = self.ledger.statement.take() {
-            self.record("receipt_withdrawn", Object::new().with("seq", signed.seq));
+        if let Some(Statement::Signed(Signed { seq, .. })) = self.ledger.statement.take() {
+            self.record(&Event::ReceiptWithdrawn { seq });
         }
     }
 }

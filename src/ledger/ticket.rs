@@ -3,41 +3,71 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 use super::effect::EffectKey;
 use crate::error::{Error, Result};
 use crate::limits;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ticket {
-    Stop,
-    Sign,
-    Effect(Job, EffectKey, u32),
+/// One try at performing an effect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Attempt {
+    pub key: EffectKey,
+    /// Counts from 1.
+    pub number: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-pub(super) enum Job {
-    Attempt,
-    Replay,
+/// One try at undoing an effect, or at reading it back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Reversal {
+    pub kind: ReversalKind,
+    pub key: EffectKey,
+    /// Counts from 1, through undos and read-backs alike.
+    pub number: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum ReversalKind {
     Undo,
     Verify,
 }
 
+/// Anything that the ledger hands out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ticket {
+    Attempt(Attempt),
+    Replay(EffectKey),
+    Stop,
+    Reversal(Reversal),
+    Sign,
+}
+
 impl Ticket {
-    pub fn kind(self) -> String {
+    /// The action's name, in the WIT and in errors.
+    pub fn kind(self) -> &'static str {
         match self {
-            Self::Effect(job, ..) => job.to_string(),
-            Self::Stop | Self::Sign => self.to_string(),
+            Self::Attempt(_) => "attempt",
+            Self::Replay(_) => "replay",
+            Self::Stop => "stop",
+            Self::Reversal(reversal) => match reversal.kind {
+                ReversalKind::Undo => "undo",
+                ReversalKind::Verify => "verify",
+            },
+            Self::Sign => "sign",
         }
     }
 }
 
 impl fmt::Display for Ticket {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let kind = self.kind();
         match self {
-            Self::Stop => formatter.write_str("stop"),
-            Self::Sign => formatter.write_str("sign"),
-            Self::Effect(job, key, attempt) => write!(formatter, "{job}:{key}:{attempt}"),
+            Self::Stop | Self::Sign => formatter.write_str(kind),
+            Self::Replay(key) => write!(formatter, "{kind}:{key}:0"),
+            Self::Attempt(Attempt { key, number })
+            | Self::Reversal(Reversal { key, number, .. }) => {
+                write!(formatter, "{kind}:{key}:{number}")
+            }
         }
     }
 }
@@ -47,13 +77,17 @@ impl FromStr for Ticket {
 
     fn from_str(text: &str) -> Result<Self> {
         let of_effect = || {
-            let (job, rest) = text.split_once(':')?;
-            let (key, attempt) = rest.split_once(':')?;
-            Some(Self::Effect(
-                job.parse().ok()?,
-                key.parse().ok()?,
-                attempt.parse().ok()?,
-            ))
+            let (kind, rest) = text.split_once(':')?;
+            let (key, number) = rest.split_once(':')?;
+            let (key, number) = (key.parse().ok()?, number.parse().ok()?);
+            let reversal = |kind| Self::Reversal(Reversal { kind, key, number });
+            match kind {
+                "attempt" => Some(Self::Attempt(Attempt { key, number })),
+                "replay" => Some(Self::Replay(key)),
+                "undo" => Some(reversal(ReversalKind::Undo)),
+                "verify" => Some(reversal(ReversalKind::Verify)),
+                _ => None,
+            }
         };
         match text {
             "stop" => Ok(Self::Stop),

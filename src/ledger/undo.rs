@@ -1,186 +1,208 @@
 //! Stopping the executor, and undoing its effects one at a time, last first.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::effect::{EffectKey, Stage, Standing, Undo};
-use super::ticket::{Job, Ticket};
-use super::turn::Turn;
+use super::effect::{Effect, EffectKey, Stage, Standing, Undo};
+use super::event::{Event, Found};
+use super::state::Ledger;
+use super::ticket::{Reversal, ReversalKind, Ticket};
+use super::transition::Transition;
 use crate::clock::{Millis, SECOND};
 use crate::error::{Error, Result};
-use crate::json::{self, Object};
+use crate::evidence::Key;
 use crate::retry::LONGEST_WAIT;
-use crate::wit::ledger::Outcome;
 use crate::{limits, money};
 
 pub(super) const FIRST_WAIT: Millis = SECOND;
 
-#[derive(Clone, Copy, PartialEq, Eq, strum::EnumString)]
-#[strum(serialize_all = "snake_case")]
-enum Finding {
-    Done,
+/// What is next on the way to a receipt. It is handed out again after a backoff, until it is answered.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Due {
+    /// Run an effect's undo or its read-back, and give [`Transition::take_finding`] the outcome.
+    Reversal { reversal: Reversal, kind: String },
+    /// Sign this, and give [`Transition::take_signed`] the JWS.
+    Signature { input: String },
+}
+
+/// What an undo or a read-back found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    /// The effect is gone. The fee is what the supplier keeps, as in "25.00 USD".
+    Done {
+        fee: Option<String>,
+    },
+    /// The undo is under way, or the read-back finds the effect standing.
     NotYet,
-    Irreversible,
-    Failed,
+    Irreversible {
+        fee: Option<String>,
+    },
+    /// It shows nothing.
+    Failed {
+        why: String,
+    },
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Particulars {
-    fee: Option<String>,
-    jws: Option<String>,
-    error: Option<String>,
+/// An effect whose facts can no longer change: its one attempt has committed, and the fence is up.
+/// So its undo need not be saved before it is run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Undoable {
+    pub key: EffectKey,
+    pub verifiable: bool,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Repair {
-    reason: Option<String>,
-    fee: Option<String>,
-}
-
-impl Turn {
-    pub(super) fn hand_out_stop(&mut self) {
+impl Transition {
+    /// True if the executor is to be told to stop. That stays due until [`Self::take_stopped`].
+    pub fn hand_out_stop(&mut self) -> bool {
         let ledger = &mut self.ledger;
-        if let Some(retry) = ledger
-            .stop
-            .as_mut()
-            .filter(|retry| retry.next_at <= ledger.now)
-        {
-            retry.hand_out(&ledger.id, ledger.now, FIRST_WAIT, LONGEST_WAIT);
-            self.hand_out(Ticket::Stop, Object::new());
-        }
+        let due = ledger.stop.as_mut().filter(|it| it.next_at <= ledger.now);
+        due.map(|retry| retry.hand_out(&ledger.id, ledger.now, FIRST_WAIT, LONGEST_WAIT))
+            .is_some()
     }
 
-    pub(super) fn hand_out_undo(&mut self) {
-        let (id, now) = (self.ledger.id.clone(), self.ledger.now);
-        let due = self
-            .ledger
-            .next_pending()
-            .filter(|effect| effect.due_at() <= now);
-        let Some(key) = due.map(|effect| effect.key) else {
-            return;
-        };
-        let Ok(effect) = self.ledger.effect(key) else {
-            return;
-        };
+    pub fn take_stopped(&mut self) {
+        self.ledger.stop = None;
+    }
 
-        let is_first = effect.undo.is_none();
+    /// Hands out what is due. `key` is the signer's public key.
+    pub fn advance(&mut self, issuer: &str, key: &Key) -> Result<Option<Due>> {
+        limits::label("the issuer", issuer, limits::NAME)?;
+        let now = self.ledger.now;
+        let Some(next) = self.ledger.next_pending() else {
+            let input = self.hand_out_sign(issuer, key)?;
+            return Ok(input.map(|input| Due::Signature { input }));
+        };
+        if next.due_at() > now {
+            return Ok(None);
+        }
+        let kind = next.kind.clone();
+        let reversal = self.hand_out_reversal(next.key)?;
+        Ok(Some(Due::Reversal { reversal, kind }))
+    }
+
+    fn hand_out_reversal(&mut self, key: EffectKey) -> Result<Reversal> {
+        let (id, now) = (self.ledger.id.clone(), self.ledger.now);
+        let effect = self.ledger.effect(key)?;
+        let first_of_kind = effect.undo.is_none().then(|| effect.kind.clone());
         let undo = effect.undo.get_or_insert(Undo::new(now));
         undo.retry.hand_out(&id, now, FIRST_WAIT, LONGEST_WAIT);
-        let job = if undo.stage == Stage::Verifying {
-            Job::Verify
-        } else {
-            Job::Undo
+        let reversal = Reversal {
+            kind: match undo.stage {
+                Stage::Verifying => ReversalKind::Verify,
+                _ => ReversalKind::Undo,
+            },
+            key,
+            number: undo.retry.attempts,
         };
-        let ticket = Ticket::Effect(job, key, undo.retry.attempts);
-        let detail = Object::new()
-            .with("key", key.to_string())
-            .with("kind", &effect.kind);
-        if is_first {
-            self.record("compensation_started", detail.clone());
+        if let Some(kind) = &first_of_kind {
+            let key = key.to_string();
+            self.record(&Event::CompensationStarted { key, kind });
         }
-        self.hand_out(ticket, detail);
+        Ok(reversal)
     }
 
-    pub(super) fn reply(&mut self, outcome: &Outcome) -> Result<()> {
-        let ticket: Ticket = outcome.ticket.parse()?;
-        let particulars: Particulars = json::options(&outcome.options)?;
-        let finding = outcome.result.parse().map_err(|_| {
-            Error::invalid("an outcome's result is done, not_yet, irreversible or failed")
-        })?;
-        if finding == Finding::Failed {
-            let why = limits::excerpt(particulars.error.as_deref().unwrap_or("it failed"));
-            self.note_error(format!("{}: {why}", ticket.kind()));
-        }
-        match (ticket, finding) {
-            (Ticket::Effect(job @ (Job::Undo | Job::Verify), key, attempt), _) => {
-                let fee = self.read_fee(particulars.fee.as_deref())?;
-                self.take_finding(job, key, attempt, finding, fee)
+    /// A finding about facts that have changed since its hand-out is dropped. A fee that cannot be
+    /// read, is in another currency, or takes the sum out of range is an error.
+    pub fn take_finding(&mut self, reversal: Reversal, finding: &Finding) -> Result<()> {
+        let Reversal { kind, key, number } = reversal;
+        let fee = match finding {
+            Finding::Done { fee } | Finding::Irreversible { fee } => {
+                self.ledger.read_fee(fee.as_deref())?
             }
-            (Ticket::Effect(..), _) => {
-                Err(Error::invalid("an attempt takes a report, not a reply"))
+            Finding::NotYet => 0,
+            Finding::Failed { why } => {
+                self.take_failure(Ticket::Reversal(reversal), why);
+                0
             }
-            (Ticket::Stop, Finding::Done) => {
-                self.ledger.stop = None;
-                Ok(())
-            }
-            (Ticket::Sign, Finding::Done) => self.take_signed(&particulars.jws.unwrap_or_default()),
-            (Ticket::Stop | Ticket::Sign, _) => Ok(()),
-        }
-    }
-
-    fn take_finding(
-        &mut self,
-        job: Job,
-        key: EffectKey,
-        attempt: u32,
-        finding: Finding,
-        fee: u64,
-    ) -> Result<()> {
+        };
         let now = self.ledger.now;
         let effect = self.ledger.effect(key)?;
-        let awaited = if job == Job::Undo {
-            Stage::Undoing
-        } else {
-            Stage::Verifying
+        let awaited = match kind {
+            ReversalKind::Undo => Stage::Undoing,
+            ReversalKind::Verify => Stage::Verifying,
         };
         let is_current = |undo: &&mut Undo| {
-            undo.stage == awaited && undo.stale_through < attempt && attempt <= undo.retry.attempts
+            undo.stage == awaited && undo.stale_through < number && number <= undo.retry.attempts
         };
         let Some(undo) = effect.undo.as_mut().filter(is_current) else {
             return Ok(());
         };
 
-        let event = match (job, finding) {
-            (_, Finding::Failed) => {
+        let found = Found {
+            key: key.to_string(),
+            fee: Some(fee).filter(|fee| *fee > 0),
+        };
+        let event = match (kind, finding) {
+            (_, Finding::Failed { .. }) => {
                 undo.is_failing = true;
                 return Ok(());
             }
-            (Job::Undo, Finding::NotYet) => return Ok(()),
-            (Job::Undo, Finding::Done) => {
-                undo.stage = if effect.verifiable {
-                    Stage::Verifying
-                } else {
-                    Stage::Undone
+            (ReversalKind::Undo, Finding::NotYet) => return Ok(()),
+            (ReversalKind::Undo, Finding::Done { .. }) => {
+                undo.stage = match effect.verifiable {
+                    true => Stage::Verifying,
+                    false => Stage::Undone,
                 };
                 undo.compensated_at = Some(now);
                 // The backoff is kept, so that an undo that never takes is not repeated in a spin.
                 undo.retry.hasten(now);
-                "compensation_succeeded"
+                Event::CompensationSucceeded(found)
             }
-            (_, Finding::Done) => {
+            (ReversalKind::Verify, Finding::Done { .. }) => {
                 undo.stage = Stage::Undone;
                 undo.verified_at = Some(now);
-                "post_state_verified"
+                Event::PostStateVerified(found)
             }
-            (_, Finding::NotYet) => {
+            (ReversalKind::Verify, Finding::NotYet) => {
                 undo.start_over();
                 undo.is_failing = true;
                 self.note_error("verify: the effect still stands after its undo".to_owned());
                 return Ok(());
             }
-            (_, Finding::Irreversible) => {
+            (_, Finding::Irreversible { .. }) => {
                 undo.stage = Stage::Irreversible;
-                "irreversible"
+                Event::Irreversible(found)
             }
         };
+        // An undo that says it is done, and that its read-back refutes, can go round for days.
+        let is_over = undo.stage != Stage::Verifying;
+        let is_repeat = !is_over && undo.stale_through > 0 && fee <= undo.fee;
         // A repeated undo does not charge again.
         undo.fee = undo.fee.max(fee);
-        if undo.stage != Stage::Verifying {
+        self.ledger.fees()?;
+        if is_over {
             self.ledger.last_error = None;
         }
-        self.record(
-            event,
-            Object::new()
-                .with("key", key.to_string())
-                .with("fee", Some(fee).filter(|fee| *fee > 0)),
-        );
+        match is_repeat {
+            true => self.record_folded(&event),
+            false => self.record(&event),
+        }
         Ok(())
     }
 
-    pub(super) fn repair(&mut self, key: EffectKey, repair: Repair) -> Result<()> {
-        limits::reason(repair.reason.as_deref().unwrap_or_default())?;
-        let fee = self.read_fee(repair.fee.as_deref())?;
+    /// Notes why something that was handed out gave nothing. It stays due.
+    pub fn take_failure(&mut self, ticket: Ticket, why: &str) {
+        self.note_error(format!("{}: {}", ticket.kind(), limits::excerpt(why)));
+    }
+
+    /// Takes the undo of one of [`Ledger::undoable`], read back if the effect can be, with no
+    /// hand-out before it. It is dropped if another worker has taken the effect up meanwhile.
+    pub fn take_undone(&mut self, key: EffectKey, fee: Option<String>) -> Result<()> {
+        let Some(effect) = self.ledger.undoable().next().filter(|it| it.key == key) else {
+            return Ok(());
+        };
+        let undo = self.hand_out_reversal(key)?;
+        self.take_finding(undo, &Finding::Done { fee })?;
+        if effect.verifiable {
+            let read_back = self.hand_out_reversal(key)?;
+            self.take_finding(read_back, &Finding::Done { fee: None })?;
+        }
+        Ok(())
+    }
+
+    /// Records that someone undid an effect by hand, which leads to the next receipt.
+    pub fn repair(&mut self, key: EffectKey, reason: &str, fee: Option<&str>) -> Result<()> {
+        limits::reason(reason)?;
+        let fee = self.ledger.read_fee(fee)?;
         let now = self.ledger.now;
         let effect = self.ledger.effect(key)?;
         match effect.standing() {
@@ -201,21 +223,32 @@ impl Turn {
         undo.stage = Stage::Undone;
         undo.compensated_at = Some(now);
         undo.fee = fee;
+        self.ledger.fees()?;
         self.ledger.last_error = None;
-        let detail = Object::new()
-            .with("key", key.to_string())
-            .with("reason", repair.reason)
-            .with("fee", fee);
-        self.record("repaired", detail);
+        self.ledger.trail.unfold();
+        let key = key.to_string();
+        self.record(&Event::Repaired { key, reason, fee });
         self.withdraw_statement();
         Ok(())
+    }
+}
+
+impl Ledger {
+    /// The effects that are next to be undone, in order, for as long as each is [`Undoable`].
+    pub fn undoable(&self) -> impl Iterator<Item = Undoable> {
+        let is_final =
+            |effect: &&Effect| effect.attempts == 1 && effect.standing() == Standing::Committed;
+        self.pending().take_while(is_final).map(|effect| Undoable {
+            key: effect.key,
+            verifiable: effect.verifiable,
+        })
     }
 
     fn read_fee(&self, text: Option<&str>) -> Result<u64> {
         let Some(fee) = text.map(money::parse).transpose()? else {
             return Ok(0);
         };
-        match &self.ledger.currency {
+        match &self.currency {
             Some(currency) if *currency != fee.currency => Err(Error::invalid(format!(
                 "the fee is in {}, and the delegation in {currency}",
                 fee.currency

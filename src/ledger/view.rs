@@ -1,44 +1,113 @@
 //! The ledger as its host sees it.
 
+use serde::Serialize;
+
 use super::effect::{Effect, Standing};
 use super::state::Ledger;
 use crate::clock::Millis;
+use crate::evidence::receipt::Outcome;
 use crate::extension::Answer;
-use crate::json::Object;
-use crate::wit;
+use crate::{json, wit};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Phase {
+    Open,
+    Completed,
+    /// Fenced, with no receipt yet.
+    Undoing,
+    Receipted,
+}
+
+#[derive(Serialize)]
+struct Detail<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    currency: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<ReceiptSummary>,
+}
+
+#[derive(Serialize)]
+struct ReceiptSummary {
+    seq: u64,
+    outcome: Outcome,
+}
+
+#[derive(Serialize)]
+struct EffectDetail {
+    begun_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lease_ends_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    may_still_land: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    committed_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compensation_started_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compensated_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verified_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fee: Option<u64>,
+}
 
 impl Ledger {
-    pub(super) fn view(&self) -> wit::ledger::View {
-        let receipt = self.receipt();
-        let answer = receipt.map_or(Answer::Pending, |it| Answer::Receipt(it.jws.clone()));
-        let (phase, is_at_rest) = match (receipt, self.fenced_at) {
-            (Some(_), _) => ("receipted", true),
-            (None, Some(_)) => ("undoing", false),
-            (None, None) if self.completed => ("completed", self.next_pending().is_none()),
-            (None, None) => ("open", false),
+    pub(crate) fn phase(&self) -> Phase {
+        match (self.receipt(), self.fenced_at) {
+            (Some(_), _) => Phase::Receipted,
+            (None, Some(_)) => Phase::Undoing,
+            (None, None) if self.is_completed() => Phase::Completed,
+            (None, None) => Phase::Open,
+        }
+    }
+
+    /// Once fenced, the extension's value for any answer, as JSON.
+    pub(crate) fn answer(&self) -> Option<String> {
+        self.fenced_at?;
+        let receipt = self.receipt().map(|it| Answer::Receipt(it.jws.clone()));
+        Some(json::write(&receipt.unwrap_or(Answer::Pending)))
+    }
+
+    /// An effect is in doubt, irreversible, or failing to be undone.
+    pub(crate) fn needs_attention(&self) -> bool {
+        self.effects.iter().any(Effect::needs_attention)
+    }
+
+    /// Nothing is owed, so the ledger may be purged.
+    pub(crate) fn is_finished(&self) -> bool {
+        let is_at_rest = match self.phase() {
+            Phase::Receipted => true,
+            Phase::Completed => self.next_pending().is_none(),
+            Phase::Open | Phase::Undoing => false,
         };
-        let attention = self.effects.iter().any(Effect::needs_attention);
-        let summary = receipt.map(|it| {
-            Object::new()
-                .with("seq", it.seq)
-                .with("outcome", it.outcome)
-        });
+        is_at_rest && !self.needs_attention()
+    }
+
+    pub(crate) fn view(&self) -> wit::ledger::View {
         wit::ledger::View {
             delegator: self.delegator.clone(),
             id: self.id.clone(),
             task_id: self.task.clone(),
-            phase: phase.to_owned(),
+            phase: self.phase().to_string(),
             fenced: self.is_closed_to_work(),
-            finished: is_at_rest && !attention,
-            attention,
+            finished: self.is_finished(),
+            attention: self.needs_attention(),
             opened_at: self.opened_at,
-            answer: self.fenced_at.map(|_| crate::json::write(&answer)),
+            answer: self.answer(),
             last_error: self.last_error.clone(),
-            detail: Object::new()
-                .with("currency", &self.currency)
-                .nest("receipt", summary)
-                .finish(),
+            detail: json::write(&Detail {
+                currency: self.currency.as_deref(),
+                receipt: self.receipt().map(|it| ReceiptSummary {
+                    seq: it.seq,
+                    outcome: it.outcome,
+                }),
+            }),
         }
+    }
+
+    pub(crate) fn effect_views(&self) -> Vec<wit::ledger::Effect> {
+        self.effects.iter().map(|it| it.view(self.now)).collect()
     }
 }
 
@@ -51,27 +120,21 @@ impl Effect {
         }
     }
 
-    pub(super) fn view(&self, now: Millis) -> wit::ledger::Effect {
-        let detail = Object::new()
-            .with("begun_at", self.begun_at)
-            .with("lease_ends_at", self.lease_ends_at())
-            .with("may_still_land", self.lease_ends_at().map(|at| at > now))
-            .with("committed_at", self.commit.map(|commit| commit.at))
-            .with(
-                "compensation_started_at",
-                self.undo.map(|undo| undo.started_at),
-            )
-            .with(
-                "compensated_at",
-                self.undo.and_then(|undo| undo.compensated_at),
-            )
-            .with("verified_at", self.undo.and_then(|undo| undo.verified_at))
-            .with("fee", self.undo.map(|undo| undo.fee).filter(|fee| *fee > 0));
+    fn view(&self, now: Millis) -> wit::ledger::Effect {
         wit::ledger::Effect {
             key: self.key.to_string(),
             kind: self.kind.clone(),
             status: self.standing().to_string(),
-            detail: detail.finish(),
+            detail: json::write(&EffectDetail {
+                begun_at: self.begun_at,
+                lease_ends_at: self.lease_ends_at(),
+                may_still_land: self.lease_ends_at().map(|at| at > now),
+                committed_at: self.commit.map(|commit| commit.at),
+                compensation_started_at: self.undo.map(|undo| undo.started_at),
+                compensated_at: self.undo.and_then(|undo| undo.compensated_at),
+                verified_at: self.undo.and_then(|undo| undo.verified_at),
+                fee: self.undo.map(|undo| undo.fee).filter(|fee| *fee > 0),
+            }),
         }
     }
 }

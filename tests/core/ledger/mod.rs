@@ -1,3 +1,3 @@
-mod door;
+mod message;
 mod undo;
 mod work;
