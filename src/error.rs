@@ -36,6 +36,9 @@ pub enum Kind {
     /// A wait ran out. The work goes on.
     #[error("{0}")]
     TimedOut(String),
+    /// An effect was definitely refused, or was not begun.
+    #[error("{0}")]
+    NotApplied(String),
     /// The user's own code failed: a host raises the exception that it caught.
     #[error("{0}")]
     CallbackFailed(String),

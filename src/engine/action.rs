@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::supplier::{Handled, Handler};
 use crate::clock::Millis;
+use crate::wit::types::Failure;
 
 /// One piece of I/O. Any of them may be answered with [`Answer::Failed`].
 ///
@@ -39,6 +41,14 @@ pub enum Action {
         input: String,
         /// How long the signer may take.
         timeout: Millis,
+    },
+    /// Runs one of the user's handlers for an effect. Answer: [`Answer::Handled`].
+    Handler(Handler),
+    /// Runs a command on the gate of the ledger's chain, with the credentials that were given with
+    /// this command. Answer: [`Answer::Returned`] with its reply as JSON text, or [`Answer::Raised`].
+    OnGate {
+        /// Pass it on unread.
+        command: Box<super::Command>,
     },
     /// Waits for the first of three things: `until`, `at_most`, and a signal on the watched topic.
     /// Answer: [`Answer::Woke`]. If the caller goes away before it has had a reply, or the host is
@@ -93,6 +103,10 @@ pub enum Answer {
         /// In base64url, with no padding. An ES256 signature may be raw or DER.
         signature: String,
     },
+    /// A handler has ended in one of the ways that mean something. Any other exception is `failed`.
+    Handled(Handled),
+    /// A command on the gate gave an `error`: this is it. If its store failed, answer `failed`.
+    Raised(Failure),
     /// A sleep has ended.
     Woke {
         /// How much real time it took.

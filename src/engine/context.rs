@@ -12,7 +12,7 @@ use super::{
 };
 use crate::clock::Millis;
 use crate::error::Error;
-use crate::wit::types::AuditRecord;
+use crate::wit::types::{AuditRecord, Failure};
 
 /// Why a step's code did not reach its end. Either way, nothing is written.
 pub(crate) enum Stop {
@@ -42,6 +42,8 @@ pub(crate) enum Then {
     Reply(Reply),
     /// An error that comes after a commit, such as `fenced` once an effect has been recorded.
     Fail(Error),
+    /// The error of a command that ran on another store, passed on as it came.
+    Relay(Failure),
     Act(Action, Stage),
     /// Another step, with fresh reads and a commit of its own.
     Continue(Stage),
@@ -176,6 +178,7 @@ impl<'a> Context<'a> {
         match then {
             Then::Reply(reply) => step.reply = step.reply.or(Some(reply)),
             Then::Fail(error) => step.error = Some(error.into()),
+            Then::Relay(failure) => step.error = Some(failure),
             Then::Act(action, stage) => {
                 step.action = Some(action);
                 step.next = Some(Next(Box::new(stage)));

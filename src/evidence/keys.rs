@@ -71,6 +71,15 @@ impl KeySet {
         Ok(set)
     }
 
+    /// These keys, and then any of `others` that are new.
+    pub fn with(mut self, others: Option<Self>) -> Result<Self> {
+        for key in others.into_iter().flat_map(|others| others.0) {
+            self.add(key)?;
+        }
+        limits::count("the key set", self.0.len(), limits::KEYS, "keys")?;
+        Ok(self)
+    }
+
     fn add(&mut self, key: Key) -> Result<()> {
         match self.find(&key.kid) {
             None => self.0.push(key),

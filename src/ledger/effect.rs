@@ -176,6 +176,11 @@ impl Effect {
         }
     }
 
+    /// What the supplier keeps for its undo, in minor units.
+    pub fn fee(&self) -> u64 {
+        self.undo.map_or(0, |undo| undo.fee)
+    }
+
     pub fn lease_ends_at(&self) -> Option<Millis> {
         self.doubts.iter().map(|doubt| doubt.lease_ends_at).max()
     }

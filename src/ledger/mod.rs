@@ -36,7 +36,7 @@ pub use facts::facts;
 pub use message::Admission;
 pub(crate) use message::{Fencing, Message};
 pub(crate) use state::{Ledger, StoreIdentity};
-pub(crate) use ticket::{Attempt, Reversal, ReversalKind, Ticket};
+pub(crate) use ticket::{Attempt, ReversalKind, Ticket};
 pub(crate) use transition::{Step, Transition};
 pub(crate) use undo::{Due, Finding, Undoable};
 pub(crate) use view::Phase;

@@ -99,6 +99,12 @@ impl Ledger {
         self.fenced_at.is_some() || self.history_lost
     }
 
+    /// Whether this effect has committed, and no undo of it has begun.
+    pub fn stands(&self, key: EffectKey) -> bool {
+        let stands = |effect: &Effect| effect.standing() == Standing::Committed;
+        self.effects.iter().any(|it| it.key == key && stands(it))
+    }
+
     /// When something is next due, and never before the latest call.
     pub fn wake_at(&self) -> Option<Millis> {
         let work = self.next_pending().map(Effect::due_at);

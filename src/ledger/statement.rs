@@ -7,13 +7,13 @@ use super::effect::{Effect, Standing};
 use super::event::Event;
 use super::state::Ledger;
 use super::transition::Transition;
-use super::undo::FIRST_WAIT;
+use super::undo::{FIRST_WAIT, sum_of_fees};
+use crate::blob;
 use crate::clock::{Millis, SECOND};
 use crate::error::Result;
 use crate::evidence::receipt::{self, Outcome, Status};
 use crate::evidence::{self, Jws, Key, Type};
 use crate::retry::{LONGEST_WAIT, Retry};
-use crate::{blob, limits};
 
 /// Step Functions passes on at most 256 KiB. This leaves room for the signature, and for what wraps it.
 const SIGNING_INPUT_BYTES: usize = 240 * 1024;
@@ -120,19 +120,13 @@ impl Ledger {
         )
     }
 
-    /// What the supplier keeps in all. A sum that JSON cannot keep exact is an error.
-    pub(super) fn fees(&self) -> Result<u64> {
-        let mut fees = self.effects.iter().filter_map(|it| Some(it.undo?.fee));
-        let sum = fees.try_fold(0, u64::checked_add);
-        limits::integer("the sum of the fees", sum.unwrap_or(u64::MAX))
-    }
-
     fn signing_input(&self, draft: &Draft) -> Result<String> {
         let (seq, outcome, effects) = self.next_receipt();
         let quiet_at = self.effects.iter().map(Effect::quiet_at);
+        let fee = sum_of_fees(self.effects.iter().map(Effect::fee))?;
         let history = History {
             task: draft.task.as_deref(),
-            fee: Some(self.fees()?).filter(|fee| *fee > 0),
+            fee: Some(fee).filter(|fee| *fee > 0),
             fenced_at: self.fenced_at,
             quiet_at: quiet_at.fold(self.fenced_at, Option::max),
         };

@@ -16,7 +16,7 @@ use crate::{limits, money};
 pub(super) const FIRST_WAIT: Millis = SECOND;
 
 /// What is next on the way to a receipt. It is handed out again after a backoff, until it is answered.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Due {
     /// Run an effect's undo or its read-back, and give [`Transition::take_finding`] the outcome.
     Reversal { reversal: Reversal, kind: String },
@@ -25,7 +25,7 @@ pub(crate) enum Due {
 }
 
 /// What an undo or a read-back found.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Finding {
     /// The effect is gone. The fee is what the supplier keeps, as in "25.00 USD".
     Done {
@@ -101,12 +101,12 @@ impl Transition {
     }
 
     /// A finding about facts that have changed since its hand-out is dropped. A fee that cannot be
-    /// read, is in another currency, or takes the sum out of range is an error.
+    /// read, is in another currency, or takes the sum out of range is an error, and changes nothing.
     pub fn take_finding(&mut self, reversal: Reversal, finding: &Finding) -> Result<()> {
         let Reversal { kind, key, number } = reversal;
         let fee = match finding {
             Finding::Done { fee } | Finding::Irreversible { fee } => {
-                self.ledger.read_fee(fee.as_deref())?
+                self.ledger.read_fee(key, fee.as_deref())?
             }
             Finding::NotYet => 0,
             Finding::Failed { why } => {
@@ -168,7 +168,6 @@ impl Transition {
         let is_repeat = !is_over && undo.stale_through > 0 && fee <= undo.fee;
         // A repeated undo does not charge again.
         undo.fee = undo.fee.max(fee);
-        self.ledger.fees()?;
         if is_over {
             self.ledger.last_error = None;
         }
@@ -184,17 +183,29 @@ impl Transition {
         self.note_error(format!("{}: {}", ticket.kind(), limits::excerpt(why)));
     }
 
-    /// Takes the undo of one of [`Ledger::undoable`], read back if the effect can be, with no
-    /// hand-out before it. It is dropped if another worker has taken the effect up meanwhile.
-    pub fn take_undone(&mut self, key: EffectKey, fee: Option<String>) -> Result<()> {
-        let Some(effect) = self.ledger.undoable().next().filter(|it| it.key == key) else {
+    /// As [`Self::take_finding`], for a finding that only this caller has: one that is refused
+    /// counts as a failure.
+    pub fn take_finding_or_failure(&mut self, reversal: Reversal, finding: &Finding) -> Result<()> {
+        self.take_finding(reversal, finding).or_else(|refusal| {
+            let why = refusal.to_string();
+            self.take_finding(reversal, &Finding::Failed { why })
+        })
+    }
+
+    /// Takes what the undo, and then any read-back, found of the first of [`Ledger::undoable`], with
+    /// no hand-out before them. They are dropped if another worker has taken the effect up meanwhile.
+    pub fn take_unannounced(&mut self, key: EffectKey, findings: &[Finding]) -> Result<()> {
+        if self.ledger.undoable().next().is_none_or(|it| it.key != key) {
             return Ok(());
-        };
-        let undo = self.hand_out_reversal(key)?;
-        self.take_finding(undo, &Finding::Done { fee })?;
-        if effect.verifiable {
-            let read_back = self.hand_out_reversal(key)?;
-            self.take_finding(read_back, &Finding::Done { fee: None })?;
+        }
+        for (finding, kind) in findings
+            .iter()
+            .zip([ReversalKind::Undo, ReversalKind::Verify])
+        {
+            let reversal = self.hand_out_reversal(key)?;
+            if reversal.kind == kind {
+                self.take_finding_or_failure(reversal, finding)?;
+            }
         }
         Ok(())
     }
@@ -202,7 +213,7 @@ impl Transition {
     /// Records that someone undid an effect by hand, which leads to the next receipt.
     pub fn repair(&mut self, key: EffectKey, reason: &str, fee: Option<&str>) -> Result<()> {
         limits::reason(reason)?;
-        let fee = self.ledger.read_fee(fee)?;
+        let fee = self.ledger.read_fee(key, fee)?;
         let now = self.ledger.now;
         let effect = self.ledger.effect(key)?;
         match effect.standing() {
@@ -223,7 +234,6 @@ impl Transition {
         undo.stage = Stage::Undone;
         undo.compensated_at = Some(now);
         undo.fee = fee;
-        self.ledger.fees()?;
         self.ledger.last_error = None;
         self.ledger.trail.unfold();
         let key = key.to_string();
@@ -244,7 +254,7 @@ impl Ledger {
         })
     }
 
-    fn read_fee(&self, text: Option<&str>) -> Result<u64> {
+    fn read_fee(&self, key: EffectKey, text: Option<&str>) -> Result<u64> {
         let Some(fee) = text.map(money::parse).transpose()? else {
             return Ok(0);
         };
@@ -253,7 +263,17 @@ impl Ledger {
                 "the fee is in {}, and the delegation in {currency}",
                 fee.currency
             ))),
-            _ => Ok(fee.minor_units),
+            _ => {
+                let others = self.effects.iter().filter(|effect| effect.key != key);
+                sum_of_fees(others.map(Effect::fee).chain([fee.minor_units]))?;
+                Ok(fee.minor_units)
+            }
         }
     }
+}
+
+/// A sum that JSON cannot keep exact is an error.
+pub(super) fn sum_of_fees(mut fees: impl Iterator<Item = u64>) -> Result<u64> {
+    let sum = fees.try_fold(0, u64::checked_add);
+    limits::integer("the sum of the fees", sum.unwrap_or(u64::MAX))
 }

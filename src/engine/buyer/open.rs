@@ -40,6 +40,10 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
     budget::read_for(cx, terms.budget.as_deref())?;
 
     let claimed = claimed.transpose()?.flatten();
+    if claimed.as_ref().is_some_and(BusinessKey::is_blocked) {
+        let why = "the work that this is part of has been undone. Nothing was held or sent.";
+        return Err(Error::not_allowed(why).into());
+    }
     let holder = claimed
         .as_ref()
         .map(|it| delegation::load(cx, &it.id))

@@ -120,6 +120,21 @@ record! {
     }
 }
 
+impl BusinessKey {
+    /// A key that names no delegation, and never will: a chain's undo came before its child opened.
+    pub fn blocked(delegator: String, business_key: String) -> Self {
+        Self {
+            delegator,
+            business_key,
+            id: String::new(),
+        }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.id.is_empty()
+    }
+}
+
 pub(crate) const REQUESTS: Table = table("requests", &["id"]);
 
 record! {

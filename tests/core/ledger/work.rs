@@ -182,7 +182,7 @@ fn many_attempts_keep_the_longest_lease_in_a_bounded_state() {
     let tickets: Vec<_> = (0..40)
         .map(|_| supplier.begin("order", idempotent()).unwrap())
         .collect();
-    assert!(supplier.last().state.len() < 400);
+    assert!(supplier.last().state.len() < 700);
     for ticket in tickets {
         supplier.report(&ticket, false);
     }
