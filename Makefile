@@ -27,12 +27,12 @@ component: rust
 	mkdir -p out
 	cp target/wasm32-unknown-unknown/component/holdback.wasm out/holdback.wasm
 
-# Refreshes the copies of the component and the SQL that each SDK ships.
+# Refreshes the copy of the component that each SDK ships.
 generate: component node
 	for sdk in $(SDKS); do $(MAKE) -C sdk/$$sdk generate || exit; done
 
 GENERATED := sdk/python/src/holdback/_generated sdk/js/generated sdk/js/dist \
-	sdk/go/internal/engine/holdback.wasm sdk/go/internal/book/sql
+	sdk/go/internal/engine/holdback.wasm
 
 check-generated: generate
 	@test -z "$$(git status --porcelain -- $(GENERATED) | tee /dev/stderr)" || \
@@ -41,8 +41,8 @@ check-generated: generate
 # Testing
 
 # The slowest come first, for `make --jobs`.
-test: test-host test-python test-verification test-js test-go test-core test-interop test-fleet \
-	test-crashes test-experiment test-install test-releases test-docs
+test: test-host test-python test-verification test-js test-go test-core test-conformance \
+	test-interop test-fleet test-crashes test-experiment test-install test-releases test-docs
 
 test-core: rust
 	$(CARGO) test --locked --package holdback
@@ -59,6 +59,9 @@ test-js: node services
 
 test-go: services
 	$(MAKE) -C sdk/go test
+
+test-conformance: python node
+	$(BIN)/pytest -q tests/conformance
 
 test-interop: python node component services
 	$(BIN)/pytest -q tests/interop
