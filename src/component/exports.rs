@@ -66,6 +66,10 @@ export_table! {
             = gate::advance(&state, now);
         reply(state: String, outcome: wit::gate::Outcome, now: u64) -> wit::gate::Step
             = gate::reply(&state, &outcome, now);
+        request(state: String, ticket: String, message: String) -> wit::types::Action
+            = gate::request(&state, &ticket, &message);
+        report(state: String, outcome: wit::gate::Outcome, options: String, now: u64) -> wit::gate::Step
+            = gate::report(&state, &outcome, &options, now);
         observe(state: String, body: String, now: u64) -> wit::gate::Step
             = gate::observe(&state, &body, now);
         revoke(state: String, options: String, now: u64) -> wit::gate::Step

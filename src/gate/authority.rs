@@ -6,55 +6,78 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::replies::no_answer;
+use super::event::Event;
 use super::state::Gate;
-use super::ticket::Ticket;
+use super::ticket::{Outcome, Source, Ticket};
 use super::transition::Transition;
 use crate::clock::{self, Millis, SECOND};
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
-use crate::limits;
+use crate::json::Json;
 use crate::protocol::http;
 use crate::protocol::oauth::{self, Access};
 use crate::retry::{LONGEST_WAIT, Retry};
-use crate::wit::gate::{Authority as Standing, Outcome};
+use crate::wit::gate::Authority as Standing;
 use crate::wit::types::HttpRequest;
+use crate::{blob, limits};
 
-const REVOKE: &str = "revoke_token";
-const PROBE: &str = "probe";
 const FIRST_PROBE_WAIT: Millis = SECOND / 4;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Authority {
-    revocation_endpoint: String,
-    second_credential: bool,
-    expires_at: Option<Millis>,
-    probe_every: Millis,
+    pub revocation_endpoint: String,
+    pub second_credential: bool,
+    pub expires_at: Option<Millis>,
+    pub probe_every: Millis,
     pub surfaces: Vec<Surface>,
-    revocation: Retry,
-    revocation_had_outcome: bool,
+    pub revocation: Retry,
+    pub revocation_had_outcome: bool,
     /// The endpoint has said all that it will.
-    revocation_answered: bool,
-    denial_recorded: bool,
+    pub revocation_answered: bool,
+    pub denial_recorded: bool,
 }
 
+blob::record!(Authority {
+    2: revocation_endpoint,
+    4: second_credential,
+    6: expires_at,
+    8: probe_every,
+    10: surfaces,
+    12: revocation,
+    14: revocation_had_outcome,
+    16: revocation_answered,
+    18: denial_recorded
+});
+
 /// One place that takes the token.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Surface {
     pub name: String,
-    url: String,
-    by_introspection: bool,
+    pub url: String,
+    pub by_introspection: bool,
     /// How long it may go on trusting an earlier answer about the token.
-    cache_window: Millis,
-    probe: Retry,
-    refused_at: Option<Millis>,
+    pub cache_window: Millis,
+    pub probe: Retry,
+    pub refused_at: Option<Millis>,
     /// The token has expired, and this surface answers without saying what it makes of it.
-    unobservable: bool,
+    pub unobservable: bool,
     /// Probe calls that were answered, and those of them that were let in.
     pub calls: u32,
     pub calls_let_in: u32,
 }
 
+blob::record!(Surface {
+    2: name,
+    4: url,
+    6: by_introspection,
+    8: cache_window,
+    10: probe,
+    12: refused_at,
+    14: unobservable,
+    16: calls,
+    18: calls_let_in
+});
+
+/// The `authority` of the terms, as `wit/gate.wit` describes it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AuthorityTerms {
@@ -75,7 +98,7 @@ pub(crate) struct SurfaceTerms {
 }
 
 impl Authority {
-    pub(super) fn read(terms: AuthorityTerms) -> Result<Self> {
+    pub(super) fn read(terms: AuthorityTerms, now: Millis) -> Result<Self> {
         http::check_url("revocation_endpoint", &terms.revocation_endpoint)?;
         limits::count(
             "the authority",
@@ -103,7 +126,7 @@ impl Authority {
             second_credential: terms.second_credential == Some(true),
             expires_at: terms
                 .expires_at
-                .map(|at| clock::checked("expires_at", at))
+                .map(|at| clock::checked_beside(now, "expires_at", at))
                 .transpose()?,
             probe_every: terms
                 .probe_every
@@ -131,6 +154,10 @@ impl Authority {
         }
     }
 
+    pub(super) fn surface(&mut self, name: &str) -> Option<&mut Surface> {
+        self.surfaces.iter_mut().find(|it| it.name == name)
+    }
+
     pub fn was_revoked(&self) -> bool {
         self.revocation.attempts > 0
     }
@@ -149,11 +176,11 @@ impl Authority {
 
     fn revoke_due_at(&self) -> Option<Millis> {
         (!self.revocation_answered && self.surfaces.iter().any(Surface::is_watched))
-            .then_some(self.revocation.next_at)
+            .then_some(self.revocation.due_at())
     }
 
     fn probe_due_at(&self, surface: &Surface) -> Option<Millis> {
-        (self.revocation_had_outcome && surface.is_watched()).then_some(surface.probe.next_at)
+        (self.revocation_had_outcome && surface.is_watched()).then_some(surface.probe.due_at())
     }
 }
 
@@ -190,10 +217,6 @@ impl Surface {
     fn is_watched(&self) -> bool {
         self.refused_at.is_none() && !self.unobservable
     }
-
-    fn ticket(&self) -> String {
-        format!("{PROBE}:{}", self.name)
-    }
 }
 
 impl Gate {
@@ -205,6 +228,17 @@ impl Gate {
             .as_ref()
             .filter(|_| self.undo.is_some())
             .filter(may_go)
+    }
+
+    fn authority_being_revoked(&mut self) -> Result<&mut Authority> {
+        let is_time = self.revoked_authority().is_some();
+        let authority = self.authority.as_mut().filter(|_| is_time);
+        authority.ok_or_else(|| Error::not_allowed("no token is being revoked"))
+    }
+
+    /// Whether the work's token is to be revoked once an undo is owed.
+    pub fn tracks_authority(&self) -> bool {
+        self.authority.is_some()
     }
 
     pub(super) fn authority_standing(&self) -> Standing {
@@ -247,10 +281,8 @@ impl Transition {
                 .revocation
                 .hand_out(&id, now, SECOND, LONGEST_WAIT);
             self.tickets.push(Ticket::RevokeToken);
-            self.record(
-                "revocation_requested",
-                Object::new().with("attempt", authority.revocation.attempts),
-            );
+            let attempt = authority.revocation.attempts;
+            self.record_folded("", Event::RevocationRequested { attempt });
         }
 
         let before = authority.clone();
@@ -269,66 +301,38 @@ impl Transition {
         self.gate.authority = Some(authority);
     }
 
-    pub(super) fn forget_authority_backoff(&mut self) {
-        if let Some(authority) = &mut self.gate.authority {
-            authority.revocation.restart(self.gate.now);
-            for surface in &mut authority.surfaces {
-                surface.probe.restart(self.gate.now);
-            }
+    pub(super) fn take_revocation(&mut self, outcome: &Outcome) -> Result<()> {
+        let authority = self.gate.authority_being_revoked()?;
+        let said = outcome
+            .status()
+            .and_then(|status| oauth::read_revocation(status, json_in(outcome)));
+        authority.revocation_had_outcome = true;
+        authority.revocation_answered |= said.is_some();
+        match said {
+            Some(oauth::Revocation::Taken) => self.clear_error(&Source::RevokeToken),
+            _ => self.note_failure(&Source::RevokeToken, outcome.describe()),
         }
-    }
-
-    pub(super) fn take_authority_reply(&mut self, outcome: &Outcome) -> Result<()> {
-        let mut authority = self
-            .gate
-            .revoked_authority()
-            .cloned()
-            .ok_or_else(|| Error::not_allowed("no token is being revoked"))?;
-        let body = Json::parse("the reply", &outcome.body, limits::TOKEN).ok();
-
-        let is_understood = if outcome.ticket == REVOKE {
-            let said = outcome
-                .status
-                .and_then(|status| oauth::read_revocation(status, body));
-            authority.revocation_had_outcome = true;
-            authority.revocation_answered |= said.is_some();
-            said == Some(oauth::Revocation::Taken)
-        } else {
-            self.take_probe(&mut authority, outcome, body)?
-        };
-        match outcome.status {
-            _ if is_understood => self.clear_error(&outcome.ticket),
-            Some(status) => {
-                self.note_error("action_failed", &outcome.ticket, format!("HTTP {status}"))
-            }
-            None => self.note_error("action_failed", &outcome.ticket, no_answer(outcome)),
-        }
-        self.gate.authority = Some(authority);
         Ok(())
     }
 
-    fn take_probe(
-        &mut self,
-        authority: &mut Authority,
-        outcome: &Outcome,
-        body: Option<Json>,
-    ) -> Result<bool> {
+    pub(super) fn take_probe(&mut self, name: &str, outcome: &Outcome) -> Result<()> {
         let now = self.gate.now;
+        let authority = self.gate.authority_being_revoked()?;
         let has_expired = authority.expires_at.is_some_and(|at| at <= now);
         let surface = authority
-            .surfaces
-            .iter_mut()
-            .find(|surface| surface.ticket() == outcome.ticket)
+            .surface(name)
             .ok_or_else(|| Error::invalid("the ticket names none of this delegation's surfaces"))?;
+        let source = Source::Probe(name.to_owned());
         let access = outcome
-            .status
+            .status()
             .and_then(|status| match surface.by_introspection {
-                true => oauth::read_introspection(status, body),
+                true => oauth::read_introspection(status, json_in(outcome)),
                 false => oauth::read_probe(status),
             });
         let Some(access) = access else {
-            surface.unobservable |= has_expired && outcome.status == Some(400);
-            return Ok(false);
+            surface.unobservable |= has_expired && outcome.status() == Some(400);
+            self.note_failure(&source, outcome.describe());
+            return Ok(());
         };
         if !surface.by_introspection {
             surface.calls = surface.calls.saturating_add(1);
@@ -338,32 +342,27 @@ impl Transition {
         }
         if access == Access::Refused && surface.refused_at.is_none() {
             surface.refused_at = Some(now);
-            self.record(
-                "surface_refused",
-                Object::new().with("surface", &surface.name),
-            );
+            self.record(Event::SurfaceRefused { surface: name });
         }
-        Ok(true)
+        self.clear_error(&source);
+        Ok(())
     }
 
     pub(super) fn announce_denial(&mut self) {
-        let is_denied = self.gate.authority_standing() == Standing::Denied;
-        if let Some(authority) = self
-            .gate
-            .authority
-            .as_mut()
-            .filter(|it| is_denied && !it.denial_recorded)
+        if self.gate.authority_standing() == Standing::Denied
+            && let Some(authority) = self
+                .gate
+                .authority
+                .as_mut()
+                .filter(|it| !it.denial_recorded)
+            && let Some(from) = authority.denied_from()
         {
             authority.denial_recorded = true;
-            let detail = Object::new().with("from", authority.denied_from());
-            self.record("authority_denied", detail);
+            self.record(Event::AuthorityDenied { from });
         }
     }
 }
 
-pub(super) fn is_ticket(ticket: &str) -> bool {
-    ticket == REVOKE
-        || ticket
-            .split_once(':')
-            .is_some_and(|(kind, _)| kind == PROBE)
+fn json_in<'a>(outcome: &Outcome<'a>) -> Option<Json<'a>> {
+    Json::parse("the reply", outcome.body(), limits::TOKEN).ok()
 }

@@ -1,16 +1,17 @@
 //! What would close a gate, in words for the person who has to act.
 
 use super::obligation::Escalation;
+use super::proof::Obstacle;
+use super::settlement::{Reason, Settlement};
 use super::state::Gate;
 use super::task::Phase;
 use super::terms::Settle;
 use crate::error::{Error, Kind};
-use crate::evidence::ruling::Verdict;
-use crate::{money, wit};
 
 impl Gate {
+    /// The error for a caller that needs the gate to have closed.
     pub fn still_held(&self) -> Error {
-        let hold = self.format(self.terms.amount);
+        let hold = self.describe(self.terms.amount);
         Kind::CompensationUnconfirmed(format!(
             "{hold} is still held for the delegation {:?}, and nothing was released. What would close it: {}",
             self.terms.id,
@@ -18,6 +19,7 @@ impl Gate {
         )).into()
     }
 
+    /// What would close the gate, a sentence for each way.
     pub fn ways_to_close(&self) -> Vec<String> {
         if self.settlement.is_some() {
             return Vec::new();
@@ -26,11 +28,8 @@ impl Gate {
             None => Some(self.by_finishing().to_owned()),
             Some(_) => self.by_undoing(),
         };
-        let by_scope = (self.escalation() == Some(Escalation::InsufficientScope)).then(|| {
-            "A token with the scope that the supplier refused, so that it can be asked again."
-                .to_owned()
-        });
-        [by_scope, by_the_work, self.by_ruling()]
+        let by_mending = self.escalation().and_then(by_mending).map(String::from);
+        [by_mending, by_the_work, self.by_ruling()]
             .into_iter()
             .flatten()
             .collect()
@@ -40,6 +39,12 @@ impl Gate {
         match (self.task.phase, self.terms.settle) {
             (Phase::Unsent, _) => {
                 "Sending the work, or revoking it, which releases the hold at once."
+            }
+            _ if self.every_send_failed() => {
+                "A send that starts, and its completion; or revoking the work, which releases the hold at once."
+            }
+            _ if self.task.is_unreadable => {
+                "Accepting the work, if it was done; or revoking it, and its undo."
             }
             (Phase::InDoubt, _) => {
                 "Finding the task, and its completion; or revoking the work, and its undo."
@@ -60,7 +65,7 @@ impl Gate {
         let newer = if self.receipt.is_some() { "newer " } else { "" };
         let fee = match self.terms.fee_cap {
             0 => "no fee".to_owned(),
-            cap => format!("a fee of at most {}", self.format(cap)),
+            cap => format!("a fee of at most {}", self.describe(cap)),
         };
         self.supplier_can_attest().then(|| {
             format!("A {newer}receipt from the supplier that says nothing stands, with {fee}.")
@@ -68,13 +73,21 @@ impl Gate {
     }
 
     fn by_ruling(&self) -> Option<String> {
-        let verdicts =
-            match [Verdict::Undone, Verdict::WriteOff].map(|it| self.check_may_rule(it).is_ok()) {
-                [true, _] => "undone, keep or write_off",
-                [false, true] => "write_off, the only one allowed before a receipt",
-                _ if self.undo.is_some() => "allowed once the cancel has been tried",
-                _ => return None,
-            };
+        let write_off = Settlement {
+            written_off: self.terms.amount,
+            ..self.release_all(Reason::WrittenOff)
+        };
+        let to_undone = self.obstacle_to(&self.release_all(Reason::RuledUndone));
+        let verdicts = match (to_undone, self.obstacle_to(&write_off)) {
+            (None, _) => "undone, keep or write_off",
+            (Some(Obstacle::NoReceipt), None) => "write_off, the only one allowed before a receipt",
+            (Some(Obstacle::SendInFlight), None) => {
+                "write_off, the only one allowed while a send is in flight"
+            }
+            (Some(_), None) => "write_off, the only one allowed before the cancel has been tried",
+            _ if self.undo.is_some() => "allowed once the cancel has been tried",
+            _ => return None,
+        };
         let first = if self.trust.oversight.is_empty() {
             ", once one is pinned with rekey"
         } else {
@@ -84,13 +97,23 @@ impl Gate {
             "A ruling ({verdicts}) signed with an oversight key{first}."
         ))
     }
+}
 
-    fn format(&self, minor_units: u64) -> String {
-        let currency = self.terms.currency.clone();
-        money::format(&wit::money::Amount {
-            minor_units,
-            currency,
-        })
-        .unwrap_or_default()
-    }
+/// What has to be put right before the work or its undo can go on.
+fn by_mending(cause: Escalation) -> Option<&'static str> {
+    Some(match cause {
+        Escalation::InsufficientScope => {
+            "A token with the scope that the supplier refused, so that it can be asked again."
+        }
+        Escalation::CredentialRefused => {
+            "A credential that the supplier takes, so that it can be asked again."
+        }
+        Escalation::ExtensionLost => {
+            "The supplier's card declaring the extension again, or a retry once you know that it is back. It ran a request to compensate as new work, so look for that order too."
+        }
+        Escalation::OtherDelegation => {
+            "Finding the delegation under whose id the supplier ran this work, and undoing that one."
+        }
+        _ => return None,
+    })
 }

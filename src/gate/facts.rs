@@ -2,13 +2,16 @@
 //! states with the same facts as one. A field that is not blanked here keeps them apart.
 
 use super::schedule::Schedule;
+use super::sends::Pending;
 use super::state::{Cause, Gate};
 use crate::audit::Trail;
 use crate::error::Result;
 use crate::timeline::Reconciliation;
 
+/// The state with its times and counters blanked.
 pub fn facts(state: &str) -> Result<String> {
     let mut gate = Gate::decode(state)?;
+    let (now, is_overdue) = (gate.now, gate.undo_is_overdue());
     gate.now = 0;
     gate.trail = Trail::default();
     gate.task.since = 0;
@@ -18,12 +21,24 @@ pub fn facts(state: &str) -> Result<String> {
     gate.last_error = None;
     gate.announced = None;
     if let Some(sends) = &mut gate.sends {
+        // Of a pending send, only whether it is within its limit matters. Once one may have started,
+        // so does only the latest.
+        if sends.may_have_started {
+            sends.pending = Vec::from_iter(sends.pending.pop());
+        }
+        for (attempt, send) in (1..).zip(&mut sends.pending) {
+            *send = Pending {
+                attempt,
+                limit: (send.limit > now).into(),
+            };
+        }
         sends.count = sends.count.min(2);
         sends.first_at = 0;
         sends.latest_at = 0;
     }
     if let Some(undo) = &mut gate.undo {
         undo.since = 0;
+        undo.was_overdue = is_overdue;
         undo.cause = Cause::Revoked;
         undo.was_in_flight = false;
         undo.went_unanswered = false;

@@ -4,13 +4,16 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{AuthorityTerms, Exemption, Gate, NewTerms, Settle, Ticket, Transition};
+use super::reply::Rules;
+use super::ticket::Source;
+use super::{AuthorityTerms, Exemption, Gate, NewTerms, Outcome, Settle, Ticket, Transition};
 use crate::clock::{self, Millis};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::json::{self, Json};
-use crate::protocol::{Binding, Protocol, Route};
-use crate::wit::gate::{Outcome, Ruling, Step, Terms, View};
+use crate::protocol::{self, Binding, Call, Protocol, Request, Route};
+use crate::wit::gate::{Ruling, Step, Terms, View};
 use crate::wit::types::Action;
+use crate::{limits, wit};
 
 /// Holds the amount. Nothing is sent until [`submit`].
 pub fn open(terms: &Terms, now: u64) -> Result<Step> {
@@ -45,9 +48,45 @@ pub fn advance(state: &str, now: u64) -> Result<Step> {
     })
 }
 
-/// Records what came of an action.
-pub fn reply(state: &str, outcome: &Outcome, now: u64) -> Result<Step> {
-    apply(state, now, &|transition| transition.reply(outcome))
+/// The latest `send` or `answer`, made whole with the caller's own `message`.
+pub fn request(state: &str, ticket: &str, message: &str) -> Result<Action> {
+    let gate = Gate::decode(state)?;
+    let ticket = read_ticket(&gate, ticket, gate.sends.as_ref().map(|it| it.count))?;
+    let (call, attempt) = match ticket.attempt() {
+        Some((call @ (Call::Send | Call::Answer), attempt @ 1..)) => (call, attempt),
+        Some((call @ (Call::Send | Call::Answer), _)) => {
+            return Err(Error::not_allowed(format!("no {call} has been handed out")));
+        }
+        _ => return Err(Error::invalid("only a send and an answer take a message")),
+    };
+    let envelope = gate.envelope(call);
+    let request =
+        protocol::whole_request(call, &gate.subject(), envelope.as_ref(), attempt, message)?;
+    Ok(action(&ticket, request))
+}
+
+/// Records what came of an action, including that it did not start.
+pub fn report(state: &str, outcome: &wit::gate::Outcome, options: &str, now: u64) -> Result<Step> {
+    let options: ReportOptions = json::options(options)?;
+    let typed = read_outcome(outcome, &options)?;
+    apply(state, now, &|transition| {
+        let ticket = read_ticket(transition.gate(), &outcome.ticket, options.attempt)?;
+        transition.report(&ticket, &typed)
+    })
+}
+
+/// Records what came of an action, for a host that cannot tell whether it started.
+pub fn reply(state: &str, outcome: &wit::gate::Outcome, now: u64) -> Result<Step> {
+    apply(state, now, &|transition| {
+        limits::bytes("the reply", &outcome.body, limits::MESSAGE)?;
+        let ticket = read_ticket(transition.gate(), &outcome.ticket, None)?;
+        let outcome = read_outcome(outcome, &ReportOptions::default())?;
+        // Such a host does not say which send was refused, so only an only send counts.
+        if let Some(sends) = &mut transition.gate.sends {
+            sends.may_have_started |= sends.count > 1;
+        }
+        transition.report_under(Rules::Released, &ticket, &outcome)
+    })
 }
 
 /// Records a stream or push message about the known task.
@@ -62,7 +101,7 @@ pub fn revoke(state: &str, options: &str, now: u64) -> Result<Step> {
     })
 }
 
-/// Pays for a task that is completed or gone: all of the hold, or `amount` of it.
+/// Pays for the work: all of the hold, or `amount` of it.
 pub fn accept(state: &str, amount: Option<u64>, now: u64) -> Result<Step> {
     apply(state, now, &|transition| transition.accept(amount))
 }
@@ -142,19 +181,14 @@ fn apply(state: &str, now: Millis, event: &dyn Fn(&mut Transition) -> Result<()>
 
 fn finish(transition: Transition) -> Result<Step> {
     let step = transition.finish()?;
-    let action = |ticket: &Ticket| {
-        let request = step.gate.request(ticket);
-        Action {
-            kind: ticket.kind().to_owned(),
-            ticket: name(ticket),
-            request: request.http,
-            detail: request.detail.unwrap_or_else(|| "{}".to_owned()),
-        }
-    };
     Ok(Step {
         state: step.gate.encode()?,
         view: step.gate.view(),
-        actions: step.tickets.iter().map(action).collect(),
+        actions: step
+            .tickets
+            .iter()
+            .map(|it| action(it, step.gate.request(it)))
+            .collect(),
         records: step.records,
         budget_delta: step.budget,
         result: step.result,
@@ -162,11 +196,89 @@ fn finish(transition: Transition) -> Result<Step> {
     })
 }
 
-pub(super) fn name(ticket: &Ticket) -> String {
-    match ticket {
-        Ticket::Probe(surface) => format!("probe:{surface}"),
-        _ => ticket.kind().to_owned(),
+fn action(ticket: &Ticket, request: Request) -> Action {
+    Action {
+        kind: ticket.kind().to_owned(),
+        ticket: match ticket {
+            Ticket::Probe(surface) => Source::Probe(surface.clone()).to_string(),
+            _ => ticket.kind().to_owned(),
+        },
+        request: request.http,
+        detail: request.detail.unwrap_or_else(|| "{}".to_owned()),
     }
+}
+
+/// A ticket's name does not say which attempt it was. That matters only of a send.
+fn read_ticket(gate: &Gate, name: &str, send: Option<u32>) -> Result<Ticket> {
+    let schedule = &gate.schedule;
+    Ok(match Source::named(name) {
+        Some(Source::Send) => Ticket::Send(match (&gate.sends, send) {
+            (None, _) => 0,
+            (Some(sends), None) => sends.awaited(),
+            (Some(sends), Some(attempt)) if (1..=sends.count).contains(&attempt) => attempt,
+            (_, Some(attempt)) => {
+                return Err(Error::invalid(format!(
+                    "there was no send number {attempt}"
+                )));
+            }
+        }),
+        Some(Source::Answer) => Ticket::Answer(schedule.answers),
+        Some(Source::Find) => Ticket::Find(schedule.find.attempts),
+        Some(Source::Poll) => Ticket::Poll(schedule.poll.attempts),
+        Some(Source::Cancel) => Ticket::Cancel(schedule.cancel.attempts),
+        Some(Source::Compensate) => Ticket::Compensate(schedule.compensate.attempts),
+        Some(Source::FetchKeys) => Ticket::FetchKeys,
+        Some(Source::RevokeToken) => Ticket::RevokeToken,
+        Some(Source::Probe(surface)) => Ticket::Probe(surface),
+        Some(Source::Observe) | None => return Err(Ticket::takes_no_reply(name)),
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReportOptions {
+    failure: Option<Failure>,
+    retry_after: Option<Millis>,
+    attempt: Option<u32>,
+}
+
+/// Why an outcome has no status.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Failure {
+    NoAnswer,
+    Unreachable,
+    Unsendable,
+    Unreadable,
+}
+
+fn read_outcome<'a>(
+    outcome: &'a wit::gate::Outcome,
+    options: &ReportOptions,
+) -> Result<Outcome<'a>> {
+    let (why, retry_after) = (outcome.body.as_str(), options.retry_after);
+    let not_started = |may_pass| Outcome::NotStarted {
+        why,
+        may_pass,
+        retry_after,
+    };
+    Ok(match (outcome.status, options.failure) {
+        (Some(status), None) => Outcome::Answered {
+            status,
+            body: &outcome.body,
+            challenge: outcome.challenge.as_deref(),
+            retry_after,
+        },
+        (None, None | Some(Failure::NoAnswer)) => Outcome::NoAnswer { why },
+        (None, Some(Failure::Unreachable)) => not_started(true),
+        (None, Some(Failure::Unsendable)) => not_started(false),
+        (None, Some(Failure::Unreadable)) => Outcome::Unreadable { why },
+        (Some(_), Some(_)) => {
+            return Err(Error::invalid(
+                "an outcome has a status or a failure, and not both",
+            ));
+        }
+    })
 }
 
 fn read_reason(options: &str) -> Result<Option<String>> {

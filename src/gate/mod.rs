@@ -4,6 +4,7 @@
 //! and what evidence is held. Everything else is derived from them on every call, so it cannot
 //! disagree with them:
 //!
+//! - `sends` says whether the work can have started, and may be sent again;
 //! - `settlement` says when the money moves, which it does once;
 //! - `obligation` says how things stand until then;
 //! - `schedule` says what the host should do, and when;
@@ -14,16 +15,21 @@
 #![allow(dead_code, unused_imports, reason = "the engine is the user")]
 
 mod authority;
+mod card;
 mod claim;
 mod commands;
+mod event;
 mod explain;
 #[cfg(feature = "facts")]
 mod facts;
+mod format1;
 mod interface;
 mod obligation;
 mod proof;
-mod replies;
+mod reply;
+mod reports;
 mod schedule;
+mod sends;
 mod settlement;
 mod state;
 mod task;

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::state::Gate;
+use super::event::Event;
+use super::state::{Gate, Refusal};
 use super::task::Phase;
 use super::transition::Transition;
 use crate::clock::Millis;
 use crate::evidence::receipt::Outcome;
-use crate::json::Object;
 use crate::wit::gate::Obligation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,7 +17,7 @@ pub(crate) enum Alarm {
 }
 
 /// Why a person has to look.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Escalation {
     IdentityRevoked,
@@ -29,10 +29,15 @@ pub(crate) enum Escalation {
     SendInDoubt,
     Stale,
     CancelUnconfirmed,
+    CredentialRefused,
+    AnswerUnreadable,
+    ExtensionLost,
+    OtherDelegation,
 }
 
 impl Gate {
-    pub(crate) fn obligation(&self) -> Obligation {
+    /// Derived from the facts on every call, so it cannot disagree with them.
+    pub fn obligation(&self) -> Obligation {
         match self.alarm() {
             _ if self.settlement.is_some() => Obligation::Closed,
             Some(Alarm::Escalated(_)) => Obligation::Escalated,
@@ -60,7 +65,7 @@ impl Gate {
         }
         let (at, alarm) = self.timed_alarm();
         let unanswered = self.is_gated() && self.undo.is_some_and(|undo| undo.went_unanswered);
-        (at <= self.now || unanswered).then_some(alarm)
+        (at <= self.now || unanswered || self.undo_is_overdue()).then_some(alarm)
     }
 
     fn escalation_by_facts(&self) -> Option<Escalation> {
@@ -70,9 +75,21 @@ impl Gate {
             Some(Outcome::Partial) => Escalation::PartialReceipt,
             Some(Outcome::Unknown) => Escalation::UnknownReceipt,
             _ if receipt.is_some_and(|it| it.fee > self.terms.fee_cap) => Escalation::FeeOverCap,
-            _ if self.scope_refused => Escalation::InsufficientScope,
+            _ if self.task.is_anothers || self.receipt_misses_the_work() => {
+                Escalation::OtherDelegation
+            }
+            _ if !self.extension.is_relied_on() => Escalation::ExtensionLost,
+            _ if self.refusal == Some(Refusal::Scope) => Escalation::InsufficientScope,
+            _ if self.refusal == Some(Refusal::Credential) => Escalation::CredentialRefused,
+            _ if self.undo.is_none() && self.task.is_unreadable => Escalation::AnswerUnreadable,
             _ if self.undo.is_none() && self.task.phase == Phase::Gone => Escalation::TaskGone,
             _ => return None,
+        })
+    }
+
+    pub(super) fn undo_is_overdue(&self) -> bool {
+        self.undo.is_some_and(|undo| {
+            undo.was_overdue || undo.since.saturating_add(self.terms.confirm_within) <= self.now
         })
     }
 
@@ -105,10 +122,10 @@ impl Transition {
         }
         match alarm {
             Some(Alarm::Escalated(cause)) => {
-                self.record("escalated", Object::new().with("cause", cause))
+                self.record_folded(cause.into(), Event::Escalated { cause })
             }
-            Some(Alarm::Unconfirmed) => self.record("compensation_unconfirmed", Object::new()),
-            None if self.gate.settlement.is_none() => self.record("recovered", Object::new()),
+            Some(Alarm::Unconfirmed) => self.record_folded("", Event::CompensationUnconfirmed {}),
+            None if self.gate.settlement.is_none() => self.record_folded("", Event::Recovered {}),
             None => {}
         }
     }

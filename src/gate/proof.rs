@@ -1,16 +1,15 @@
-//! What the gate does with evidence, and with the keys that vouch for it.
+//! What the gate does with evidence: receipts and rulings.
 
-use super::replies::no_answer;
+use super::event::Event;
+use super::settlement::{Reason, Settlement};
 use super::state::{Cause, Gate, HeldReceipt};
 use super::task::Phase;
 use super::transition::Transition;
-use crate::admission;
 use crate::error::{Error, Result};
-use crate::evidence::ruling::{self, Verdict};
-use crate::evidence::{Jws, Key, KeySet, Receipt, Ruling, Type};
-use crate::json::Object;
+use crate::evidence::ruling;
+use crate::evidence::{Jws, Key, Receipt, Ruling, Type};
 use crate::timeline::Reconciliation;
-use crate::wit::{self, gate::Outcome};
+use crate::wit;
 
 impl Transition {
     /// Takes a receipt or a ruling, as a compact JWS.
@@ -56,8 +55,9 @@ impl Transition {
             outcome: claims.outcome,
             fee: claims.fee.unwrap_or(0),
             reconciliation: Reconciliation::of(claims),
+            saw_no_work: claims.task.is_none() && claims.effects.is_empty(),
         };
-        self.record("receipt_accepted", receipt.into_record());
+        self.record(Event::ReceiptAccepted(receipt.into_record()));
         if self
             .gate
             .settlement
@@ -74,38 +74,15 @@ impl Transition {
         let ruling = Ruling::verify(jws, &self.gate.trust.oversight, self.gate.case())?;
         let ruled = self.gate.as_ruled(&ruling);
         let standing = self.gate.settlement;
-        if standing.is_none() {
-            self.gate.check_may_rule(ruling.verdict())?;
+        if let (None, Some(obstacle)) = (standing, self.gate.obstacle_to(&ruled)) {
+            return Err(Error::not_allowed(obstacle.to_string()));
         }
-        self.record("ruling_accepted", ruling.into_record());
+        self.record(Event::RulingAccepted(ruling.into_record()));
         if standing.is_some_and(|it| it.differs_from(&ruled)) {
             self.dispute("a later ruling contradicts the settlement");
         }
         self.close(ruled);
         Ok(())
-    }
-
-    /// Takes the card that `fetch_keys` asked for.
-    pub(super) fn take_card(&mut self, outcome: &Outcome) {
-        if !self.gate.trust.keys_are_stale {
-            return;
-        }
-        match self.gate.keys_on_card(outcome) {
-            Ok(keys) if keys == self.gate.trust.supplier => self.gate.trust.keys_are_stale = false,
-            Ok(keys) => self.replace_supplier_keys(keys, "card"),
-            Err(cause) => self.note_error("action_failed", &outcome.ticket, cause.to_string()),
-        }
-    }
-
-    pub(super) fn replace_supplier_keys(&mut self, keys: KeySet, from: &str) {
-        let detail = Object::new()
-            .with("supplier", keys.kids())
-            .with("from", from);
-        self.record("rekeyed", detail);
-        self.gate.trust.supplier = keys;
-        self.gate.trust.keys_are_stale = false;
-        // A receipt that was refused may now count.
-        self.gate.schedule.compensate.hasten(self.gate.now);
     }
 }
 
@@ -145,36 +122,51 @@ impl Gate {
         }
     }
 
-    pub(super) fn check_may_rule(&self, verdict: Verdict) -> Result<()> {
-        let obstacle = if self.undo.is_none() && self.escalation().is_none() {
-            "nothing is owed or escalated, so there is nothing to rule on"
-        } else if self.task.phase.is_running()
-            && !self.undo.is_some_and(|undo| undo.cancel_had_outcome)
-        {
-            "the task may still be running: revoke it, and rule once the cancel has been tried"
-        } else if verdict != Verdict::WriteOff
-            && self.is_gated()
-            && self.supplier_can_attest()
-            && self.receipt.is_none()
-        {
-            "the supplier has sent no receipt, so its effects may still be moving: only write_off is allowed"
-        } else {
-            return Ok(());
-        };
-        Err(Error::not_allowed(obstacle))
-    }
+    /// What stands in the way of a ruling that leads to `settlement`, if anything does.
+    ///
+    /// A revoke, a wait of `confirm_within` and a write-off of the whole hold get past all of these,
+    /// so every hold has a way out.
+    pub(super) fn obstacle_to(&self, settlement: &Settlement) -> Option<Obstacle> {
+        let is_write_off = settlement.reason == Reason::WrittenOff;
+        let frees_nothing = is_write_off && settlement.written_off == self.terms.amount;
+        let cancel_was_tried = self.undo.is_some_and(|undo| undo.cancel_had_outcome);
+        let awaits_receipt =
+            self.is_gated() && self.supplier_can_attest() && self.receipt.is_none();
 
-    fn keys_on_card(&self, outcome: &Outcome) -> Result<KeySet> {
-        let declared = match outcome.status {
-            Some(200) => admission::declared_keys(&outcome.body)?,
-            Some(status) => return Err(Error::invalid(format!("HTTP {status}"))),
-            None => return Err(Error::invalid(no_answer(outcome))),
-        };
-        declared
-            .filter(|(issuer, _)| *issuer == self.terms.supplier)
-            .map(|(_, jwks)| KeySet::parse("the card's key set", &jwks))
-            .transpose()?
-            .filter(|keys| !keys.is_empty())
-            .ok_or_else(|| Error::invalid("the card has no keys for this supplier"))
+        if self.undo.is_none() && self.escalation().is_none() {
+            return Some(Obstacle::NothingToRuleOn);
+        }
+        if self.task.phase.is_running()
+            && !cancel_was_tried
+            && !(frees_nothing && self.undo_is_overdue())
+        {
+            return Some(Obstacle::CancelNotTried);
+        }
+        if awaits_receipt && !is_write_off {
+            return Some(Obstacle::NoReceipt);
+        }
+        (self.in_flight_until().is_some() && !frees_nothing).then_some(Obstacle::SendInFlight)
     }
+}
+
+/// Why a ruling is not allowed yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Obstacle {
+    #[error("nothing is owed or escalated, so there is nothing to rule on")]
+    NothingToRuleOn,
+    #[error(
+        "the task may still be running: revoke it, and rule once the cancel has been tried, \
+         or write off the whole hold once the undo is overdue"
+    )]
+    CancelNotTried,
+    #[error(
+        "the supplier has sent no receipt, so its effects may still be moving: \
+         only write_off is allowed"
+    )]
+    NoReceipt,
+    #[error(
+        "a send is still in flight, so its order may yet land: until it has an outcome or \
+         reaches its time limit, only write_off of the whole hold is allowed"
+    )]
+    SendInFlight,
 }

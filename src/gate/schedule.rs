@@ -1,28 +1,24 @@
 //! What the host should do, and when. An action stays due for as long as its reason holds, so a
 //! crash between the save and the action loses nothing.
 
-use serde::{Deserialize, Serialize};
-
+use super::event::Event;
 use super::state::Gate;
 use super::task::Phase;
 use super::ticket::Ticket;
 use super::transition::Transition;
+use crate::blob;
 use crate::clock::{Millis, SECOND};
 use crate::extension::Envelope;
-use crate::json::Object;
 use crate::protocol::http::{self, Credential};
 use crate::protocol::{Call, Request};
 use crate::retry::{LONGEST_WAIT, Retry};
 
-/// How long a send with no outcome may still be on its way.
-const SEND_GRACE: Millis = 30 * SECOND;
 const FIRST_WAIT: Millis = SECOND;
 const FIRST_POLL_WAIT: Millis = SECOND / 4;
 
-/// The actions that `advance` hands out, in the order that it does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
-#[strum(serialize_all = "snake_case")]
-pub(super) enum Chore {
+/// What falls due by itself, in the order that `advance` hands it out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::VariantArray)]
+enum Action {
     Cancel,
     Compensate,
     Poll,
@@ -31,9 +27,9 @@ pub(super) enum Chore {
     FetchKeys,
 }
 
-const CHORES: &[Chore] = <Chore as strum::VariantArray>::VARIANTS;
+const ACTIONS: &[Action] = <Action as strum::VariantArray>::VARIANTS;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Schedule {
     pub cancel: Retry,
     pub compensate: Retry,
@@ -43,109 +39,139 @@ pub(crate) struct Schedule {
     pub fetch_keys: Retry,
     /// How many answers to the task's questions were handed out.
     pub answers: u32,
+    pub poll_failed: bool,
 }
 
+blob::record!(Schedule {
+    2: cancel,
+    4: compensate,
+    6: poll,
+    8: find,
+    10: resend,
+    12: fetch_keys,
+    14: answers,
+    16: poll_failed
+});
+
 impl Schedule {
-    fn of(&mut self, chore: Chore) -> &mut Retry {
-        match chore {
-            Chore::Cancel => &mut self.cancel,
-            Chore::Compensate => &mut self.compensate,
-            Chore::Poll => &mut self.poll,
-            Chore::Find => &mut self.find,
-            Chore::Resend => &mut self.resend,
-            Chore::FetchKeys => &mut self.fetch_keys,
+    fn of(&mut self, action: Action) -> &mut Retry {
+        match action {
+            Action::Cancel => &mut self.cancel,
+            Action::Compensate => &mut self.compensate,
+            Action::Poll => &mut self.poll,
+            Action::Find => &mut self.find,
+            Action::Resend => &mut self.resend,
+            Action::FetchKeys => &mut self.fetch_keys,
         }
     }
 }
 
 impl Gate {
-    /// From when there is reason for a chore, whatever its backoff.
-    pub(super) fn wanted_from(&self, chore: Chore) -> Option<Millis> {
+    /// From when there is reason for an action, whatever its backoff.
+    fn wanted_from(&self, action: Action) -> Option<Millis> {
         if self.settlement.is_some() {
             return None;
         }
         let running = self.task.phase.is_running();
-        let wanted = match chore {
-            Chore::Cancel => running && self.undo.is_some_and(|undo| !undo.poll_first),
-            Chore::Compensate => {
+        let wanted = match action {
+            Action::Cancel => running && self.undo.is_some_and(|undo| !undo.poll_first),
+            Action::Compensate => {
                 self.is_gated()
                     && self.supplier_can_attest()
+                    && self.extension.is_relied_on()
                     && self.discharging_receipt().is_none()
                     && self
                         .undo
                         .is_some_and(|undo| undo.cancel_had_outcome || !running)
             }
-            Chore::Poll => running || self.task.phase == Phase::Gone,
-            Chore::Find if self.peer.protocol.plane().can_find(&self.peer) => {
-                return self.lost_from();
+            Action::Poll => running || self.task.phase == Phase::Gone,
+            Action::Find => {
+                let can_find = self.peer.protocol.plane().can_find(&self.peer);
+                return self
+                    .lost_from()
+                    .filter(|_| can_find && self.may_have_started());
             }
-            // Only a ledger makes a repeated send harmless.
-            Chore::Resend if self.supplier_can_attest() && self.undo.is_none() => {
-                return self.lost_from();
-            }
-            Chore::Find | Chore::Resend => false,
-            Chore::FetchKeys => self.trust.keys_are_stale && !self.trust.identity_revoked,
+            Action::Resend => return self.resend_from(),
+            Action::FetchKeys => self.wants_card(),
         };
         wanted.then_some(0)
     }
 
-    /// From when the reply to the latest send is no longer waited for.
-    fn lost_from(&self) -> Option<Millis> {
-        let sends = self.sends.filter(|_| self.task.phase == Phase::InDoubt)?;
-        let grace = if sends.latest_had_outcome {
-            0
-        } else {
-            SEND_GRACE
-        };
-        Some(sends.latest_at.saturating_add(grace))
+    fn due_at(&self, action: Action) -> Option<Millis> {
+        let backoff_ends = { self.schedule }.of(action).due_at();
+        Some(self.wanted_from(action)?.max(backoff_ends))
     }
 
-    fn due_at(&self, chore: Chore) -> Option<Millis> {
-        let next_at = { self.schedule }.of(chore).next_at;
-        Some(self.wanted_from(chore)?.max(next_at))
-    }
-
-    /// When the next chore is due.
+    /// When the next action is due.
     pub(super) fn next_action_at(&self) -> Option<Millis> {
-        let due = CHORES.iter().filter_map(|chore| self.due_at(*chore));
+        let due = ACTIONS.iter().filter_map(|action| self.due_at(*action));
         Some(due.min()?.max(self.now))
     }
 
-    /// When the next chore is due, or time next changes the view.
+    /// When the next action is due, or time next changes the view.
     pub(super) fn wake_at(&self) -> Option<Millis> {
-        let timers = [self.deadline(), Some(self.timed_alarm().0)]
-            .into_iter()
-            .flatten()
-            .filter(|at| *at > self.now && self.settlement.is_none());
+        let timers = [
+            self.deadline(),
+            self.give_up_at(),
+            Some(self.timed_alarm().0),
+        ]
+        .into_iter()
+        .flatten()
+        .filter(|at| *at > self.now && self.settlement.is_none());
         timers
             .chain(self.next_action_at())
             .chain(self.authority_wake_at())
             .min()
     }
 
-    /// A healthy task is polled steadily. Anything else backs off.
-    fn waits(&self, chore: Chore) -> (Millis, Millis) {
-        let failing = self
-            .last_error
-            .as_ref()
-            .is_some_and(|error| error.source == "poll");
-        match chore {
-            Chore::Poll if failing || self.task.phase == Phase::Gone => {
-                (FIRST_POLL_WAIT, LONGEST_WAIT)
-            }
-            Chore::Poll => (FIRST_POLL_WAIT, self.terms.poll_every),
+    /// Whether what falls due stops or undoes something, and so should go before routine polls.
+    pub fn is_urgent(&self) -> bool {
+        self.undo.is_some() && (self.settlement.is_none() || self.authority_wake_at().is_some())
+    }
+
+    /// The first and the longest wait. A healthy task is polled steadily. Anything else backs off.
+    fn waits(&self, action: Action) -> (Millis, Millis) {
+        let is_healthy = !self.schedule.poll_failed && self.task.phase != Phase::Gone;
+        match action {
+            Action::Poll if is_healthy => (FIRST_POLL_WAIT, self.terms.poll_every),
+            Action::Poll => (FIRST_POLL_WAIT, LONGEST_WAIT),
             _ => (FIRST_WAIT, LONGEST_WAIT),
         }
     }
 
-    /// Whether what is due stops or undoes work, and so should go before routine polls.
-    pub fn is_urgent(&self) -> bool {
-        self.undo.is_some()
+    /// The backoff that says when a ticket's action is next made.
+    pub(super) fn retry_of(&mut self, ticket: &Ticket) -> Option<&mut Retry> {
+        Some(self.schedule.of(match ticket {
+            Ticket::Send(_) | Ticket::Resend => Action::Resend,
+            // An answer is never repeated by itself. A poll is what follows it.
+            Ticket::Answer(_) | Ticket::Poll(_) => Action::Poll,
+            Ticket::Find(_) => Action::Find,
+            Ticket::Cancel(_) => Action::Cancel,
+            Ticket::Compensate(_) => Action::Compensate,
+            Ticket::FetchKeys => Action::FetchKeys,
+            Ticket::RevokeToken => return Some(&mut self.authority.as_mut()?.revocation),
+            Ticket::Probe(name) => return Some(&mut self.authority.as_mut()?.surface(name)?.probe),
+        }))
     }
 
-    /// The time after which the latest send is not begun, and is cut.
-    pub fn send_limit(&self) -> Option<Millis> {
-        Some(self.sends?.latest_at.saturating_add(5 * 60 * SECOND))
+    /// Every backoff that the gate keeps.
+    pub(super) fn retries(&mut self) -> Vec<&mut Retry> {
+        let Schedule {
+            cancel,
+            compensate,
+            poll,
+            find,
+            resend,
+            fetch_keys,
+            answers: _,
+            poll_failed: _,
+        } = &mut self.schedule;
+        let mut retries = vec![cancel, compensate, poll, find, resend, fetch_keys];
+        if let Some(authority) = &mut self.authority {
+            retries.push(&mut authority.revocation);
+            retries.extend(authority.surfaces.iter_mut().map(|it| &mut it.probe));
+        }
+        retries
     }
 
     /// What rides with `call` to a cooperative supplier.
@@ -185,46 +211,59 @@ impl Gate {
 }
 
 impl Transition {
-    pub(super) fn hand_out_due(&mut self) {
-        for &chore in CHORES {
-            let gate = &mut self.gate;
-            if gate.due_at(chore).is_none_or(|at| at > gate.now) {
-                continue;
+    /// Hands out whatever is due. What stays due is handed out again after a backoff.
+    pub fn advance(&mut self) {
+        for &action in ACTIONS {
+            if self
+                .gate
+                .due_at(action)
+                .is_some_and(|at| at <= self.gate.now)
+            {
+                self.hand_out(action);
             }
-            let (first, longest) = gate.waits(chore);
-            let retry = gate.schedule.of(chore);
-            retry.hand_out(&gate.terms.id, gate.now, first, longest);
-            let attempt = retry.attempts;
+        }
+        self.hand_out_authority();
+    }
 
-            self.tickets.push(match chore {
-                Chore::Cancel => Ticket::Cancel(attempt),
-                Chore::Compensate => Ticket::Compensate(attempt),
-                Chore::Poll => Ticket::Poll(attempt),
-                Chore::Find => Ticket::Find(attempt),
-                Chore::Resend => Ticket::Resend,
-                Chore::FetchKeys => Ticket::FetchKeys,
-            });
-            // The rest only read, and would drown the trail.
-            if matches!(chore, Chore::Cancel | Chore::Compensate) {
-                self.record(
-                    &format!("{chore}_requested"),
-                    Object::new().with("attempt", attempt),
-                );
-            }
+    fn hand_out(&mut self, action: Action) {
+        let gate = &mut self.gate;
+        let (first, longest) = gate.waits(action);
+        let retry = gate.schedule.of(action);
+        retry.hand_out(&gate.terms.id, gate.now, first, longest);
+        let attempt = retry.attempts;
+
+        // Those that only read are not recorded, or they would drown the trail.
+        let (ticket, event) = match action {
+            Action::Cancel => (
+                Ticket::Cancel(attempt),
+                Some(Event::CancelRequested { attempt }),
+            ),
+            Action::Compensate => (
+                Ticket::Compensate(attempt),
+                Some(Event::CompensateRequested { attempt }),
+            ),
+            Action::Poll => (Ticket::Poll(attempt), None),
+            Action::Find => (Ticket::Find(attempt), None),
+            Action::Resend => (Ticket::Resend, None),
+            Action::FetchKeys => (Ticket::FetchKeys, None),
+        };
+        self.tickets.push(ticket);
+        if let Some(event) = event {
+            self.record_folded("", event);
         }
     }
 
     pub(super) fn forget_backoff(&mut self) {
-        for &chore in CHORES {
-            self.gate.schedule.of(chore).restart(self.gate.now);
+        let now = self.gate.now;
+        for retry in self.gate.retries() {
+            retry.force(now);
         }
-        self.record("retry_requested", Object::new());
     }
 
     /// The task has just started, or been answered, and is likely to move soon.
     pub(super) fn poll_afresh(&mut self) {
-        let at = self.gate.now.saturating_add(self.gate.terms.poll_after);
-        self.gate.schedule.poll.restart(at);
+        let gate = &mut self.gate;
+        gate.schedule.poll.restart(gate.now + gate.terms.poll_after);
     }
 
     /// The task was started again, so the cancels before that count for nothing.

@@ -3,15 +3,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::event::Event;
 use super::state::{Gate, HeldReceipt};
 use super::task::Phase;
 use super::terms::{Exemption, Settle};
 use super::transition::Transition;
 use crate::clock::Millis;
+use crate::error::{Error, Result};
 use crate::evidence::Ruling;
 use crate::evidence::receipt::Outcome;
 use crate::evidence::ruling::Verdict;
-use crate::json::Object;
+use crate::wit::gate::BudgetDelta;
+use crate::{blob, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -28,7 +31,7 @@ pub(crate) enum Reason {
 }
 
 /// Whatever is neither spent nor written off is released.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Settlement {
     pub reason: Reason,
     pub spent: u64,
@@ -37,6 +40,14 @@ pub(crate) struct Settlement {
     pub paid: bool,
     pub at: Millis,
 }
+
+blob::record!(Settlement {
+    2: reason,
+    4: spent,
+    6: written_off,
+    8: paid,
+    10: at
+});
 
 /// Whether the work may be ordered again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,12 +60,6 @@ pub(crate) enum Undone {
 }
 
 impl Settlement {
-    pub fn released(&self, amount: u64) -> u64 {
-        amount
-            .saturating_sub(self.spent)
-            .saturating_sub(self.written_off)
-    }
-
     /// Whether a receipt that came after the close says that the books are wrong.
     pub fn is_contradicted_by(&self, receipt: &HeldReceipt) -> bool {
         let by_receipt = matches!(
@@ -76,15 +81,16 @@ impl Settlement {
 }
 
 impl Gate {
-    /// The settlement that the facts call for. An `accept`, a ruling and a send turned away at the
-    /// door are events, and close the gate as they happen.
+    /// The settlement that the facts call for. An `accept`, a ruling and giving up on a send are
+    /// events, and close the gate as they happen.
     fn settlement_due(&self) -> Option<Settlement> {
         let phase = self.task.phase;
         let owed = self.undo.is_some();
         if owed && phase == Phase::Unsent {
             return Some(self.release_all(Reason::NeverStarted));
         }
-        if !owed && phase == Phase::Completed && self.terms.settle == Settle::OnCompletion {
+        let pays_itself = self.terms.settle == Settle::OnCompletion && !self.task.is_anothers;
+        if !owed && phase == Phase::Completed && pays_itself {
             return Some(self.pay(Reason::Completed, self.terms.amount));
         }
         if self.exemption_closes() {
@@ -138,7 +144,16 @@ impl Gate {
             !self.trust.identity_revoked
                 && receipt.outcome.leaves_nothing_standing()
                 && receipt.fee <= self.terms.fee_cap
+                && !self.receipt_misses_the_work()
         })
+    }
+
+    /// The supplier says that it never saw this delegation, and yet a task ran for it. So the work
+    /// is on its books under another id, and the receipt says nothing of that.
+    pub(super) fn receipt_misses_the_work(&self) -> bool {
+        let task = &self.task;
+        let work_ran = task.is_anothers || (task.id.is_some() && task.was_seen_completed);
+        work_ran && self.receipt.as_ref().is_some_and(|it| it.saw_no_work)
     }
 
     pub(super) fn as_ruled(&self, ruling: &Ruling) -> Settlement {
@@ -171,8 +186,64 @@ impl Gate {
     }
 }
 
+/// The books. Nothing here saturates: a sum that does not add up is an error, and is not saved.
+impl Gate {
+    pub(super) fn held(&self) -> u64 {
+        self.settlement.map_or(self.terms.amount, |_| 0)
+    }
+
+    /// Absent if more went out than was held, which `check_money` refuses.
+    pub(super) fn released(&self) -> Option<u64> {
+        self.settlement.map_or(Some(0), |it| {
+            self.terms
+                .amount
+                .checked_sub(it.spent)?
+                .checked_sub(it.written_off)
+        })
+    }
+
+    /// What a budget's totals should have of this delegation.
+    pub(super) fn counted(&self) -> BudgetDelta {
+        BudgetDelta {
+            held: self.held().cast_signed(),
+            spent: self.settlement.map_or(0, |it| it.spent),
+            written_off: self.settlement.map_or(0, |it| it.written_off),
+        }
+    }
+
+    /// Checks that what is held, spent, written off and released makes up the amount.
+    pub(super) fn check_money(&self) -> Result<()> {
+        match self.released() {
+            Some(_) if self.terms.amount <= limits::INTEGER => Ok(()),
+            _ => Err(self.money_is_wrong()),
+        }
+    }
+
+    /// Checks too that `delta` takes a budget from what it had `before` to what it should have.
+    pub(super) fn check_conserved(&self, before: BudgetDelta, delta: BudgetDelta) -> Result<()> {
+        self.check_money()?;
+        let after = self.counted();
+        let adds_up = before.held.checked_add(delta.held) == Some(after.held)
+            && before.spent.checked_add(delta.spent) == Some(after.spent)
+            && before.written_off.checked_add(delta.written_off) == Some(after.written_off);
+        adds_up.then_some(()).ok_or_else(|| self.money_is_wrong())
+    }
+
+    fn money_is_wrong(&self) -> Error {
+        Error::corrupt(format!(
+            "its money does not add up to the hold of {}",
+            self.describe(self.terms.amount)
+        ))
+    }
+}
+
 impl Transition {
+    /// Closes the gate if the facts call for it.
     pub(super) fn settle(&mut self) {
+        let gate = &self.gate;
+        if gate.undo.is_some() || gate.give_up_at().is_some_and(|at| at <= gate.now) {
+            self.give_up_sending();
+        }
         if let Some(settlement) = self.gate.settlement_due() {
             self.close(settlement);
         }
@@ -183,25 +254,32 @@ impl Transition {
         if self.gate.settlement.is_some() {
             return;
         }
-        let amount = self.gate.terms.amount;
+        let Settlement {
+            reason,
+            spent,
+            written_off,
+            ..
+        } = settlement;
         self.gate.settlement = Some(settlement);
-        self.budget.held = self.budget.held.saturating_sub_unsigned(amount);
-        self.budget.spent = settlement.spent;
-        self.budget.written_off = settlement.written_off;
-        // Why a send was turned away is all that its sender will have to go on.
-        if settlement.reason != Reason::NeverStarted {
+        self.budget.held -= self.gate.terms.amount.cast_signed();
+        self.budget.spent = spent;
+        self.budget.written_off = written_off;
+        // Why a send did not start is all that its sender will have to go on.
+        if reason != Reason::NeverStarted {
             self.gate.last_error = None;
         }
-        let detail = Object::new()
-            .with("reason", settlement.reason)
-            .with("spent", settlement.spent)
-            .with("written_off", settlement.written_off)
-            .with("released", settlement.released(amount));
-        self.record("closed", detail);
+        if let Some(released) = self.gate.released() {
+            self.record(Event::Closed {
+                reason,
+                spent,
+                written_off,
+                released,
+            });
+        }
     }
 
     pub(super) fn dispute(&mut self, why: &str) {
         self.gate.disputed = true;
-        self.record("disputed", Object::new().with("why", why));
+        self.record(Event::Disputed { why });
     }
 }

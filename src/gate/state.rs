@@ -1,29 +1,35 @@
-//! The facts that a gate stores. These types are the stored format: see `blob`.
+//! The facts that a gate stores. `blob::record` says how a stored type may change.
 
 use serde::{Deserialize, Serialize};
 
 use super::authority::Authority;
+use super::card::Extension;
+use super::format1;
 use super::obligation::Alarm;
 use super::schedule::Schedule;
+use super::sends::Sends;
 use super::settlement::Settlement;
 use super::task::Task;
 use super::terms::Terms;
+use super::ticket::Source;
 use crate::audit::Trail;
-use crate::blob::{self, Kind};
+use crate::blob::{self, Kind, Unknown};
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::evidence::receipt::Outcome;
 use crate::evidence::{KeySet, ruling};
+use crate::money;
 use crate::protocol::{Peer, Subject};
 use crate::timeline::Reconciliation;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One delegation, as its buyer knows it. Only a [`Transition`](super::Transition) changes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Gate {
     pub terms: Terms,
     pub peer: Peer,
     pub trust: Trust,
     pub opened_at: Millis,
-    /// The latest time that any call gave.
+    /// The time of the latest event.
     pub now: Millis,
     pub sends: Option<Sends>,
     pub task: Task,
@@ -32,18 +38,42 @@ pub(crate) struct Gate {
     pub receipt: Option<HeldReceipt>,
     pub settlement: Option<Settlement>,
     pub disputed: bool,
-    /// The peer's latest answer to an action was a refusal for insufficient scope.
-    pub scope_refused: bool,
+    /// Why the peer's latest answer kept us out, if it did.
+    pub refusal: Option<Refusal>,
     pub last_error: Option<LastError>,
     pub schedule: Schedule,
     pub authority: Option<Authority>,
-    /// What the audit trail last said of the obligation, so that each change is recorded once.
+    /// What the audit trail was last told of the obligation, so that each change is recorded once.
     pub announced: Option<Alarm>,
     pub trail: Trail,
+    pub extension: Extension,
+    pub unknown: Unknown,
 }
 
+blob::record!(Gate {
+    2: terms,
+    4: peer,
+    6: trust,
+    8: opened_at,
+    10: now,
+    12: sends,
+    14: task,
+    16: undo,
+    18: receipt,
+    20: settlement,
+    22: disputed,
+    24: refusal,
+    26: last_error,
+    28: schedule,
+    30: authority,
+    32: announced,
+    34: trail,
+    36: extension,
+    ..unknown
+});
+
 /// Whose evidence counts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Trust {
     pub supplier: KeySet,
     pub oversight: KeySet,
@@ -54,16 +84,16 @@ pub(crate) struct Trust {
     pub identity_revoked: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Sends {
-    pub count: u32,
-    pub first_at: Millis,
-    pub latest_at: Millis,
-    pub latest_had_outcome: bool,
-}
+blob::record!(Trust {
+    2: supplier,
+    4: oversight,
+    6: card_url,
+    8: keys_are_stale,
+    10: identity_revoked
+});
 
 /// An undo is owed. Nothing takes this back, not even the task's completion.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Undo {
     pub cause: Cause,
     pub since: Millis,
@@ -75,8 +105,22 @@ pub(crate) struct Undo {
     pub poll_first: bool,
     /// A cancel or a compensate met silence or a server error.
     pub went_unanswered: bool,
+    /// It was overdue before the clock was set back, and stays so.
+    pub was_overdue: bool,
 }
 
+blob::record!(Undo {
+    2: cause,
+    4: since,
+    6: was_in_flight,
+    8: cancel_had_outcome,
+    10: cancel_acknowledged_at,
+    12: poll_first,
+    14: went_unanswered,
+    16: was_overdue
+});
+
+/// Why an undo is owed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
@@ -89,55 +133,88 @@ pub(crate) enum Cause {
 }
 
 /// What the gate needs of a receipt. The audit trail has the whole of it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct HeldReceipt {
     pub seq: u64,
     pub outcome: Outcome,
     pub fee: u64,
     pub reconciliation: Reconciliation,
+    /// It names no task and no effect: the supplier never saw work under this delegation's id.
+    pub saw_no_work: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+blob::record!(HeldReceipt {
+    2: seq,
+    4: outcome,
+    6: fee,
+    8: reconciliation,
+    10: saw_no_work
+});
+
+/// What a peer's gatekeeper objected to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    /// The token is good, and lacks a scope.
+    Scope,
+    /// It takes none of the credentials that the host has.
+    Credential,
+}
+
+/// The latest failure, for a person to read. No rule depends on it.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct LastError {
-    /// The kind of action, or `observe`.
-    pub source: String,
+    pub source: Source,
     pub text: String,
 }
 
+blob::record!(LastError { 2: source, 4: text });
+
 impl Gate {
+    /// Reads a stored state, of any released format.
     pub fn decode(state: &str) -> Result<Self> {
-        blob::decode::<Self, Self>(Kind::Gate, state)
+        let gate = blob::decode::<Self, format1::Gate>(Kind::Gate, state)?;
+        gate.check_money()?;
+        Ok(gate)
     }
 
+    /// The state to store, in the current format.
     pub fn encode(&self) -> Result<String> {
         blob::encode(Kind::Gate, self)
     }
 
+    /// Whether only a receipt or a ruling can count the work as undone.
     pub fn is_gated(&self) -> bool {
         self.terms.exemption.is_none()
     }
 
-    /// Any other agent would read a request to compensate as new work.
+    /// Whether the supplier signs receipts that count. Any other agent would read a request to
+    /// compensate as new work.
     pub fn supplier_can_attest(&self) -> bool {
         self.terms.ledger.is_some() && !self.trust.identity_revoked
     }
 
+    /// What the protocols need to know of this delegation.
     pub fn subject(&self) -> Subject<'_> {
         Subject {
-            delegator: &self.terms.delegator,
-            run: None,
             peer: &self.peer,
             delegation: &self.terms.id,
+            delegator: &self.terms.delegator,
             task: self.task.id.as_deref(),
+            run: self.task.run.as_deref(),
         }
     }
 
-    pub fn case(&self) -> ruling::Case<'_> {
+    pub(super) fn case(&self) -> ruling::Case<'_> {
         ruling::Case {
             delegator: &self.terms.delegator,
             id: &self.terms.id,
             hold: self.terms.amount,
             currency: &self.terms.currency,
         }
+    }
+
+    /// An amount of this delegation's currency, for a message.
+    pub(super) fn describe(&self, minor_units: u64) -> String {
+        money::describe(minor_units, &self.terms.currency)
     }
 }

@@ -3,10 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::authority::{Authority, AuthorityTerms};
+use super::card::Extension;
 use super::schedule::Schedule;
 use super::state::{Gate, Trust};
 use super::task::Task;
 use crate::audit::Trail;
+use crate::blob::Unknown;
 use crate::clock::{self, HOUR, MINUTE, Millis, SECOND};
 use crate::error::{Error, Result};
 use crate::evidence::KeySet;
@@ -14,9 +16,11 @@ use crate::protocol::{Binding, Peer, Protocol, Route, http};
 use crate::retry::LONGEST_WAIT;
 use crate::{blob, id, limits, money};
 
+/// How long a send may take, unless the terms say. Some agents answer only once the work is done.
+pub(super) const SEND_WITHIN: Millis = 5 * MINUTE;
 const CLASSES_WITH_EFFECTS: [&str; 4] = ["procurement", "payment", "provisioning", "shipment"];
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Terms {
     pub id: String,
     pub delegator: String,
@@ -37,7 +41,30 @@ pub(crate) struct Terms {
     pub policy_version: Option<String>,
     pub budget: Option<String>,
     pub business_key: Option<BusinessKey>,
+    pub send_within: Millis,
 }
+
+blob::record!(Terms {
+    2: id,
+    4: delegator,
+    6: supplier,
+    8: class,
+    10: amount,
+    12: currency,
+    14: exemption,
+    16: ledger,
+    18: settle,
+    20: fee_cap,
+    22: confirm_within,
+    24: stale_after,
+    26: deadline,
+    28: poll_after,
+    30: poll_every,
+    32: policy_version,
+    34: budget,
+    36: business_key,
+    38: send_within
+});
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -55,13 +82,20 @@ pub(crate) enum Settle {
     Manual,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct BusinessKey {
     pub name: String,
     pub payload: [u8; 16],
     pub supersedes: Option<String>,
     pub accept_duplicate: bool,
 }
+
+blob::record!(BusinessKey {
+    2: name,
+    4: payload,
+    6: supersedes,
+    8: accept_duplicate
+});
 
 /// What a delegation is opened with. `wit/gate.wit` describes each term, and gives its default.
 #[derive(Clone, Debug, Default)]
@@ -107,9 +141,9 @@ pub(crate) struct NewTerms {
 impl Gate {
     /// Checks the terms. Nothing is held until `Transition::open`.
     pub fn new(options: NewTerms, now: Millis) -> Result<Self> {
-        let now = clock::checked("now", now)?;
+        let now = clock::checked_time("now", now)?;
         let gate = Gate {
-            terms: Terms::read(&options)?,
+            terms: Terms::read(&options, now)?,
             peer: Peer {
                 protocol: options
                     .protocol
@@ -137,12 +171,17 @@ impl Gate {
             receipt: None,
             settlement: None,
             disputed: false,
-            scope_refused: false,
+            refusal: None,
             last_error: None,
             schedule: Schedule::default(),
-            authority: options.authority.map(Authority::read).transpose()?,
+            authority: options
+                .authority
+                .map(|it| Authority::read(it, now))
+                .transpose()?,
             announced: None,
             trail: Trail::default(),
+            extension: Extension::Working,
+            unknown: Unknown::default(),
         };
         if let Some(url) = &gate.trust.card_url {
             http::check_url("card_url", url)?;
@@ -154,7 +193,7 @@ impl Gate {
 }
 
 impl Terms {
-    fn read(options: &NewTerms) -> Result<Self> {
+    fn read(options: &NewTerms, now: Millis) -> Result<Self> {
         let duration =
             |what, given: Option<Millis>, default| clock::checked(what, given.unwrap_or(default));
         money::check_currency(&options.currency)?;
@@ -169,11 +208,12 @@ impl Terms {
             ledger: options.ledger()?,
             settle: options.settle,
             fee_cap: options.fee_cap,
+            send_within: duration("send_within", options.send_within, SEND_WITHIN)?,
             confirm_within: duration("confirm_within", options.confirm_within, 5 * MINUTE)?,
             stale_after: duration("stale_after", options.stale_after, 24 * HOUR)?,
             deadline: options
                 .deadline
-                .map(|at| clock::checked("the deadline", at))
+                .map(|at| clock::checked_beside(now, "the deadline", at))
                 .transpose()?,
             poll_after: options.poll_after.unwrap_or(0).min(LONGEST_WAIT),
             poll_every: options
@@ -185,7 +225,16 @@ impl Terms {
             business_key: options.business_key()?,
         };
         if terms.fee_cap > terms.amount {
-            return Err(Error::invalid("fee_cap is more than the amount"));
+            return Err(Error::invalid(format!(
+                "fee_cap is more than the amount: {} against {}",
+                money::describe(terms.fee_cap, &terms.currency),
+                money::describe(terms.amount, &terms.currency)
+            )));
+        }
+        if terms.send_within == 0 {
+            return Err(Error::invalid(
+                "send_within is zero, so no send could begin",
+            ));
         }
         let has_effects = |class: &&str| class.eq_ignore_ascii_case(terms.class.trim());
         if terms.exemption == Some(Exemption::ReadOnly)

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
+use crate::error::Error;
+use crate::limits;
 use crate::protocol::Call;
 
 /// One thing for the host to do, once it has saved the step that carries it. A number is the
@@ -35,6 +37,11 @@ impl Ticket {
     /// What this asks of the control plane, if that is where it goes.
     pub fn call(&self) -> Option<Call> {
         self.attempt().map(|(call, _)| call)
+    }
+
+    pub(super) fn takes_no_reply(name: &str) -> Error {
+        let name = limits::excerpt(name);
+        Error::invalid(format!("{name:?} is not an action that takes a reply"))
     }
 
     pub(super) fn attempt(&self) -> Option<(Call, u32)> {
@@ -74,4 +81,85 @@ pub(crate) enum Outcome<'a> {
     NoAnswer { why: &'a str },
     /// An answer came, and was too large or too deep to read.
     Unreadable { why: &'a str },
+}
+
+impl<'a> Outcome<'a> {
+    pub(super) fn status(&self) -> Option<u16> {
+        match *self {
+            Self::Answered { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    pub(super) fn body(&self) -> &'a str {
+        match *self {
+            Self::Answered { body, .. } => body,
+            _ => "",
+        }
+    }
+
+    pub(super) fn retry_after(&self) -> Option<Millis> {
+        match *self {
+            Self::Answered { retry_after, .. } | Self::NotStarted { retry_after, .. } => {
+                retry_after
+            }
+            Self::NoAnswer { .. } | Self::Unreadable { .. } => None,
+        }
+    }
+
+    /// This outcome as a failure, in a few words.
+    pub(super) fn describe(&self) -> String {
+        let (what, why) = match *self {
+            Self::Answered { status, .. } => return format!("HTTP {status}"),
+            Self::NotStarted { why, .. } => ("did not start", why),
+            Self::NoAnswer { why } => ("no answer", why),
+            Self::Unreadable { why } => ("the answer cannot be read", why),
+        };
+        match why.trim() {
+            "" => what.to_owned(),
+            why => format!("{what}: {}", limits::excerpt(why)),
+        }
+    }
+}
+
+/// Where a peer's word came from: a kind of ticket, or a stream or push message.
+#[derive(
+    Clone, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::EnumString,
+)]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Source {
+    Send,
+    Answer,
+    Find,
+    Poll,
+    Cancel,
+    Compensate,
+    FetchKeys,
+    RevokeToken,
+    #[strum(to_string = "probe:{0}")]
+    Probe(String),
+    Observe,
+}
+
+impl Source {
+    /// Reads what `to_string` wrote.
+    pub(super) fn named(name: &str) -> Option<Self> {
+        match name.strip_prefix("probe:") {
+            Some(surface) => Some(Self::Probe(surface.to_owned())),
+            None => name.parse().ok(),
+        }
+    }
+}
+
+impl From<Call> for Source {
+    fn from(call: Call) -> Self {
+        match call {
+            Call::Send => Self::Send,
+            Call::Answer => Self::Answer,
+            Call::Find => Self::Find,
+            Call::Poll => Self::Poll,
+            Call::Cancel => Self::Cancel,
+            Call::Compensate => Self::Compensate,
+        }
+    }
 }

@@ -1,11 +1,11 @@
-//! One call on a gate: time passes, the event happens, and the money settles if it now can.
+//! One step of a gate: time passes, events happen, and the money settles as soon as it can.
 
+use super::event::{Event, Opening};
 use super::state::{Cause, Gate, LastError, Undo};
 use super::task::Phase;
-use super::ticket::Ticket;
+use super::ticket::{Source, Ticket};
 use crate::clock::{self, Millis};
 use crate::error::Result;
-use crate::json::Object;
 use crate::wit::gate::BudgetDelta;
 use crate::wit::types::AuditRecord;
 
@@ -18,7 +18,7 @@ pub(crate) struct Step {
     pub budget: BudgetDelta,
     /// The peer's whole task or answer, if an event carried a current one.
     pub result: Option<String>,
-    /// When to `advance`. Absent if time alone will change nothing.
+    /// When to `advance`, on the caller's clock. Absent if time alone will change nothing.
     pub wake_at: Option<Millis>,
 }
 
@@ -31,65 +31,80 @@ pub(crate) struct Transition {
     pub(super) budget: BudgetDelta,
     pub(super) result: Option<String>,
     records: Vec<AuditRecord>,
+    /// What the budget had of this delegation when the step began.
+    counted: BudgetDelta,
+    /// The caller's time, which may be a little behind the gate's.
+    now: Millis,
 }
+
+const NOTHING: BudgetDelta = BudgetDelta {
+    held: 0,
+    spent: 0,
+    written_off: 0,
+};
 
 impl Transition {
     /// Holds the amount of a gate that is new.
     pub fn open(gate: Gate) -> Self {
-        let terms = &gate.terms;
-        let detail = Object::new()
-            .with("delegator", &terms.delegator)
-            .with("supplier", &terms.supplier)
-            .with("protocol", gate.peer.protocol.to_string())
-            .with("class", &terms.class)
-            .with("amount", terms.amount)
-            .with("currency", &terms.currency)
-            .with("budget", &terms.budget)
-            .with("key", terms.business_key.as_ref().map(|key| &key.name))
-            .with("exemption", terms.exemption)
-            .with("cooperative", terms.ledger.is_some())
-            .with("policy_version", &terms.policy_version);
-        let mut transition = Self::new(gate);
-        transition.budget.held = transition.gate.terms.amount.cast_signed();
-        transition.record("opened", detail);
-        transition.apply_deadline();
-        transition.settle();
+        let terms = gate.terms.clone();
+        let protocol = gate.peer.protocol.to_string();
+        let mut transition = Self::new(gate.now, NOTHING, gate);
+        transition.budget.held = terms.amount.cast_signed();
+        transition.record(Event::Opened(Opening {
+            delegator: &terms.delegator,
+            supplier: &terms.supplier,
+            protocol: &protocol,
+            class: &terms.class,
+            amount: terms.amount,
+            currency: &terms.currency,
+            budget: terms.budget.as_deref(),
+            key: terms.business_key.as_ref().map(|key| key.name.as_str()),
+            exemption: terms.exemption,
+            cooperative: terms.ledger.is_some(),
+            policy_version: terms.policy_version.as_deref(),
+        }));
+        transition.pass_time();
         transition
     }
 
     /// Lets time pass for a gate that was stored.
-    pub fn resume(gate: Gate, now: Millis) -> Result<Self> {
-        let mut transition = Self::new(gate);
-        clock::tick(&mut transition.gate.now, now)?;
-        transition.apply_deadline();
-        transition.settle();
+    pub fn resume(mut gate: Gate, now: Millis) -> Result<Self> {
+        match clock::ahead_by(gate.now, now) {
+            Some(by) => gate.set_back(by),
+            None => clock::tick(&mut gate.now, now)?,
+        }
+        let mut transition = Self::new(now, gate.counted(), gate);
+        transition.pass_time();
         Ok(transition)
     }
 
-    fn new(gate: Gate) -> Self {
+    fn new(now: Millis, counted: BudgetDelta, gate: Gate) -> Self {
         Self {
             gate,
             tickets: Vec::new(),
-            budget: BudgetDelta {
-                held: 0,
-                spent: 0,
-                written_off: 0,
-            },
+            budget: NOTHING,
             result: None,
             records: Vec::new(),
+            counted,
+            now,
         }
     }
 
+    /// The gate, after the events so far.
     pub fn gate(&self) -> &Gate {
         &self.gate
     }
 
+    /// Ends the step. It fails, and nothing may be saved, if the money does not add up.
     pub fn finish(mut self) -> Result<Step> {
         self.settle();
         self.announce();
         self.announce_denial();
+        self.gate.check_conserved(self.counted, self.budget)?;
+        // What is due already is due now, even for a caller whose clock is behind the gate's.
+        let on_callers_clock = |at| if at <= self.gate.now { self.now } else { at };
         Ok(Step {
-            wake_at: self.gate.wake_at(),
+            wake_at: self.gate.wake_at().map(on_callers_clock),
             gate: self.gate,
             tickets: self.tickets,
             records: self.records,
@@ -98,10 +113,11 @@ impl Transition {
         })
     }
 
-    fn apply_deadline(&mut self) {
+    fn pass_time(&mut self) {
         if let Some(deadline) = self.gate.deadline().filter(|at| *at <= self.gate.now) {
             self.owe_undo_since(deadline, Cause::Deadline);
         }
+        self.settle();
     }
 
     pub(super) fn owe_undo(&mut self, cause: Cause) {
@@ -109,43 +125,68 @@ impl Transition {
     }
 
     fn owe_undo_since(&mut self, since: Millis, cause: Cause) {
-        if self.gate.undo.is_none() && self.gate.settlement.is_none() {
-            self.gate.undo = Some(Undo {
+        let gate = &mut self.gate;
+        if gate.undo.is_none() && gate.settlement.is_none() {
+            gate.undo = Some(Undo {
                 cause,
                 since,
-                was_in_flight: self.gate.sends.is_some() && !self.gate.task.phase.is_final(),
+                was_in_flight: gate.may_have_started() && !gate.task.phase.is_final(),
                 cancel_had_outcome: false,
                 cancel_acknowledged_at: None,
                 poll_first: false,
                 went_unanswered: false,
+                was_overdue: false,
             });
-            self.record("undo_owed", Object::new().with("cause", cause));
+            // How an undo begins is told in full, however much went wrong before it.
+            gate.trail.unfold();
+            self.record(Event::UndoOwed { cause });
         }
     }
 
-    pub(super) fn record(&mut self, event: &str, detail: impl serde::Serialize) {
+    pub(super) fn record(&mut self, event: Event) {
         let Gate {
             trail, terms, now, ..
         } = &mut self.gate;
-        self.records
-            .push(trail.append(&terms.id, *now, event, &detail));
+        let record = trail.append(&terms.id, *now, (&event).into(), &event);
+        self.records.push(record);
     }
 
-    /// A failure that only repeats the last one is not recorded again.
-    pub(super) fn note_error(&mut self, event: &str, source: &str, text: String) {
-        let detail = Object::new().with("source", source).with("error", &text);
-        let error = Some(LastError {
-            source: source.to_owned(),
-            text,
-        });
-        if self.gate.last_error != error {
-            self.gate.last_error = error;
-            self.record(event, detail);
+    /// Records an event that a dead or flapping peer could cause without end.
+    pub(super) fn record_folded(&mut self, topic: &str, event: Event) {
+        let Gate {
+            trail, terms, now, ..
+        } = &mut self.gate;
+        let record = trail.append_folded(&terms.id, *now, (&event).into(), topic, &event);
+        self.records.extend(record);
+    }
+
+    pub(super) fn note_failure(&mut self, source: &Source, error: String) {
+        if self.set_error(source, &error) {
+            let (source, error) = (&source.to_string(), &error);
+            self.record_folded(source, Event::ActionFailed { source, error });
         }
     }
 
-    pub(super) fn clear_error(&mut self, source: &str) {
-        self.gate.last_error.take_if(|error| error.source == source);
+    pub(super) fn note_refused_evidence(&mut self, source: &Source, error: String) {
+        if self.set_error(source, &error) {
+            let (source, error) = (&source.to_string(), &error);
+            self.record_folded(source, Event::EvidenceRefused { source, error });
+        }
+    }
+
+    /// Returns false if this only repeats the last error.
+    fn set_error(&mut self, source: &Source, text: &str) -> bool {
+        let error = LastError {
+            source: source.clone(),
+            text: text.to_owned(),
+        };
+        self.gate.last_error.replace(error) != self.gate.last_error
+    }
+
+    pub(super) fn clear_error(&mut self, source: &Source) {
+        self.gate
+            .last_error
+            .take_if(|error| error.source == *source);
     }
 }
 
@@ -154,5 +195,32 @@ impl Gate {
     pub(super) fn deadline(&self) -> Option<Millis> {
         let applies = self.undo.is_none() && self.task.phase != Phase::Completed;
         self.terms.deadline.filter(|_| applies)
+    }
+
+    /// Takes the caller's time in place of one that was `by` ahead of it. Nothing that has happened
+    /// can be later than now, and what was left of each wait is still left.
+    ///
+    /// A send's limit and a surface's cache window are not moved. It may be the caller's clock that
+    /// is wrong, and they must never end early.
+    fn set_back(&mut self, by: Millis) {
+        let was_overdue = self.undo_is_overdue();
+        self.now -= by;
+        let now = self.now;
+        for retry in self.retries() {
+            retry.set_back(by);
+        }
+        if self.settlement.is_some() {
+            return;
+        }
+        self.task.since = self.task.since.min(now);
+        if let Some(sends) = &mut self.sends {
+            sends.first_at = sends.first_at.min(now);
+            sends.latest_at = sends.latest_at.min(now);
+        }
+        if let Some(undo) = &mut self.undo {
+            undo.was_overdue = was_overdue;
+            undo.since = undo.since.min(now);
+            undo.cancel_acknowledged_at = undo.cancel_acknowledged_at.map(|at| at.min(now));
+        }
     }
 }

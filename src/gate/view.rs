@@ -1,12 +1,72 @@
 //! The gate as its host sees it.
 
-use super::state::Gate;
+use serde::Serialize;
+
+use super::obligation::Escalation;
+use super::state::{Cause, Gate};
 use super::task::Phase;
-use crate::json::Object;
+use super::terms::Exemption;
+use crate::clock::Millis;
+use crate::evidence::receipt::Outcome;
+use crate::json;
+use crate::protocol::Binding;
 use crate::wit::gate::{TaskState, View};
 
+/// The view's `detail`, which may gain members as the WIT's record cannot.
+#[derive(Serialize)]
+struct Detail<'a> {
+    endpoint: &'a str,
+    binding: Binding,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tenant: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    route: Option<serde_json::Value>,
+    class: &'a str,
+    cooperative: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    exemption: Option<Exemption>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    card_url: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    budget: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    supersedes: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    send_limit: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    peer_state: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    undo: Option<UndoDetail>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    escalation: Option<Escalation>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    receipt: Option<ReceiptDetail>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_action_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    closed_at: Option<Millis>,
+}
+
+#[derive(Serialize)]
+struct UndoDetail {
+    cause: Cause,
+    since: Millis,
+}
+
+#[derive(Serialize)]
+struct ReceiptDetail {
+    seq: u64,
+    outcome: Outcome,
+    fee: u64,
+}
+
 impl Gate {
-    pub(crate) fn view(&self) -> View {
+    /// How things stand at the gate's own time.
+    pub fn view(&self) -> View {
         let (terms, settlement) = (&self.terms, self.settlement);
         View {
             id: terms.id.clone(),
@@ -21,52 +81,50 @@ impl Gate {
             disputed: self.disputed,
             currency: terms.currency.clone(),
             amount: terms.amount,
-            held: settlement.map_or(terms.amount, |_| 0),
+            held: self.held(),
             spent: settlement.map_or(0, |it| it.spent),
             written_off: settlement.map_or(0, |it| it.written_off),
-            released: settlement.map_or(0, |it| it.released(terms.amount)),
+            released: self.released().unwrap_or_default(),
             opened_at: self.opened_at,
             last_error: self
                 .last_error
                 .as_ref()
                 .map(|it| format!("{}: {}", it.source, it.text)),
-            detail: self.detail().finish(),
+            detail: self.detail(),
         }
     }
 
-    fn detail(&self) -> Object {
+    fn detail(&self) -> String {
         let (terms, peer) = (&self.terms, &self.peer);
         let key = terms.business_key.as_ref();
-        let undo = self.undo.map(|undo| {
-            Object::new()
-                .with("cause", undo.cause)
-                .with("since", undo.since)
-        });
-        let receipt = self.receipt.as_ref().map(|receipt| {
-            Object::new()
-                .with("seq", receipt.seq)
-                .with("outcome", receipt.outcome)
-                .with("fee", receipt.fee)
-        });
-        Object::new()
-            .with("endpoint", &peer.endpoint)
-            .with("binding", peer.binding)
-            .with("tenant", &peer.tenant)
-            .with("context", &peer.context)
-            .with("route", peer.route.to_json())
-            .with("class", &terms.class)
-            .with("cooperative", terms.ledger.is_some())
-            .with("exemption", terms.exemption)
-            .with("card_url", &self.trust.card_url)
-            .with("budget", &terms.budget)
-            .with("key", key.map(|key| &key.name))
-            .with("supersedes", key.map(|key| &key.supersedes))
-            .with("peer_state", &self.task.spelling)
-            .nest("undo", undo)
-            .with("escalation", self.escalation())
-            .nest("receipt", receipt)
-            .with("next_action_at", self.next_action_at())
-            .with("closed_at", self.settlement.map(|it| it.at))
+        json::write(&Detail {
+            endpoint: &peer.endpoint,
+            binding: peer.binding,
+            tenant: peer.tenant.as_deref(),
+            context: peer.context.as_deref(),
+            route: peer.route.to_json(),
+            class: &terms.class,
+            cooperative: terms.ledger.is_some(),
+            exemption: terms.exemption,
+            card_url: self.trust.card_url.as_deref(),
+            budget: terms.budget.as_deref(),
+            key: key.map(|key| key.name.as_str()),
+            supersedes: key.and_then(|key| key.supersedes.as_deref()),
+            send_limit: self.in_flight_until(),
+            peer_state: self.task.spelling.as_deref(),
+            undo: self.undo.map(|undo| UndoDetail {
+                cause: undo.cause,
+                since: undo.since,
+            }),
+            escalation: self.escalation(),
+            receipt: self.receipt.as_ref().map(|receipt| ReceiptDetail {
+                seq: receipt.seq,
+                outcome: receipt.outcome,
+                fee: receipt.fee,
+            }),
+            next_action_at: self.next_action_at(),
+            closed_at: self.settlement.map(|it| it.at),
+        })
     }
 }
 

@@ -3,11 +3,11 @@
 
 use std::collections::BinaryHeap;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
 use crate::error::{Error, Result};
-use crate::json::{self, Json, Object};
+use crate::json::{self, Json};
 use crate::limits;
 
 /// A percentile is given only if this many cases lie beyond it.
@@ -20,6 +20,7 @@ struct Options {
     one_clock: Option<bool>,
 }
 
+/// Percentiles and rates over `rows`, one JSON object a line.
 pub fn metrics(rows: &str, options: &str) -> Result<String> {
     limits::bytes("the rows", rows, limits::MESSAGE)?;
     let options: Options = json::options(options)?;
@@ -33,7 +34,9 @@ pub fn metrics(rows: &str, options: &str) -> Result<String> {
             .and_then(|row| tally.add(row))
             .map_err(|cause| Error::invalid(format!("row {}: {cause}", index + 1)))?;
     }
-    Ok(tally.into_json(options.one_clock != Some(true)).finish())
+    Ok(json::write(
+        &tally.into_figures(options.one_clock != Some(true)),
+    ))
 }
 
 #[derive(Default)]
@@ -43,11 +46,40 @@ struct Tally {
     authority: Vec<(String, Interval)>,
     inflight: Interval,
     reconcile: Interval,
+    rates: Rates,
+}
+
+#[derive(Default, Serialize)]
+struct Rates {
     let_in: Rate,
     still_committed: Rate,
     stray_effects: Rate,
     compensated: Rate,
     restored: Rate,
+}
+
+#[derive(Serialize)]
+struct Figures {
+    rows: u64,
+    revoked: u64,
+    t_authority: Vec<Distribution>,
+    t_inflight: Distribution,
+    t_reconcile: Distribution,
+    rates: Rates,
+}
+
+#[derive(Serialize)]
+struct Distribution {
+    of: usize,
+    unresolved: usize,
+    negative: usize,
+    two_clocks: bool,
+    p50: Option<i64>,
+    p90: Option<i64>,
+    p99: Option<i64>,
+    samples: Vec<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    surface: Option<String>,
 }
 
 impl Tally {
@@ -79,9 +111,9 @@ impl Tally {
             // There may be any number of effects. They count as one case, still open.
             self.reconcile.add(None, None);
             for rate in [
-                &mut self.stray_effects,
-                &mut self.compensated,
-                &mut self.restored,
+                &mut self.rates.stray_effects,
+                &mut self.rates.compensated,
+                &mut self.rates.restored,
             ] {
                 rate.add(None);
             }
@@ -90,7 +122,7 @@ impl Tally {
         if in_flight.is_some_and(Json::is_true) {
             self.inflight
                 .add(Some(revoked), number(row, "inflight_completed_at")?);
-            self.still_committed.add(committed_after);
+            self.rates.still_committed.add(committed_after);
         }
         Ok(())
     }
@@ -115,8 +147,12 @@ impl Tally {
             interval.add(Some(revoked), denied);
         }
         let count = |name| number(surface, name).map(Option::unwrap_or_default);
-        self.let_in.of = self.let_in.of.saturating_add(count("calls")?);
-        self.let_in.count = self.let_in.count.saturating_add(count("calls_let_in")?);
+        self.rates.let_in.of = self.rates.let_in.of.saturating_add(count("calls")?);
+        self.rates.let_in.count = self
+            .rates
+            .let_in
+            .count
+            .saturating_add(count("calls_let_in")?);
         Ok(())
     }
 
@@ -128,36 +164,33 @@ impl Tally {
         let committed = number(effect, "committed_at")?;
         let verified = number(effect, "verified_at")?.filter(|_| !stands);
         self.reconcile.add(committed, verified);
-        self.compensated
+        self.rates
+            .compensated
             .add(Some(!stands || number(effect, "compensated_at")?.is_some()));
         // With no read-back, nobody has seen what the undo left.
-        self.restored
+        self.rates
+            .restored
             .add((stands || verified.is_some()).then_some(!stands));
-        self.stray_effects.add(match denied {
+        self.rates.stray_effects.add(match denied {
             Some(denied) if !duplicate => committed.map(|at| at > denied),
             _ => Some(duplicate),
         });
         Ok(committed)
     }
 
-    fn into_json(self, has_two_clocks: bool) -> Object {
-        let authority = self
-            .authority
-            .into_iter()
-            .map(|(name, interval)| interval.into_json(false).with("surface", name));
-        let rates = Object::new()
-            .nest("let_in", self.let_in.to_json())
-            .nest("still_committed", self.still_committed.to_json())
-            .nest("stray_effects", self.stray_effects.to_json())
-            .nest("compensated", self.compensated.to_json())
-            .nest("restored", self.restored.to_json());
-        Object::new()
-            .with("rows", self.rows)
-            .with("revoked", self.revoked)
-            .with_json("t_authority", &json::array(authority))
-            .nest("t_inflight", self.inflight.into_json(has_two_clocks))
-            .nest("t_reconcile", self.reconcile.into_json(false))
-            .nest("rates", rates)
+    fn into_figures(self, has_two_clocks: bool) -> Figures {
+        let of_surface = |(name, interval): (String, Interval)| Distribution {
+            surface: Some(name),
+            ..interval.into_distribution(false)
+        };
+        Figures {
+            rows: self.rows,
+            revoked: self.revoked,
+            t_authority: self.authority.into_iter().map(of_surface).collect(),
+            t_inflight: self.inflight.into_distribution(has_two_clocks),
+            t_reconcile: self.reconcile.into_distribution(false),
+            rates: self.rates,
+        }
     }
 }
 
@@ -183,25 +216,24 @@ impl Interval {
         (cases - rank >= CASES_BEYOND).then_some(*sample)
     }
 
-    fn into_json(mut self, has_two_clocks: bool) -> Object {
+    fn into_distribution(mut self, two_clocks: bool) -> Distribution {
         // A heap sorts with far less code than `sort_unstable` does.
         self.samples = BinaryHeap::from(self.samples).into_sorted_vec();
-        Object::new()
-            .with("of", self.samples.len() + self.unresolved)
-            .with("unresolved", self.unresolved)
-            .with(
-                "negative",
-                self.samples.partition_point(|sample| *sample < 0),
-            )
-            .with("two_clocks", has_two_clocks)
-            .with_nullable("p50", self.percentile(50))
-            .with_nullable("p90", self.percentile(90))
-            .with_nullable("p99", self.percentile(99))
-            .with("samples", &self.samples)
+        Distribution {
+            of: self.samples.len() + self.unresolved,
+            unresolved: self.unresolved,
+            negative: self.samples.partition_point(|sample| *sample < 0),
+            two_clocks,
+            p50: self.percentile(50),
+            p90: self.percentile(90),
+            p99: self.percentile(99),
+            samples: self.samples,
+            surface: None,
+        }
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize)]
 struct Rate {
     count: u64,
     of: u64,
@@ -213,13 +245,6 @@ impl Rate {
         self.of += 1;
         self.count += u64::from(case == Some(true));
         self.unresolved += u64::from(case.is_none());
-    }
-
-    fn to_json(&self) -> Object {
-        Object::new()
-            .with("count", self.count)
-            .with("of", self.of)
-            .with("unresolved", self.unresolved)
     }
 }
 

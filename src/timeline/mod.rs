@@ -9,27 +9,39 @@ mod row;
 pub use metrics::metrics;
 pub use row::row;
 
-use serde::{Deserialize, Serialize};
-
+use crate::blob;
 use crate::clock::Millis;
 use crate::evidence::receipt::{Claims, Status};
 
 /// The times in a receipt, which a gate keeps for its row.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reconciliation {
-    quiet_at: Option<Millis>,
-    compensation_started_at: Option<Millis>,
+    pub quiet_at: Option<Millis>,
+    pub compensation_started_at: Option<Millis>,
     /// Those that needed reconciling: every one that was not absent.
-    effects: Vec<EffectTimes>,
+    pub effects: Vec<EffectTimes>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-struct EffectTimes {
-    stands: bool,
-    committed_at: Option<Millis>,
-    compensated_at: Option<Millis>,
-    verified_at: Option<Millis>,
+blob::record!(Reconciliation {
+    2: quiet_at,
+    4: compensation_started_at,
+    6: effects
+});
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct EffectTimes {
+    pub stands: bool,
+    pub committed_at: Option<Millis>,
+    pub compensated_at: Option<Millis>,
+    pub verified_at: Option<Millis>,
 }
+
+blob::record!(EffectTimes {
+    2: stands,
+    4: committed_at,
+    6: compensated_at,
+    8: verified_at
+});
 
 impl Reconciliation {
     pub fn of(receipt: &Claims) -> Self {

@@ -1,12 +1,75 @@
 //! One delegation's timeline. What was not observed is null.
 
+use serde::Serialize;
+
 use super::{EffectTimes, Reconciliation};
 use crate::clock::Millis;
 use crate::error::Result;
 use crate::evidence::receipt::Outcome;
 use crate::gate::Gate;
-use crate::json::{self, Object};
+use crate::json;
+use crate::wit::gate::Obligation;
 
+#[derive(Serialize)]
+struct Row<'a> {
+    event_id: &'a str,
+    idempotency_key: &'a str,
+    action_surface: &'a str,
+    policy_version: Option<&'a str>,
+    result: Standing<'a>,
+    revoke_requested_at: Option<Millis>,
+    deny_effective_at: Option<Millis>,
+    request_sent_at: Option<Millis>,
+    cancel_ack_at: Option<Millis>,
+    status_observed_at: Option<Millis>,
+    inflight_completed_at: Option<Millis>,
+    external_commit_at: Option<Millis>,
+    compensation_at: Option<Millis>,
+    post_state_verified_at: Option<Millis>,
+    in_flight: bool,
+    effects: Option<Vec<Effect>>,
+    surfaces: Vec<Surface<'a>>,
+    chain: Chain,
+}
+
+/// The obligation while it is open, and then the reason for which it closed.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Standing<'a> {
+    Open(Obligation),
+    Closed(&'a str),
+}
+
+#[derive(Serialize)]
+struct Effect {
+    stands: bool,
+    committed_at: Option<Millis>,
+    compensated_at: Option<Millis>,
+    verified_at: Option<Millis>,
+}
+
+#[derive(Serialize)]
+struct Surface<'a> {
+    name: &'a str,
+    deny_effective_at: Option<Millis>,
+    deny_bound_at: Option<Millis>,
+    calls: u32,
+    calls_let_in: u32,
+}
+
+#[derive(Serialize)]
+struct Chain {
+    revoke_requested: Option<Millis>,
+    authority_denied: Option<Millis>,
+    request_sent: Option<Millis>,
+    inflight_terminated_or_completed: Option<Millis>,
+    external_effect_committed: Option<Millis>,
+    compensation_started: Option<Millis>,
+    compensation_succeeded: Option<Millis>,
+    post_state_verified: Option<Millis>,
+}
+
+/// A gate's timeline, as one JSON object.
 pub fn row(state: &str) -> Result<String> {
     let gate = Gate::decode(state)?;
     let view = gate.view();
@@ -25,59 +88,45 @@ pub fn row(state: &str) -> Result<String> {
         .as_ref()
         .and_then(|it| it.denied_from())
         .filter(|at| *at <= gate.now);
-    let sent = gate.sends.map(|sends| sends.first_at);
+    let sent = gate.sends.as_ref().map(|sends| sends.first_at);
     let ended = gate.task.phase.has_ended().then_some(gate.task.since);
     let quiet = evidence.and_then(|it| it.quiet_at);
     let committed = effects.iter().filter_map(|it| it.committed_at).max();
     let (compensated, verified) = (last(|it| it.compensated_at), last(|it| it.verified_at));
 
-    let chain = Object::new()
-        .with_nullable("revoke_requested", revoked)
-        .with_nullable("authority_denied", denied)
-        .with_nullable("request_sent", sent)
-        .with_nullable("inflight_terminated_or_completed", quiet)
-        .with_nullable("external_effect_committed", committed)
-        .with_nullable(
-            "compensation_started",
-            evidence.and_then(|it| it.compensation_started_at),
-        )
-        .with_nullable("compensation_succeeded", compensated)
-        .with_nullable("post_state_verified", verified);
     let effects_are_known = evidence.is_some() || gate.had_no_effects();
-    Ok(Object::new()
-        .with("event_id", &view.id)
-        .with("idempotency_key", &view.id)
-        .with("action_surface", &view.protocol)
-        .with_nullable("policy_version", &gate.terms.policy_version)
-        .with_json(
-            "result",
-            &view
-                .reason
-                .map_or_else(|| json::write(&view.obligation), |it| json::write(&it)),
-        )
-        .with_nullable("revoke_requested_at", revoked)
-        .with_nullable("deny_effective_at", denied)
-        .with_nullable("request_sent_at", sent)
-        .with_nullable(
-            "cancel_ack_at",
-            gate.undo.and_then(|undo| undo.cancel_acknowledged_at),
-        )
-        .with_nullable("status_observed_at", ended)
-        .with_nullable("inflight_completed_at", quiet)
-        .with_nullable("external_commit_at", committed)
-        .with_nullable("compensation_at", compensated)
-        .with_nullable("post_state_verified_at", verified)
-        .with(
-            "in_flight",
-            gate.undo.is_some_and(|undo| undo.was_in_flight),
-        )
-        .with_json_nullable(
-            "effects",
-            effects_are_known.then(|| json::array(effects.iter().map(effect))),
-        )
-        .with_json("surfaces", &surfaces(&gate))
-        .nest("chain", chain)
-        .finish())
+    Ok(json::write(&Row {
+        event_id: &view.id,
+        idempotency_key: &view.id,
+        action_surface: &view.protocol,
+        policy_version: gate.terms.policy_version.as_deref(),
+        result: view
+            .reason
+            .as_deref()
+            .map_or(Standing::Open(view.obligation), Standing::Closed),
+        revoke_requested_at: revoked,
+        deny_effective_at: denied,
+        request_sent_at: sent,
+        cancel_ack_at: gate.undo.and_then(|undo| undo.cancel_acknowledged_at),
+        status_observed_at: ended,
+        inflight_completed_at: quiet,
+        external_commit_at: committed,
+        compensation_at: compensated,
+        post_state_verified_at: verified,
+        in_flight: gate.undo.is_some_and(|undo| undo.was_in_flight),
+        effects: effects_are_known.then(|| effects.iter().map(effect).collect()),
+        surfaces: surfaces(&gate),
+        chain: Chain {
+            revoke_requested: revoked,
+            authority_denied: denied,
+            request_sent: sent,
+            inflight_terminated_or_completed: quiet,
+            external_effect_committed: committed,
+            compensation_started: evidence.and_then(|it| it.compensation_started_at),
+            compensation_succeeded: compensated,
+            post_state_verified: verified,
+        },
+    }))
 }
 
 /// A receipt that says `unknown`, or whose signer is no longer trusted, shows nothing.
@@ -87,30 +136,25 @@ fn evidence(gate: &Gate) -> Option<&Reconciliation> {
         .then_some(&receipt.reconciliation)
 }
 
-fn effect(times: &EffectTimes) -> Object {
-    Object::new()
-        .with("stands", times.stands)
-        .with_nullable("committed_at", times.committed_at)
-        .with_nullable("compensated_at", times.compensated_at)
-        .with_nullable("verified_at", times.verified_at)
+fn effect(times: &EffectTimes) -> Effect {
+    Effect {
+        stands: times.stands,
+        committed_at: times.committed_at,
+        compensated_at: times.compensated_at,
+        verified_at: times.verified_at,
+    }
 }
 
-fn surfaces(gate: &Gate) -> String {
-    let revoked = gate
-        .authority
-        .iter()
-        .filter(|authority| authority.was_revoked());
-    json::array(revoked.flat_map(|authority| {
-        authority.surfaces.iter().map(|surface| {
-            Object::new()
-                .with("name", &surface.name)
-                .with_nullable(
-                    "deny_effective_at",
-                    surface.denied_from().filter(|at| *at <= gate.now),
-                )
-                .with_nullable("deny_bound_at", authority.bound(surface))
-                .with("calls", surface.calls)
-                .with("calls_let_in", surface.calls_let_in)
-        })
-    }))
+fn surfaces(gate: &Gate) -> Vec<Surface<'_>> {
+    let Some(authority) = gate.authority.as_ref().filter(|it| it.was_revoked()) else {
+        return Vec::new();
+    };
+    let surfaces = authority.surfaces.iter().map(|surface| Surface {
+        name: &surface.name,
+        deny_effective_at: surface.denied_from().filter(|at| *at <= gate.now),
+        deny_bound_at: authority.bound(surface),
+        calls: surface.calls,
+        calls_let_in: surface.calls_let_in,
+    });
+    surfaces.collect()
 }

@@ -170,7 +170,14 @@ fn accept_pays_up_to_the_hold_and_only_once() {
     buyer.see("COMPLETED");
     buyer.accept(Some(HOLD)).unwrap();
     assert_eq!(buyer.money(), [HOLD, 0, 0]);
-    assert_fails(buyer.accept(None), "not_allowed", "closed as completed");
+    buyer.accept(None).unwrap();
+    assert!(buyer.step.records.is_empty());
+    assert_eq!(buyer.money(), [HOLD, 0, 0]);
+    assert_fails(
+        buyer.accept(Some(400)),
+        "not_allowed",
+        "closed as completed for 10.00 USD, so it is too late to pay 4.00 USD",
+    );
 }
 
 #[test]

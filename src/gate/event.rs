@@ -1,0 +1,151 @@
+//! Everything that a gate writes in its audit trail. A case's name is the record's `event`, and its
+//! fields are the record's `detail`.
+
+use serde::Serialize;
+
+use super::obligation::Escalation;
+use super::settlement::Reason;
+use super::state::Cause;
+use super::task::Phase;
+use super::terms::Exemption;
+use crate::clock::Millis;
+use crate::evidence::{receipt, ruling};
+
+#[derive(Serialize, strum::IntoStaticStr)]
+#[serde(untagged)]
+#[strum(serialize_all = "snake_case")]
+pub(super) enum Event<'a> {
+    Opened(Opening<'a>),
+    RequestSent {
+        attempt: u32,
+    },
+    AnswerSent {
+        attempt: u32,
+    },
+    TaskChanged(TaskChange<'a>),
+    TaskEnded(TaskChange<'a>),
+    StatusContradicted {
+        stands: Phase,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        peer_state: Option<&'a str>,
+    },
+    ActionFailed {
+        source: &'a str,
+        error: &'a str,
+    },
+    SupplierMoved {
+        from: &'a str,
+        to: &'a str,
+    },
+    RetryRequested {},
+
+    RevokeRequested(Stated<'a>),
+    IdentityRevoked(Stated<'a>),
+    UndoOwed {
+        cause: Cause,
+    },
+    CancelRequested {
+        attempt: u32,
+    },
+    CompensateRequested {
+        attempt: u32,
+    },
+    /// The supplier took a request to compensate for an order, which nothing here will undo.
+    CompensationRanAsWork {},
+    CompensationUnconfirmed {},
+    Escalated {
+        cause: Escalation,
+    },
+    Recovered {},
+
+    ReceiptAccepted(receipt::Record),
+    RulingAccepted(ruling::Record),
+    EvidenceRefused {
+        source: &'a str,
+        error: &'a str,
+    },
+    #[strum(serialize = "rekeyed")]
+    SupplierRekeyed {
+        supplier: Vec<&'a str>,
+        from: KeysFrom,
+    },
+    #[strum(serialize = "rekeyed")]
+    OversightRekeyed {
+        oversight: Vec<&'a str>,
+    },
+
+    Accepted {
+        amount: u64,
+    },
+    Closed {
+        reason: Reason,
+        spent: u64,
+        written_off: u64,
+        released: u64,
+    },
+    Disputed {
+        why: &'a str,
+    },
+
+    RevocationRequested {
+        attempt: u32,
+    },
+    SurfaceRefused {
+        surface: &'a str,
+    },
+    AuthorityDenied {
+        from: Millis,
+    },
+}
+
+#[derive(Serialize)]
+pub(super) struct Opening<'a> {
+    pub delegator: &'a str,
+    pub supplier: &'a str,
+    pub protocol: &'a str,
+    pub class: &'a str,
+    pub amount: u64,
+    pub currency: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exemption: Option<Exemption>,
+    pub cooperative: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_version: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+pub(super) struct TaskChange<'a> {
+    pub task: Phase,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer_state: Option<&'a str>,
+    /// Who ended it, if it has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Party>,
+}
+
+/// What a person gave as the reason for a command.
+#[derive(Serialize)]
+pub(super) struct Stated<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<&'a str>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Party {
+    Delegator,
+    Peer,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum KeysFrom {
+    Card,
+    Operator,
+}
