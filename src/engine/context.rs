@@ -131,7 +131,20 @@ impl<'a> Context<'a> {
     }
 
     pub fn log(&mut self, level: Level, message: String) {
-        self.notify(Notice::Log { level, message });
+        self.notify(Notice::Log {
+            level,
+            message,
+            code: None,
+        });
+    }
+
+    /// For an error that has no caller to go to. `what` is as in `delegation "a" is damaged`.
+    pub fn log_error(&mut self, what: &str, error: &Error) {
+        self.notify(Notice::Log {
+            level: Level::Error,
+            message: format!("{what}: {error}"),
+            code: Some(error.code()),
+        });
     }
 
     pub fn remember(&mut self, key: String, value: Option<String>) {

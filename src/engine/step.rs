@@ -176,6 +176,8 @@ pub enum Notice {
         level: Level,
         /// What happened.
         message: String,
+        /// The code of the error that it tells of, if there was one.
+        code: Option<&'static str>,
     },
 }
 

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::Stage;
 use super::delegation::{self, Advancing, Loaded};
 use crate::clock::{MINUTE, Millis};
-use crate::engine::Level;
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::store::tables::{BarredSupplier, DUE_DELEGATIONS, Delegation};
 use crate::engine::store::{Filter, Page, Scan, record};
@@ -84,10 +83,7 @@ impl Advance {
             .map_err(Into::into)
             .and_then(|loaded| delegation::apply_to(cx, &loaded, Advancing::Yes, &|_| Ok(())));
         if let Err(error) = attempt(saved)? {
-            cx.log(
-                Level::Error,
-                format!("delegation {:?} is damaged: {error}", self.id),
-            );
+            cx.log_error(&format!("delegation {:?} is damaged", self.id), &error);
             // Or it would come first for ever.
             let due_at = Some(cx.now + MINUTE);
             cx.store.update(

@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use super::delegation::{self, Advancing, Loaded};
 use super::{Reply, Stage};
-use crate::engine::Level;
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::store::tables::{BarredSupplier, Delegation, OPEN_DELEGATIONS};
 use crate::engine::store::{Cursor, Filter, Scan, record};
@@ -65,10 +64,7 @@ impl Revoking {
             match attempt(self.tell(cx, &id))? {
                 Ok(()) => self.told.push(id),
                 Err(error) => {
-                    cx.log(
-                        Level::Error,
-                        format!("delegation {id:?} is damaged: {error}"),
-                    );
+                    cx.log_error(&format!("delegation {id:?} is damaged"), &error);
                     self.failed.push((id, error.into()));
                 }
             }

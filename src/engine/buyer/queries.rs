@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::Reply;
 use super::delegation::{self, Loaded};
 use crate::clock::Millis;
-use crate::engine::Level;
 use crate::engine::context::{Context, Flow, Then};
 use crate::engine::store::tables::{AuditLine, BusinessKey, Delegation, OPEN_DELEGATIONS};
 use crate::engine::store::{Cursor, Filter, Record, Scan, record};
@@ -43,10 +42,7 @@ pub(super) fn holds(cx: &mut Context, supplier: Option<String>, after: Option<Cu
         let id = row.id.clone();
         match Loaded::read(row).and_then(|loaded| loaded.at(cx.now)) {
             Ok(gate) => views.push(gate.view()),
-            Err(error) => cx.log(
-                Level::Error,
-                format!("delegation {id:?} is damaged: {error}"),
-            ),
+            Err(error) => cx.log_error(&format!("delegation {id:?} is damaged"), &error),
         }
     }
     let after = page.next;

@@ -10,6 +10,10 @@ use crate::blob;
 use crate::engine::context::Flow;
 use crate::engine::{StoreConfig, StoreKind};
 
+/// A connection that goes silent in mid-transaction would keep its locks, a budget's among them,
+/// until TCP gave up. It is set for each transaction, since a pooler refuses it at start-up.
+const LIMIT_IDLING: &str = "SELECT set_config('idle_in_transaction_session_timeout', '20s', true)";
+
 /// One SQL statement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Statement {
@@ -154,6 +158,10 @@ impl Store<'_> {
         let mut statements = std::mem::take(&mut self.script);
         let changes = std::mem::take(&mut self.changes);
         if self.config.kind == StoreKind::Postgres {
+            statements.insert(
+                0,
+                Statement::new(self.config, "limit", LIMIT_IDLING, Vec::new()),
+            );
             statements.extend(changes.iter().filter_map(|change| self.lock_for(change)));
         }
         statements.extend(changes.into_iter().map(|change| self.write(change)));

@@ -2,7 +2,6 @@
 
 use super::{WorkId, batch, undo};
 use crate::clock::Millis;
-use crate::engine::Level;
 use crate::engine::context::{Context, Flow};
 use crate::engine::store::tables::{
     LEDGERS_BY_TASK, LedgerAuditLine, LedgerIdentity, LedgerRow, StoredEffect,
@@ -202,8 +201,7 @@ impl Loaded {
             Ok(Some(due)) => undo::start(cx, work, due),
             Ok(None) => {}
             Err(error) => {
-                let message = format!("work {:?} cannot be undone: {error}", work.id);
-                cx.log(Level::Error, message);
+                cx.log_error(&format!("work {:?} cannot be undone", work.id), &error);
                 return Ok(Some(cx.now + undo::AFTER_DAMAGE));
             }
         }

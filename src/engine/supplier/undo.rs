@@ -86,8 +86,10 @@ pub(super) fn advance(cx: &mut Context, work: &WorkId) -> Flow {
     };
     let saved = Loaded::resume(row.clone(), &store, cx.now).and_then(|loaded| loaded.save(cx));
     if let Err(error) = saved {
-        let message = format!("the ledger of work {:?} is damaged: {error}", work.id);
-        cx.log(Level::Error, message);
+        cx.log_error(
+            &format!("the ledger of work {:?} is damaged", work.id),
+            &error,
+        );
         let postponed = LedgerRow {
             due_at: Some(cx.now + AFTER_DAMAGE),
             updated_at: cx.now,
