@@ -4,8 +4,6 @@ GENERATED := src/holdback/_generated
 
 generate:
 	mkdir -p $(GENERATED)
-	rm -f $(GENERATED)/*.sql
-	cp ../../sql/*.sql $(GENERATED)/
 	install -m 644 ../../out/holdback.wasm $(GENERATED)/
 
 test:

@@ -15,7 +15,7 @@ from holdback._errors import (
 )
 from holdback._gate.authority import Authority, Surface
 from holdback._gate.budgets import Budget
-from holdback._gate.credentials import Credentials, OAuthClient, Peer
+from holdback._credentials import Credentials, OAuthClient, Peer
 from holdback._gate.delegation import Delegation
 from holdback._gate.gate import Gate
 from holdback._gate.supplier import Supplier

@@ -5,7 +5,7 @@ import contextlib
 import math
 import time
 from datetime import datetime, timedelta
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, overload
 
 from holdback._errors import InvalidInput
 
@@ -29,16 +29,18 @@ class SystemClock:
         await asyncio.sleep(at / 1000 - time.time())
 
 
-def seconds(duration: Duration) -> float:
+@overload
+def milliseconds(duration: Duration) -> int: ...
+@overload
+def milliseconds(duration: None) -> None: ...
+def milliseconds(duration: Duration | None) -> int | None:
+    if duration is None:
+        return None
     if isinstance(duration, timedelta):
-        return duration.total_seconds()
+        duration = duration.total_seconds()
     if not isinstance(duration, int | float) or not math.isfinite(duration):
         raise InvalidInput(f"a duration is a number of seconds or a timedelta, not {duration!r}")
-    return duration
-
-
-def milliseconds(duration: Duration) -> int:
-    return round(seconds(duration) * 1000)
+    return round(duration * 1000)
 
 
 def instant(name: str, at: datetime) -> int:

@@ -1,5 +1,6 @@
 """One exception for each of the component's error codes, and the few that are the host's own."""
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -73,13 +74,14 @@ class BudgetExceeded(HoldbackError):
     code = "budget_exceeded"
 
 
-class NoAnswer(Exception):
-    """Why a peer was not heard from, in words that are safe to store."""
+class NotFound(InvalidInput):
+    """The store has nothing of that name."""
 
 
-_BY_CODE = {
+_BY_CODE = {"not_found": NotFound} | {
     kind.code: kind
     for kind in (
+        BudgetExceeded,
         CapabilityScopeDivergence,
         CompensationUnconfirmedError,
         EvidenceRefused,
@@ -90,14 +92,21 @@ _BY_CODE = {
         TooLarge,
     )
 }
+# These are no refusals: the work may be going on.
+_BUILT_IN = {"unreachable": ConnectionError, "timed_out": TimeoutError}
 
 
-def from_failure(code: str, message: str, detail: Mapping[str, Any]) -> HoldbackError:
-    error = _BY_CODE.get(code, HoldbackError)(message, detail)
-    error.code = code
+def from_failure(failure: Mapping[str, str]) -> Exception:
+    """The exception for one of the component's failures."""
+    code, message = failure["code"], failure["message"]
+    if code in _BUILT_IN:
+        return _BUILT_IN[code](message)
+    error = _BY_CODE.get(code, HoldbackError)(message, json.loads(failure["detail"]))
+    if code not in _BY_CODE:
+        error.code = code
     return error
 
 
 def describe(error: BaseException) -> str:
     """A few words that are safe to store. Anyone else's message may quote a token."""
-    return str(error) if isinstance(error, NoAnswer | HoldbackError) else type(error).__name__
+    return str(error) if isinstance(error, HoldbackError) else type(error).__name__

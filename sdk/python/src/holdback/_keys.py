@@ -85,7 +85,7 @@ class SigningKey:
             secret = self._key.private_bytes_raw()
         else:
             secret = self._key.private_numbers().private_value.to_bytes(32)
-        return self._public | {"d": _base64url(secret)}
+        return self._public | {"d": base64url(secret)}
 
     def sign(self, data: bytes, /) -> bytes:
         if isinstance(self._key, ed25519.Ed25519PrivateKey):
@@ -104,12 +104,19 @@ def load_jwks(source: KeySource | Signer) -> dict[str, Any]:
     return evidence.public_keys(_read(source))
 
 
+def jwks_text(source: KeySource | Signer | None) -> str | None:
+    return None if source is None else compact(load_jwks(source))
+
+
+async def sign(signer: Signer, signing_input: str) -> str:
+    """The signature of what the component drafted, in base64url."""
+    signature = signer.sign(signing_input.encode())
+    return base64url(await signature if inspect.isawaitable(signature) else signature)
+
+
 async def sign_jws(signer: Signer, signing_input: str) -> str:
     """Signs what the component drafted, and gives the compact JWS."""
-    signature = signer.sign(signing_input.encode())
-    if inspect.isawaitable(signature):
-        signature = await signature
-    return evidence.seal(signing_input, _base64url(signature), signer.public_jwk)
+    return evidence.seal(signing_input, await sign(signer, signing_input), signer.public_jwk)
 
 
 def _read(source: KeySource) -> str:
@@ -133,12 +140,12 @@ def _private_key(curve: str, d: str) -> _PrivateKey:
 
 def _public_members(key: _PrivateKey) -> dict[str, str]:
     if isinstance(key, ed25519.Ed25519PrivateKey):
-        x = _base64url(key.public_key().public_bytes_raw())
+        x = base64url(key.public_key().public_bytes_raw())
         return {"kty": "OKP", "crv": "Ed25519", "x": x}
     point = key.public_key().public_numbers()
-    x, y = _base64url(point.x.to_bytes(32)), _base64url(point.y.to_bytes(32))
+    x, y = base64url(point.x.to_bytes(32)), base64url(point.y.to_bytes(32))
     return {"kty": "EC", "crv": "P-256", "x": x, "y": y}
 
 
-def _base64url(data: bytes) -> str:
+def base64url(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()

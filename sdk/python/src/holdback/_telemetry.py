@@ -1,12 +1,14 @@
-"""Spans and metrics, if the OpenTelemetry API is installed, and the audit callback."""
+"""The log, the audit callback and, if the OpenTelemetry API is installed, spans and metrics."""
 
 import contextlib
 import functools
 import inspect
+import logging
+import traceback
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from holdback._worker import log
+from holdback._errors import describe
 from holdback.core import AuditRecord
 
 if TYPE_CHECKING:
@@ -15,8 +17,16 @@ if TYPE_CHECKING:
 
 OnRecord: TypeAlias = Callable[[AuditRecord], Awaitable[object] | object]
 
+log = logging.getLogger("holdback")
+
 _SCOPE = "holdback"
 _COUNTED = {"escalated": "holdback.escalations", "late_commit": "holdback.late_effects"}
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Logs where the user's code failed, without the exception's text, which may quote a secret."""
+    frames = "".join(traceback.format_tb(error.__traceback__)).rstrip()
+    log.warning("%s failed: %s\n%s", what, describe(error), frames)
 
 
 @functools.cache
@@ -33,7 +43,7 @@ def meter() -> "Meter | None":
     return api and api[1]
 
 
-def span(name: str, **attributes: str) -> contextlib.AbstractContextManager[Any]:
+def span(name: str, /, **attributes: str) -> contextlib.AbstractContextManager[Any]:
     """The span `holdback.<name>`, or None without the API. Attributes get the same prefix."""
     if (api := _api()) is None:
         return contextlib.nullcontext()

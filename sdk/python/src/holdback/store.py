@@ -1,14 +1,14 @@
-"""The protocol of a store, for bringing your own database driver.
+"""Two ways to bring a store of your own. `Gate` and `Ledger` take either.
 
-A store only runs statements. Holdback supplies their SQL and creates the schema, so a store keeps
-working when a later version adds a query. To keep the state somewhere that does not speak SQL, use
-`holdback.core`.
+A `Store` runs the SQL that Holdback gives it, on SQLite or PostgreSQL. A `KeyValueStore` is for
+anything else. Neither knows the schema, so both keep working when a later version changes it.
+`holdback.testing.check_store` tests one.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
-__all__ = ["Dialect", "NoRow", "Row", "Statement", "Store"]
+__all__ = ["Dialect", "KeyValueStore", "NoRow", "Row", "Statement", "Store"]
 
 Dialect: TypeAlias = Literal["sqlite", "postgres"]
 
@@ -49,4 +49,23 @@ class Store(Protocol):
         """Runs the statements in order, in one durable transaction, and gives the rows of each.
 
         It is all or nothing, even if the caller is cancelled. Raises `NoRow` for a guard.
+        """
+
+
+class KeyValueStore(Protocol):
+    """Text under ASCII keys. A read sees every commit that has returned, in any process."""
+
+    async def get(self, key: str, /) -> str | None:
+        """The key's value, or None if it has none."""
+
+    async def scan(self, start: str, end: str, limit: int, /) -> Sequence[tuple[str, str]]:
+        """The first `limit` keys with `start <= key < end`, in byte order, each with its value."""
+
+    async def commit(
+        self, expect: Mapping[str, str | None], set: Mapping[str, str | None], /
+    ) -> bool:
+        """If every key of `expect` has that value, writes all of `set` durably, and gives True.
+
+        Otherwise it changes nothing, and gives False. None stands for an absent key in both. The
+        check and the writes are one atomic step. If the outcome is unknown, raise.
         """

@@ -1,5 +1,5 @@
 """The buyer's side.
 
-`gate`, `supplier` and `delegation` are what a user holds. They give events to `runtime`, which has
-`book` save each step, and then performs its actions through `http` or one of the `drivers`.
+`gate`, `supplier` and `delegation` are what a user holds: each of their methods is one of the
+engine's commands. The modules named for a protocol have its own types, and load on demand.
 """

@@ -1,14 +1,12 @@
 """The terms on which the work's token is revoked, and seen to be refused."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any
 
 from holdback._clock import Duration, instant, milliseconds
 from holdback._errors import InvalidInput
-from holdback._gate.credentials import Credentials
-from holdback._gate.tokens import bare, current
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,16 +37,15 @@ class Authority:
     """The longest wait between probes: 15 minutes."""
 
 
-def terms_of(authority: Authority, credentials: Credentials) -> dict[str, Any]:
-    """The component's `authority` term."""
+def terms_of(authority: Authority) -> dict[str, Any]:
+    """The engine's `authority` term."""
     if not isinstance(authority, Authority):
         raise InvalidInput(f"authority is a holdback.Authority, not {type(authority).__name__}")
-    expires_at, probe_every = authority.expires_at, authority.probe_every
+    expires_at = authority.expires_at
     return {
         "revocation_endpoint": authority.revocation_endpoint,
-        "second_credential": credentials.control_token is not None,
         "expires_at": None if expires_at is None else instant("expires_at", expires_at),
-        "probe_every": None if probe_every is None else milliseconds(probe_every),
+        "probe_every": milliseconds(authority.probe_every),
         "surfaces": [
             {
                 "name": surface.name,
@@ -59,15 +56,3 @@ def terms_of(authority: Authority, credentials: Credentials) -> dict[str, Any]:
             for surface in authority.surfaces
         ],
     }
-
-
-async def pin(credentials: Credentials) -> Credentials:
-    """Fixes the work's token, so that a callback cannot put another in its place."""
-    if credentials.token is None or credentials.client is None:
-        raise InvalidInput(
-            "to revoke the work's token, connect with token= and client=, over A2A or MCP"
-        )
-    token, control = bare(await current(credentials.token)), credentials.control_token
-    if control is not None and bare(await current(control)) == token:
-        raise InvalidInput("the control token is the work's token, and would be revoked with it")
-    return replace(credentials, token=token, sent_token=token)

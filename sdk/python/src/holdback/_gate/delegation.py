@@ -1,34 +1,36 @@
 """One piece of delegated work, and the hold that goes with it."""
 
-import asyncio
 import contextlib
 import json
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from holdback import _telemetry
 from holdback._clock import Duration, milliseconds
-from holdback._errors import HoldbackError, NotAllowed, describe
-from holdback._gate import http
-from holdback._gate.book import Event
-from holdback._gate.drivers import driver_for
-from holdback._gate.runtime import ENDED, Replied, Runtime
-from holdback._keys import KeySource, Signer, load_jwks, sign_jws
-from holdback._money import Money, MoneyLike, minor_units
-from holdback.core import AuditRecord, gate, timeline
-from holdback.core.gate import View
+from holdback._errors import CompensationUnconfirmedError
+from holdback._gate import messages
+from holdback._gate.terms import Terms, work_of
+from holdback._host import Host
+from holdback._json import compact
+from holdback._keys import KeySource, Signer, jwks_text
+from holdback._money import Money, MoneyLike
+from holdback.core import AuditRecord
+from holdback.core.gate import View, _read_view
 
 if TYPE_CHECKING:
     from holdback._gate.supplier import Supplier
-    from holdback._gate.terms import Terms
 
 
 class Delegation:
     """A handle. The delegation itself is in the store, and goes on without it."""
 
-    def __init__(self, runtime: Runtime, view: View, supplier: "Supplier | None" = None) -> None:
-        self._runtime = runtime
-        self._view = view
+    def __init__(
+        self, host: Host, view: dict[str, Any], supplier: "Supplier | None" = None
+    ) -> None:
+        self._host = host
+        self._view = _read_view(view)
         self._supplier = supplier
-        self._answered: object = None
+        self._answered: str | None = None
 
     @property
     def id(self) -> str:
@@ -45,8 +47,7 @@ class Delegation:
         return Money.from_minor_units(self._view.held, self._view.currency)
 
     async def refresh(self) -> View:
-        self._view = gate.inspect(await self._state(), self._now())
-        return self._view
+        return await self._view_after("get")
 
     async def result(self, timeout: Duration | None = None) -> Any:
         """Waits until the task ends or asks for input, and gives it with its artifacts.
@@ -55,40 +56,26 @@ class Delegation:
         result like any other. It is None if the supplier never showed a readable task. A timeout
         raises `TimeoutError`, and the work goes on.
         """
-        done, view = await self._runtime.wait_for(self.id, self._has_result, self._in(timeout))
-        self._view = view
-        if not done:
-            raise TimeoutError(f"the task of delegation {self.id} is still {view.task}")
-        driver = driver_for(view.protocol)
-        result = await self._decoded_result()
-        if driver.is_current(view, result):
-            return result
-        return driver.decode(view, await self._fetch())
+        reply = await self._run("result", timeout=_limit(timeout), answered=self._answered)
+        return messages.read(self._view.protocol, reply["result"])
 
     async def stored_result(self) -> Any:
         """The latest whole task or answer that was saved, as the peer's own JSON, or None."""
-        return json.loads(await self._stored_result() or "null")
+        return json.loads((await self._run("stored_result"))["json"])
 
     async def settled(self, timeout: Duration | None = None) -> View:
         """Waits until the obligation closes.
 
         A timeout raises `CompensationUnconfirmedError`, and releases nothing.
         """
-        done, self._view = await self._runtime.wait_for(self.id, _is_closed, self._in(timeout))
-        if not done:
-            self._view = gate.release(await self._state(), self._now())
-        return self._view
+        return await self._view_after("settled", timeout=_limit(timeout))
 
     async def denied(self, timeout: Duration | None = None) -> View:
         """Waits until every surface of the work's `authority` refuses its token.
 
         That may be long after the obligation has closed. A timeout raises `TimeoutError`.
         """
-        done, view = await self._runtime.wait_for(self.id, _is_denied, self._in(timeout))
-        self._view = view
-        if not done:
-            raise TimeoutError(f"the authority of delegation {self.id} is still {view.authority}")
-        return view
+        return await self._view_after("denied", timeout=_limit(timeout))
 
     async def answer(self, message: Any) -> View:
         """Replies to a task that asked for input.
@@ -96,41 +83,29 @@ class Delegation:
         An answer is sent once and is not stored. If the supplier was not heard to take it, this
         raises `ConnectionError`: read `result` again, and answer again if it still asks.
         """
-        request = driver_for(self._view.protocol).encode(message).text
-        question = await self._question()
-        view = await asyncio.shield(await self._runtime.see_through(self._answer(request)))
-        self._view = view or self._view
-        if view is None or (view.last_error or "").startswith("answer"):
-            why = view.last_error if view else "its outcome was not saved"
-            raise ConnectionError(f"the supplier was not heard to take the answer ({why})")
-        self._answered = question
-        return view
+        reply = await self._run("answer", message=messages.write(self._view.protocol, message))
+        self._answered = reply["answered"]
+        return self._view
 
     async def follow_up(
-        self, message: Any, *, hold: MoneyLike, **terms: "Unpack[Terms]"
+        self, message: Any, *, hold: MoneyLike, **terms: Unpack[Terms]
     ) -> "Delegation":
         """A new delegation, with a hold of its own, to the same supplier in the same context."""
-        view = await self.refresh()
-        supplier = self._supplier or self._runtime.suppliers.get(
-            (view.supplier, view.detail["endpoint"])
-        )
-        if supplier is None:
-            raise NotAllowed(f"connect to {view.supplier!r} first: a follow-up needs its card")
-        terms.setdefault("context", view.detail.get("context"))
-        return await supplier._delegate(message, hold, terms, view)
+        work = work_of(self._view.protocol, message, hold, terms)
+        work |= {"follows": self.id, "connection": self._supplier and self._supplier._connection}
+        return await delegate(self._host, work, self._view.supplier, self._supplier)
 
     async def revoke(self, reason: str | None = None) -> View:
         """Takes the work back. The hold stays until evidence shows that it is undone."""
-        return await self._record(lambda state, now: gate.revoke(state, {"reason": reason}, now))
+        return await self._view_after("revoke", reason=reason)
 
     async def accept(self, amount: MoneyLike | None = None) -> View:
         """Pays for a completed or gone task: all of the hold, or `amount` of it."""
-        units = self._minor_units(amount)
-        return await self._record(lambda state, now: gate.accept(state, units, now))
+        return await self._view_after("accept", amount=_amount(amount))
 
     async def present(self, jws: str) -> View:
         """Takes a receipt or a ruling that came by another way."""
-        return await self._record(lambda state, now: gate.present(state, jws, now))
+        return await self._view_after("present", jws=jws)
 
     async def rule(
         self,
@@ -142,114 +117,77 @@ class Delegation:
         amount: MoneyLike | None = None,
     ) -> View:
         """Signs a ruling with an oversight key, and presents it."""
-        ruling = gate.Ruling(by, verdict, reason, self._minor_units(amount))
-        draft = gate.draft_ruling(await self._state(), ruling, signer.public_jwk, self._now())
-        return await self.present(await sign_jws(signer, draft))
+        ruling = {"verdict": verdict, "by": by, "reason": reason, "amount": _amount(amount)}
+        key = compact(dict(signer.public_jwk))
+        return await self._view_after("rule", signer, key=key, **ruling)
 
     async def retry(self) -> View:
         """Forgets the backoff, so that whatever is owed is due at once."""
-        return await self._record(gate.retry)
+        return await self._view_after("retry")
 
     async def rekey(
         self, *, keys: KeySource | Signer | None = None, oversight: KeySource | Signer | None = None
     ) -> View:
         """Replaces the supplier's pinned keys, the oversight keys, or both."""
-        options = {
-            "supplier_keys": None if keys is None else load_jwks(keys),
-            "oversight_keys": None if oversight is None else load_jwks(oversight),
-        }
-        return await self._record(lambda state, now: gate.rekey(state, options, now))
+        return await self._view_after(
+            "rekey", supplier_keys=jwks_text(keys), oversight_keys=jwks_text(oversight)
+        )
 
     async def explain(self) -> list[str]:
         """What would close the obligation, a sentence for each way."""
-        return gate.explain(await self._state(), self._now())
+        return list((await self._run("explain"))["ways"])
 
     async def records(self) -> list[AuditRecord]:
         """The audit trail, oldest first."""
-        rows = await self._runtime.book.db.read("load_records", id=self.id)
-        lines = ((json.loads(row["line"]), row["line"]) for row in rows)
-        return [AuditRecord(fields["seq"], fields["event"], line) for fields, line in lines]
+        return [AuditRecord(**record) for record in (await self._run("records"))["records"]]
 
     async def timeline(self) -> dict[str, Any]:
         """When each layer of stopping took effect. What was not observed is None."""
-        return timeline.row(await self._state())
+        return dict(json.loads((await self._run("timeline"))["json"]))
 
     def __repr__(self) -> str:
         return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
 
-    async def _check_undone(self) -> None:
-        """Raises unless nothing stands, which is when the work may be ordered again."""
-        view = self._view
-        again = {"key": view.detail["key"], "supersedes": view.id, "payload_digest": view.id}
-        # The attempt is never opened, so it needs neither keys nor a route.
-        options = again | {"exemption": "shared_coordinator"}
-        parties = (view.detail["endpoint"], view.delegator, view.supplier)
-        terms = gate.Terms("a2a", *parties, view.detail["class"], 0, view.currency, options)
-        gate.claim(await self._state(), terms)
-
-    async def _record(self, event: Event) -> View:
-        self._view = (await self._runtime.record(self.id, event)).view
+    async def _view_after(
+        self, command: str, signer: Signer | None = None, /, **arguments: object
+    ) -> View:
+        await self._run(command, signer, **arguments)
         return self._view
 
-    async def _answer(self, request: str) -> Replied:
-        step = await self._runtime.apply(self.id, gate.answer)
-        return self._runtime.send(step, request)
-
-    async def _question(self) -> object:
-        return driver_for(self._view.protocol).question(await self._decoded_result())
-
-    async def _has_result(self, view: View) -> bool:
-        if view.task in ENDED or view.obligation == "closed":
-            return True
-        if "undo" in view.detail:
-            return view.task_id is None
-        if view.task != "interrupted":
-            return False
-        # For a while after an answer, a task may still show the question.
-        return self._answered is None or self._answered != await self._question()
-
-    async def _fetch(self) -> str:
-        """A notification tells the task's state, and leaves out its artifacts."""
+    async def _run(
+        self, command: str, signer: Signer | None = None, /, **arguments: object
+    ) -> dict[str, Any]:
         try:
-            async with asyncio.timeout(http.EXCHANGE_SECONDS):
-                sender = self._supplier._credentials if self._supplier else None
-                line = await self._runtime.line(self._view, sender)
-                result = await driver_for(self._view.protocol).fetch(line)
-        except Exception as error:
-            why = describe(error)
-            raise ConnectionError(f"the {self._view.task} task cannot be read: {why}") from None
-        with contextlib.suppress(HoldbackError):
-            await self._record(lambda state, now: gate.observe(state, result, now))
-        return result
-
-    async def _decoded_result(self) -> Any:
-        stored = await self._stored_result()
-        return driver_for(self._view.protocol).decode(self._view, stored) if stored else None
-
-    async def _stored_result(self) -> str | None:
-        payload = await self._runtime.book.db.read_one("load_payload", id=self.id)
-        return payload["result"] if payload else None
-
-    async def _state(self) -> str:
-        return str((await self._runtime.book.load(self.id))["state"])
-
-    def _minor_units(self, amount: MoneyLike | None) -> int | None:
-        return None if amount is None else minor_units(amount, self._view.currency)
-
-    def _now(self) -> int:
-        return self._runtime.clock.now()
-
-    def _in(self, timeout: Duration | None) -> int | None:
-        return None if timeout is None else self._now() + milliseconds(timeout)
+            reply = await self._host.run(
+                {"buyer": {command: {"id": self.id, **arguments}}},
+                access=self._supplier and self._supplier._access,
+                signer=signer,
+            )
+        except (CompensationUnconfirmedError, ConnectionError, TimeoutError):
+            # The delegation has moved on meanwhile, and whoever catches this looks at `view`.
+            if command != "get":
+                with contextlib.suppress(Exception):
+                    await self.refresh()
+            raise
+        if "view" in reply:
+            self._view = _read_view(reply["view"])
+        return reply
 
 
-async def _is_denied(view: View) -> bool:
-    if view.authority == "untracked":
-        raise NotAllowed("the work was delegated with no authority, so its token is not revoked")
-    if view.authority == "granted" and view.obligation == "closed":
-        raise NotAllowed("the work was not taken back, so its token is not revoked")
-    return view.authority == "denied"
+async def delegate(
+    host: Host, work: Mapping[str, Any], name: str, supplier: "Supplier | None"
+) -> Delegation:
+    with _telemetry.span("delegate", supplier=name) as span:
+        reply = await host.run({"buyer": {"delegate": work}}, access=supplier and supplier._access)
+        if span:
+            span.set_attribute("holdback.id", reply["view"]["id"])
+    return Delegation(host, reply["view"], supplier)
 
 
-async def _is_closed(view: View) -> bool:
-    return view.obligation == "closed"
+def _limit(timeout: Duration | None) -> int | None:
+    """What is left of a caller's own deadline may be less than nothing."""
+    return None if timeout is None else max(0, milliseconds(timeout))
+
+
+def _amount(amount: MoneyLike | None) -> str | None:
+    return None if amount is None else str(Money(amount))

@@ -1,17 +1,18 @@
-"""The terms of a delegation: as users write them, and as the component takes them."""
+"""The terms of a delegation: as users write them, and as the engine takes them."""
 
-import hashlib
+from collections.abc import Mapping, Set
 from datetime import datetime
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from holdback._clock import Duration, instant, milliseconds
+from holdback._gate import messages
 from holdback._gate.authority import Authority, terms_of
-from holdback._gate.credentials import Credentials
-from holdback._gate.delegation import Delegation
-from holdback._gate.drivers import Request
-from holdback._money import MoneyLike, minor_units
+from holdback._money import Money, MoneyLike
 
-_DURATIONS = ("confirm_within", "stale_after", "poll_after", "poll_every")
+if TYPE_CHECKING:
+    from holdback._gate.delegation import Delegation
+
+_DURATIONS = {"send_within", "confirm_within", "stale_after", "poll_after", "poll_every"}
 
 
 class Terms(TypedDict, total=False):
@@ -21,7 +22,7 @@ class Terms(TypedDict, total=False):
     any_skill: bool
     key: str | None
     budget: str | None
-    supersedes: Delegation | str | None
+    supersedes: "Delegation | str | None"
     accept_duplicate: bool
     id: str | None
     class_: str
@@ -29,6 +30,7 @@ class Terms(TypedDict, total=False):
     settle: Literal["on_completion", "manual"]
     fee_cap: MoneyLike | None
     deadline: datetime | None
+    send_within: Duration | None
     confirm_within: Duration | None
     stale_after: Duration | None
     poll_after: Duration | None
@@ -38,21 +40,31 @@ class Terms(TypedDict, total=False):
     authority: Authority | None
 
 
-def options_of(
-    given: Terms, request: Request, currency: str, credentials: Credentials
-) -> dict[str, Any]:
-    options: dict[str, Any] = {"context": request.context}
-    options.update((name, value) for name, value in given.items() if value is not None)
-    for name in options.keys() & _DURATIONS:
-        options[name] = milliseconds(options[name])
-    if "fee_cap" in options:
-        options["fee_cap"] = minor_units(options["fee_cap"], currency)
-    if deadline := options.get("deadline"):
-        options["deadline"] = instant("a deadline", deadline)
-    if "authority" in options:
-        options["authority"] = terms_of(options["authority"], credentials)
-    if isinstance(options.get("supersedes"), Delegation):
-        options["supersedes"] = options["supersedes"].id
-    if "key" in options:
-        options["payload_digest"] = hashlib.sha256(request.text.encode()).hexdigest()
-    return options
+def work_of(protocol: str, message: Any, hold: MoneyLike, given: Terms) -> dict[str, Any]:
+    """The `message` and the `terms` of the engine's `delegate`."""
+    check_keywords(given, Terms.__optional_keys__)
+    terms = {
+        name.removesuffix("_"): _written(name, value)
+        for name, value in given.items()
+        if value is not None
+    }
+    terms["hold"] = str(Money(hold))
+    return {"message": messages.write(protocol, message), "terms": terms}
+
+
+def check_keywords(given: Mapping[str, object], known: Set[str]) -> None:
+    if unknown := given.keys() - known:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+
+
+def _written(name: str, value: Any) -> object:
+    match name:
+        case "fee_cap":
+            return str(Money(value))
+        case "deadline":
+            return instant("a deadline", value)
+        case "authority":
+            return terms_of(value)
+        case "supersedes":
+            return getattr(value, "id", value)
+    return milliseconds(value) if name in _DURATIONS else value

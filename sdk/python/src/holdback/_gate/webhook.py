@@ -1,10 +1,11 @@
 """Push notifications. Their tokens are derived from a secret, so that none is stored."""
 
-import base64
 import hmac
 from dataclasses import dataclass, field
+from typing import Any
 
-from holdback._errors import InvalidInput, NotAllowed
+from holdback._errors import InvalidInput
+from holdback._keys import base64url
 
 _SECRET_BYTES = 16
 
@@ -21,18 +22,8 @@ class Webhook:
         if len(self.secret) < _SECRET_BYTES:
             raise InvalidInput(f"a webhook's secret needs at least {_SECRET_BYTES} characters")
 
-
-def token_for(webhook: Webhook, id: str) -> str:
-    secret = webhook.secret.encode() if isinstance(webhook.secret, str) else webhook.secret
-    tag = hmac.digest(secret, id.encode(), "sha256").hex()
-    return f"{base64.urlsafe_b64encode(id.encode()).decode()}.{tag}"
-
-
-def delegation_of(webhook: Webhook | None, token: str | None) -> str:
-    try:
-        id = base64.urlsafe_b64decode((token or "").partition(".")[0]).decode()
-        if webhook and token and hmac.compare_digest(token_for(webhook, id), token):
-            return id
-    except (ValueError, TypeError):
-        pass
-    raise NotAllowed("the notification's token is not one that this gate gave out")
+    async def _sign(self, _command: object, action: dict[str, Any]) -> dict[str, Any]:
+        """Performs the engine's `hmac` action."""
+        secret = self.secret.encode() if isinstance(self.secret, str) else self.secret
+        tag = hmac.digest(secret, action["input"].encode(), "sha256")
+        return {"signed": {"signature": base64url(tag)}}

@@ -1,7 +1,7 @@
 """The supplier's side.
 
-`ledger`, `effect` and `work` are what a user holds. They give events to `upkeep`, which has `book`
-save each step, and then performs its actions. The modules named for a protocol load on demand.
+`ledger`, `effect` and `work` are what a user holds. Each of their methods is one of the engine's
+commands. The modules named for a protocol only translate, and load on demand.
 """
 
 from holdback._ledger.effect import Effect, Fee, Irreversible, NotApplied, NotYet

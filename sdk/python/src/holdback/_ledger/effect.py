@@ -6,18 +6,12 @@ import json
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from holdback._errors import Fenced, InvalidInput, NotAllowed
-from holdback._json import canonical
-from holdback._ledger import handlers
-from holdback._ledger.book import Address, on_existing
-from holdback._ledger.upkeep import Upkeep
+from holdback._errors import InvalidInput, NotAllowed
+from holdback._host import Command, Host, failed, in_thread
+from holdback._json import compact
 from holdback._ledger.work import current_scope
 from holdback._money import Money, MoneyLike
-from holdback._store import Write
-from holdback._telemetry import span
-from holdback.core import Action
-from holdback.core import ledger as core
-from holdback.core.ledger import Intent, Outcome, Step
+from holdback._telemetry import log_failure
 
 _Result = TypeVar("_Result")
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
@@ -50,28 +44,26 @@ class Effect(Generic[_Result]):
 
     def __init__(
         self,
-        upkeep: Upkeep,
+        host: Host,
         kind: str,
         lease_ms: int,
         idempotent: bool,
         handler: Callable[..., Any],
     ) -> None:
-        if kind in upkeep.undoers:
-            raise InvalidInput(f"the ledger already has an effect of the kind {kind!r}")
-        self._upkeep = upkeep
+        self._host = host
         self._kind = kind
         self._lease_ms = lease_ms
         self._idempotent = idempotent
         self._handler = _checked(handler, "value")
         self._undo: Callable[..., Any] | None = None
         self._verify: Callable[..., Any] | None = None
-        upkeep.undoers[kind] = self._take_back
 
     def undo(self, handler: _Handler) -> _Handler:
         """Declares `handler(value, *, key)`. Without one, the effect is irreversible.
 
         It may run more than once, and for an effect that never landed. If it has a parameter
-        `result`, that is what the effect returned, or None if no commit was reported.
+        `result`, that is what the effect returned, or None if no commit was reported. It has
+        succeeded if it returns None, True or a `Fee`: anything else is a failure.
         """
         self._undo = _checked(handler, "value")
         return handler
@@ -87,11 +79,22 @@ class Effect(Generic[_Result]):
         `value` and the result are JSON. `name` tells several effects of one kind apart. If the
         caller is cancelled, an attempt that has started runs on, and its commit is recorded.
         """
-        return await self._call(self._handler, value, name)
+        effect = {
+            "work": current_scope(self._host).work,
+            "kind": self._kind,
+            "name": name,
+            "arguments": compact(value),
+            "lease": self._lease_ms,
+            "idempotent": self._idempotent,
+            "verifiable": self._verify is not None,
+        }
+        reply = await self._host.run({"supplier": {"effect": effect}})
+        recorded: _Result = json.loads(reply["result"])
+        return recorded
 
     def blocking(self, value: Any, /, *, name: str | None = None) -> _Result:
         """The same call, from a thread that `asyncio.to_thread` started."""
-        loop = current_scope(self._upkeep).loop
+        loop = current_scope(self._host).loop
         try:
             on_the_loop = asyncio.get_running_loop() is loop
         except RuntimeError:
@@ -100,89 +103,56 @@ class Effect(Generic[_Result]):
             raise NotAllowed("blocking() would stall the event loop: await the effect instead")
         return asyncio.run_coroutine_threadsafe(self(value, name=name), loop).result()
 
-    async def _call(self, handler: Callable[..., Any], value: Any, name: str | None) -> _Result:
-        address = current_scope(self._upkeep).address
-        options = {"idempotent": self._idempotent, "verifiable": self._verify is not None}
-        intent = Intent(self._kind, canonical(value), self._lease_ms, name, options)
-        abandoned = asyncio.Event()
+    async def _perform(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+        """Performs the engine's `handler` action."""
+        if call["role"] == "apply":
+            return await self._apply(command, call)
         try:
-            text = await self._upkeep.book.finish(
-                self._attempt(handler, address, intent, abandoned)
-            )
-        finally:
-            abandoned.set()
-        recorded: _Result = json.loads(text)
-        return recorded
-
-    async def _attempt(
-        self,
-        handler: Callable[..., Any],
-        address: Address,
-        intent: Intent,
-        abandoned: asyncio.Event,
-    ) -> str:
-        def arguments(step: Step) -> list[Write]:
-            row = {"kind": intent.kind, "arguments": intent.arguments}
-            return [("insert_effect", _effect_row(address, step.actions[0]) | row)]
-
-        clock = self._upkeep.book.clock
-        lease_ends_at = clock.now() + intent.lease_ms
-        begin = on_existing(lambda state, home, now: core.begin(state, home, intent, now))
-        (action,) = (await self._upkeep.record(address, begin, arguments)).actions
-        key = action.detail["key"]
-        if action.kind == "replay":
-            return (await self._upkeep.book.effect(address, key))[1] or "null"
-        try:
-            if abandoned.is_set() or clock.now() >= lease_ends_at:
-                raise NotApplied("the call was cancelled, or its lease ended, before it started")
-            with span("effect", id=address.id, kind=self._kind, key=key):
-                result = await handlers.run(handler, json.loads(intent.arguments), key=key)
-        except NotApplied:
-            await self._report(address, action, None)
-            raise
-        text = "null"
-        try:
-            text = canonical(result)
-        finally:
-            # It committed, even if what it returned cannot be stored.
-            step = await self._report(address, action, text)
-        if step.view.fenced:
-            raise Fenced(f"the delegator has taken this work back, so {self._kind} will be undone")
-        if step.decision == "late":
-            raise NotAllowed(f"{self._kind} committed after its lease ended, so it will be undone")
-        return text
-
-    async def _report(self, address: Address, attempt: Action, result: str | None) -> Step:
-        committed = result is not None
-        report = on_existing(
-            lambda state, home, now: core.report(state, home, attempt.ticket, committed, now)
-        )
-        save = ("save_effect_result", _effect_row(address, attempt) | {"result": result})
-        return await self._upkeep.insist(address, report, lambda _: [save] if committed else [])
-
-    async def _take_back(self, address: Address, action: Action) -> Outcome:
-        key = action.detail["key"]
-        arguments, result = await self._upkeep.book.effect(address, key)
-        if action.kind == "verify":
-            if self._verify is None:
-                raise InvalidInput(f"this process declares no read-back for {self._kind!r}")
-            gone = await handlers.run(self._verify, **_keywords(self._verify, key, result))
-            return Outcome(action.ticket, "done" if gone else "not_yet")
-        if self._undo is None:
-            return Outcome(action.ticket, "irreversible")
-        keywords = _keywords(self._undo, key, result)
-        try:
-            charge = await handlers.run(self._undo, json.loads(arguments), **keywords)
+            async with asyncio.timeout(call["timeout"] / 1000) as limit:
+                return {"handled": await self._take_back(call)}
         except NotYet:
-            return Outcome(action.ticket, "not_yet")
+            return {"handled": {"not_yet": {}}}
         except Irreversible:
-            return Outcome(action.ticket, "irreversible")
-        fee = str(charge.amount) if isinstance(charge, Fee) else None
-        return Outcome(action.ticket, "done", {"fee": fee})
+            return {"handled": {"irreversible": {}}}
+        except Exception as error:
+            log_failure(f"{call['role']} of the effect {self._kind} {call['key']}", error)
+            return failed("timed_out" if limit.expired() else "other", error)
+
+    async def _apply(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+        if command.is_abandoned:
+            return failed("not_started", "the call was cancelled")
+        value = json.loads(call["arguments"])
+        # A thread cannot be stopped, so it is waited for: it may yet commit.
+        can_stop = inspect.iscoroutinefunction(self._handler)
+        try:
+            async with asyncio.timeout(call["timeout"] / 1000 if can_stop else None):
+                return {
+                    "handled": _returned(await in_thread(self._handler, value, key=call["key"]))
+                }
+        except NotApplied as refusal:
+            command.caught = refusal
+            return {"handled": {"not_applied": {}}}
+
+    async def _take_back(self, call: dict[str, Any]) -> dict[str, Any]:
+        key, result = call["key"], call["result"]
+        if call["role"] == "verify":
+            if self._verify is None:
+                return {"undeclared": {}}
+            return _returned(await in_thread(self._verify, **_keywords(self._verify, key, result)))
+        if self._undo is None:
+            return {"irreversible": {}}
+        value = json.loads(call["arguments"])
+        given = await in_thread(self._undo, value, **_keywords(self._undo, key, result))
+        return (
+            {"fee": {"amount": str(given.amount)}} if isinstance(given, Fee) else _returned(given)
+        )
 
 
-def _effect_row(address: Address, action: Action) -> dict[str, Any]:
-    return address._asdict() | {"effect_key": action.detail["key"]}
+def _returned(value: object) -> dict[str, Any]:
+    try:
+        return {"returned": {"value": compact(value).encode().decode()}}
+    except (InvalidInput, UnicodeEncodeError):
+        return {"returned": {"value": None}}
 
 
 def _keywords(handler: Callable[..., Any], key: str, result: str | None) -> dict[str, Any]:

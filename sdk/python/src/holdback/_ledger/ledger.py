@@ -5,20 +5,17 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
-from holdback._clock import Clock, Duration, SystemClock, milliseconds, seconds
-from holdback._errors import InvalidInput, NotAllowed
+from holdback._clock import Clock, Duration, milliseconds
+from holdback._errors import InvalidInput
 from holdback._gate.gate import Gate
-from holdback._json import compact
-from holdback._keys import KeySource, Signer, load_jwks
-from holdback._ledger.book import Address, Book
+from holdback._host import Command, Host
+from holdback._json import compact, document, parse
+from holdback._keys import KeySource, Signer, jwks_text, load_jwks
 from holdback._ledger.effect import Effect
 from holdback._ledger.onward import Onward
-from holdback._ledger.upkeep import Upkeep
 from holdback._ledger.work import Work
-from holdback._store import Database, StoreLike
-from holdback._telemetry import OnRecord
-from holdback.core import ledger as core
-from holdback.core.ledger import Message
+from holdback._store import StoreLike
+from holdback._telemetry import OnRecord, log
 
 if TYPE_CHECKING:
     from a2a.plugins import PluginManager
@@ -30,9 +27,16 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 
+_ONWARD = "delegation"
+"""The kind of the effect that `onward` declares."""
+
 DelegatorOf: TypeAlias = Callable[[Any], str | Awaitable[str | None] | None]
 Envelope: TypeAlias = Mapping[str, Any]
 """The extension's value in a delegator's message."""
+
+
+class Unavailable(Exception):
+    """All that a caller is told when the ledger fails."""
 
 
 class _Declare(Protocol):
@@ -46,7 +50,7 @@ class _Declare(Protocol):
 class Ledger:
     """Records what a supplier does for each delegation, undoes it when asked, and signs for that.
 
-    Replicas share one `store`: a file's path, a postgresql:// URL or a `Store`.
+    Replicas share one `store`: a file's path, a postgresql:// URL, or one of `holdback.store`.
 
     `delegator_of` maps the server's call context to the delegator that the caller speaks for, or
     to None to refuse. The default is the authenticated user's name. With `trust_message`, a caller
@@ -70,13 +74,24 @@ class Ledger:
         clock: Clock | None = None,
         on_record: OnRecord | None = None,
     ) -> None:
-        retired = [] if retired_keys is None else load_jwks(retired_keys)["keys"]
-        self._keys = {"keys": load_jwks(signer.public_jwk)["keys"] + retired}
+        self._config = {
+            "issuer": issuer,
+            "key": compact(load_jwks(signer)["keys"][0]),
+            "retired_keys": jwks_text(retired_keys),
+            "trust_message": trust_message,
+            "answer_within": milliseconds(answer_within),
+        }
+        self._host = Host(
+            store,
+            {"ledger": self._config},
+            clock=clock,
+            on_record=on_record,
+            signer=signer,
+            actions={"handler": self._run_handler, "on_gate": self._run_on_gate},
+        )
         self._delegator_of = delegator_of
-        self._trust_message = trust_message
-        self._answer_within = seconds(answer_within)
-        self._book = Book(Database(store), clock or SystemClock(), issuer, signer, on_record)
-        self._upkeep = Upkeep(self._book)
+        self._effects: dict[str, Effect[Any]] = {}
+        self._onward: Onward | None = None
 
     def effect(self, kind: str, *, lease: Duration, idempotent: bool = False) -> _Declare:
         """Declares `handler(value, *, key)`, async or blocking, as an effect.
@@ -87,7 +102,9 @@ class Ledger:
         """
 
         def declare(handler: Callable[..., Any], /) -> Effect[Any]:
-            return Effect(self._upkeep, kind, milliseconds(lease), idempotent, handler)
+            self._check_is_new(kind)
+            self._effects[kind] = Effect(self._host, kind, milliseconds(lease), idempotent, handler)
+            return self._effects[kind]
 
         return declare
 
@@ -97,7 +114,10 @@ class Ledger:
         A child can be undone until its parent has stood completed for `accept_after`. It is then
         paid for, and a later request to undo the parent gets a `partial` receipt.
         """
-        return Onward(self._upkeep, gate, milliseconds(accept_after))
+        self._check_is_new(_ONWARD)
+        self._config["accept_after"] = milliseconds(accept_after)
+        self._onward = Onward(self._host, gate._host)
+        return self._onward
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -105,22 +125,22 @@ class Ledger:
 
         Leaving closes the ledger.
         """
-        try:
-            await self._book.home()
-            async with self._upkeep.worker.running():
-                yield
-        finally:
-            await self.close()
+        async with self._host.running():
+            yield
+
+    async def run_due(self) -> int | None:
+        """One pass of the worker, for cron: does what is due, and waits for the outcomes.
+
+        Gives the time at which more is due, in Unix milliseconds, or None if nothing is owed.
+        """
+        return await self._host.run_due()
 
     async def close(self) -> None:
         """Gives effects in flight a moment to report, and closes the ledger's connections.
 
         What is still owed stays in the store, and the ledger can be used again.
         """
-        if not self._upkeep.worker.is_running:
-            await self._book.wind_down()
-            await self._upkeep.worker.stop()
-            await self._book.db.close()
+        await self._host.close()
 
     # On an a2a-sdk server.
 
@@ -145,7 +165,7 @@ class Ledger:
 
         from holdback._ledger.a2a_plugin import LedgerPlugin
 
-        return sequential(LedgerPlugin(self, tasks, skill_of, self._book.clock))
+        return sequential(LedgerPlugin(self, tasks, skill_of))
 
     async def advertise(
         self, card: "AgentCard", *, scopes: Mapping[str, Sequence[str]] | None = None
@@ -164,23 +184,16 @@ class Ledger:
         self, *, scopes: Mapping[str, Sequence[str]] | None = None
     ) -> dict[str, Any]:
         """The extension's entry. Its `params` hold the issuer, the keys and the store's id."""
-        options = {"scopes": None if scopes is None else dict(scopes)}
-        return core.advertise(await self._book.home(), self._book.issuer, self._keys, options)
+        return parse((await self._run("advertise", scopes=scopes and dict(scopes)))["entry"])
 
     async def speaks_for(self, context: Any, *, user: str | None, claimed: object = None) -> str:
         """The delegator behind a call. Raises `NotAllowed` if there is none.
 
         `user` is the authenticated name, if any, and `claimed` the delegator in the message.
         """
-        found = self._delegator_of(context) if self._delegator_of else user
-        if delegator := await found if inspect.isawaitable(found) else found:
-            return delegator
-        if self._trust_message:
-            return claimed if isinstance(claimed, str) else "anonymous"
-        raise NotAllowed(
-            "the supplier does not know which delegator this caller speaks for: authenticate, or "
-            "have the supplier set delegator_of or trust_message on its ledger"
-        )
+        caller = await self._caller(context, user)
+        claimed = claimed if isinstance(claimed, str) else None
+        return str((await self._run("identify", caller=caller, claimed=claimed))["delegator"])
 
     async def admit(
         self, envelope: Envelope | None, *, delegator: str, task_id: str | None
@@ -190,38 +203,50 @@ class Ledger:
         With no envelope, the message belongs to the work that owns the task, or else is new work
         that was sent without the extension. Work that is answered at once has no task id.
         """
-        message = Message(delegator, None if envelope is None else compact(envelope), task_id)
-        address = await self._book.owner_of(task_id) if envelope is None and task_id else None
-        if address is None:
-            address = _locate(message, compensate=False)
-        elif address.delegator != delegator:
-            raise NotAllowed("the task belongs to another delegator")
-        step = await self._upkeep.record(
-            address, lambda state, home, now: core.admit(state, home, message, now)
-        )
-        return Work(self._upkeep, step.view, step.decision, self._answer_within)
+        return await self._admit({"delegator": delegator, "envelope": document(envelope)}, task_id)
 
     async def compensate(self, envelope: Envelope, *, delegator: str) -> dict[str, Any]:
         """Takes a request for compensation. Gives the receipt, or says that it is pending."""
-        message = Message(delegator, compact(envelope))
-        step = await self._upkeep.record(
-            _locate(message, compensate=True),
-            lambda state, home, now: core.fence(state, home, message, now),
-        )
-        answer = await Work(self._upkeep, step.view, "resume", self._answer_within).answer()
-        assert answer is not None, "compensation always raises the fence"
-        return answer
+        reply = await self._run("compensate", delegator=delegator, envelope=document(envelope))
+        return parse(reply["answer"])
 
     async def work_of(self, task_id: str) -> Work | None:
         """The work that owns a task. Check its `delegator` before acting for a caller."""
-        if (address := await self._book.owner_of(task_id)) is None:
-            return None
-        return Work(self._upkeep, await self._book.view(address), "resume", self._answer_within)
+        found = (await self._run("work_of", task_id=task_id))["found"]
+        return Work(self._host, found) if found else None
 
+    # For the modules that are named for a protocol.
 
-def _locate(message: Message, *, compensate: bool) -> Address:
-    found = core.locate(message)
-    if found.compensate != compensate:
-        asked = "asks for compensation, not work" if found.compensate else "is work to be done"
-        raise InvalidInput(f"the message {asked}")
-    return Address(message.delegator, found.id)
+    async def _run(self, command: str, /, **arguments: object) -> dict[str, Any]:
+        return await self._host.run({"supplier": {command: arguments}})
+
+    async def _caller(self, context: Any, user: str | None) -> str | None:
+        found = self._delegator_of(context) if self._delegator_of else user
+        return (await found if inspect.isawaitable(found) else found) or None
+
+    async def _receive(self, caller: str | None, request: Mapping[str, Any]) -> dict[str, Any]:
+        """The engine's `Inbound`: what to do with a request."""
+        try:
+            return await self._run("receive", caller=caller, request=request)
+        except Exception as error:
+            # The fault is the supplier's own, and its cause is none of the caller's business.
+            log.error("a request could not be decided: %r", error)
+            raise Unavailable("The ledger is unavailable.") from None
+
+    async def _admit(self, inbound: Mapping[str, Any], task_id: str | None) -> Work:
+        """Admits the `work` of an `Inbound`."""
+        work = {name: inbound[name] for name in ("delegator", "envelope")}
+        return Work(self._host, await self._run("admit", task_id=task_id, **work))
+
+    def _check_is_new(self, kind: str) -> None:
+        if kind in self._effects or (kind == _ONWARD and self._onward):
+            raise InvalidInput(f"the ledger already has an effect of the kind {kind!r}")
+
+    async def _run_handler(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+        effect = self._effects.get(call["kind"])
+        return await effect._perform(command, call) if effect else {"handled": {"undeclared": {}}}
+
+    async def _run_on_gate(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+        if self._onward is None:
+            raise InvalidInput("this process declares no chain: see Ledger.onward")
+        return await self._onward._perform(command, call)

@@ -18,7 +18,7 @@ from fastmcp_tasks.handlers import tasks_cancel
 from fastmcp_tasks.models import CreateTaskResult
 
 from holdback._errors import Fenced, HoldbackError
-from holdback._ledger import handlers
+from holdback._host import in_thread
 from holdback._ledger.ledger import Envelope, Ledger
 from holdback._ledger.work import Work
 
@@ -76,7 +76,7 @@ class Guard:
 
     async def _run(self, body: Callable[[], Any]) -> Any:
         if _in_scope.get():
-            return await handlers.run(body)
+            return await in_thread(body)
         token = _in_scope.set(True)
         try:
             return await _run_as(await self._work(), body)
@@ -104,7 +104,7 @@ async def _run_as(work: Work, body: Callable[[], Any]) -> Any:
     failed = False
     try:
         async with work.scope():
-            result = await handlers.run(body)
+            result = await in_thread(body)
             failed = isinstance(result, ToolResult | mcp_types.CallToolResult) and result.is_error
             asks = isinstance(result, mcp_types.InputRequiredResult | InputRequiredToolResult)
             if not (failed or asks):

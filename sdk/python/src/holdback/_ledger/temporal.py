@@ -10,7 +10,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.plugin import SimplePlugin
 
 from holdback._errors import Fenced, InvalidInput, NotAllowed
-from holdback._ledger import handlers
+from holdback._host import in_thread
 from holdback._ledger.ledger import Envelope, Ledger
 from holdback._ledger.temporal_workflows import (
     COMPENSATE,
@@ -75,7 +75,7 @@ class Guard(SimplePlugin):
         async def guarded(*arguments: Any, **keywords: Any) -> Any:
             with _refusals_are_final():
                 async with (await self._work()).scope():
-                    return await handlers.run(body, *arguments, **keywords)
+                    return await in_thread(body, *arguments, **keywords)
 
         return guarded
 

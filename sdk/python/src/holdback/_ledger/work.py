@@ -2,36 +2,31 @@
 
 import asyncio
 import contextlib
-import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from holdback._clock import Duration, seconds, wait
+from holdback._clock import Duration, milliseconds
 from holdback._errors import Fenced, NotAllowed
-from holdback._ledger.book import Address, on_existing
-from holdback._ledger.handlers import log_failure
-from holdback._ledger.upkeep import Upkeep
-from holdback.core import ledger as core
-from holdback.core.ledger import Message, View
+from holdback._host import Host
+from holdback._json import parse
+from holdback._telemetry import log
 
-# How often to look for what another replica wrote.
-_POLL_SECONDS = 0.4
 _TAKEN_BACK = "the delegator has taken this work back"
 
 
 class Scope(NamedTuple):
-    upkeep: Upkeep
-    address: Address
+    host: Host
+    work: Mapping[str, str]
     loop: asyncio.AbstractEventLoop
 
 
 _scope: ContextVar[Scope] = ContextVar("holdback_scope")
 
 
-def current_scope(upkeep: Upkeep) -> Scope:
+def current_scope(host: Host) -> Scope:
     scope = _scope.get(None)
-    if scope is None or scope.upkeep is not upkeep:
+    if scope is None or scope.host is not host:
         raise NotAllowed(
             "an effect can be called only for work that its ledger admitted: from an executor "
             "given to ledger.wrap, or inside work.scope(). A thread needs the caller's context, "
@@ -43,27 +38,24 @@ def current_scope(upkeep: Upkeep) -> Scope:
 class Work:
     """What `Ledger.admit` or `Ledger.work_of` found."""
 
-    def __init__(self, upkeep: Upkeep, view: View, decision: str, answer_within: float) -> None:
-        self.delegator = view.delegator
-        self.id = view.id
+    def __init__(self, host: Host, found: Mapping[str, Any]) -> None:
+        self.delegator: str = found["work"]["delegator"]
+        self.id: str = found["work"]["id"]
         """The delegation's id."""
-        self.task_id = view.task_id
+        self.task_id: str | None = found["task_id"]
         """The task that owns the work. For a `repeat`, that is the earlier one."""
-        self.decision = decision
+        self.decision: str = found["decision"]
         """`start`, `resume`, `repeat` (answer with `task_id`, and start nothing) or `reject`."""
-        self._upkeep = upkeep
-        self._book = upkeep.book
-        self._address = Address(view.delegator, view.id)
-        self._fenced = view.fenced
-        self._answer_within = answer_within
+        self._host = host
+        self._found = found
 
     @contextlib.asynccontextmanager
     async def scope(self) -> AsyncIterator[None]:
         """Lets the block call effects. When the fence goes up on any replica, the block is
         cancelled and `Fenced` is raised in its place."""
-        if self._fenced or self.decision == "reject":
+        if self._found["fenced"]:
             raise Fenced(_TAKEN_BACK)
-        token = _scope.set(Scope(self._upkeep, self._address, asyncio.get_running_loop()))
+        token = _scope.set(Scope(self._host, self._found["work"], asyncio.get_running_loop()))
         stop = asyncio.timeout(None)
         try:
             async with stop:
@@ -85,50 +77,28 @@ class Work:
 
         Tell the delegator that the task completed only after this has returned.
         """
-        with self._book.watch(self._address) as changed:
-            while True:
-                step = await self._upkeep.insist(self._address, on_existing(core.complete))
-                if step.decision == "complete":
-                    return
-                changed.clear()
-                await wait(self._book.clock, changed, step.wake_at, _POLL_SECONDS)
+        await self._run("publish", state="completed")
 
     async def cancel(self) -> bool:
         """Raises the fence, which starts the undo. False: the work has completed, and stands."""
-        message = Message(self.delegator, None, self.task_id)
-        step = await self._upkeep.record(
-            self._address, lambda state, home, now: core.fence(state, home, message, now)
-        )
-        return step.decision == "fenced"
+        return bool((await self._run("cancel"))["fenced"])
 
     async def answer(self, within: Duration | None = None) -> dict[str, Any] | None:
         """Once fenced, the extension's value for a reply: the receipt, or `{"pending": True}`.
 
         It waits up to `within` for a quick undo: by default the ledger's `answer_within`.
         """
-        loop = asyncio.get_running_loop()
-        give_up = loop.time() + (self._answer_within if within is None else seconds(within))
-        with self._book.watch(self._address) as changed:
-            while True:
-                changed.clear()
-                view = await self._book.view(self._address)
-                left = give_up - loop.time()
-                if view.phase != "undoing" or left <= 0:
-                    return None if view.answer is None else dict(json.loads(view.answer))
-                await wait(self._book.clock, changed, None, min(left, _POLL_SECONDS))
+        answer = (await self._run("answer", within=milliseconds(within)))["answer"]
+        return None if answer is None else parse(answer)
+
+    async def _run(self, command: str, /, **arguments: object) -> dict[str, Any]:
+        work = self._found["work"]
+        return await self._host.run({"supplier": {command: {"work": work, **arguments}}})
 
     async def _stop_when_fenced(self, stop: asyncio.Timeout) -> None:
-        failing = False
-        with self._book.watch(self._address) as changed:
-            while True:
-                await wait(self._book.clock, changed, None, _POLL_SECONDS)
-                changed.clear()
-                try:
-                    if await self._book.is_fenced(self._address):
-                        return stop.reschedule(0)
-                    failing = False
-                except Exception as error:
-                    # No effect can begin while the store is down, so the work may go on.
-                    if not failing:
-                        log_failure(f"reading the fence of {self._address!r}", error)
-                    failing = True
+        try:
+            await self._run("watch_fence")
+        except Exception as error:
+            # No effect can begin either, so the block may go on.
+            return log.error("cannot watch the fence of %r: %s", self.id, error)
+        stop.reschedule(0)

@@ -1,18 +1,21 @@
 """The default store: one SQLite file, in WAL mode, with every commit synced."""
 
 import asyncio
+import collections
+import contextlib
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeAlias, TypeVar
 
 from holdback._errors import InvalidInput
-from holdback._store.lane import Lane
-from holdback.store import Dialect, NoRow, Row, Statement
 
 _T = TypeVar("_T")
+_Statements: TypeAlias = Sequence[Mapping[str, Any]]
 
 _BUSY_SECONDS = 30.0
 _CAUSES = {
@@ -20,137 +23,202 @@ _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk may be full",
     sqlite3.SQLITE_IOERR: "the disk may be full, over quota or failing",
 }
-# One row by its key. That takes less time than handing it to a thread would.
-_LOOKUPS = frozenset(
-    {
-        "is_fenced",
-        "load_delegation",
-        "load_delegation_by_key",
-        "load_effect",
-        "load_ledger",
-        "load_payload",
-    }
-)
 
 
 class SqliteStore:
-    """A whole transaction is one call on the writer's thread, so no cancellation can split it."""
-
-    dialect: Dialect = "sqlite"
+    """Transactions that wait for the disk together share one commit, each in its own savepoint."""
 
     def __init__(self, path: str) -> None:
         if path.strip() in ("", ":memory:"):
             raise InvalidInput("a store needs a file's path: its state has to outlive the process")
-        self._path = os.path.abspath(os.path.expanduser(path))
-        self._writer = _Thread(self._path)
-        self._reader = _Thread(self._path)
-        self._lookups: sqlite3.Connection | None = None
-        self._looking = threading.Lock()
+        path = os.path.abspath(os.path.expanduser(path))
+        self.config = {"kind": "sqlite"}
+        self._writer = _Connection(path, _BUSY_SECONDS, writes=True)
+        self._reader = _Connection(path, _BUSY_SECONDS)
+        self._lookups = _Connection(path, 0)
 
-    async def read(self, statement: Statement, /) -> Sequence[Row]:
-        if statement.name in _LOOKUPS:
+    async def read(self, read: Mapping[str, Any], /) -> list[dict[str, Any]]:
+        statement = read["sql"]
+        # One row by its key takes less time than handing it to a thread would.
+        if statement["name"].startswith("get_"):
             try:
-                with self._looking:
-                    self._lookups = self._lookups or _connect(self._path, wait=0)
-                    return _query(self._lookups, statement)
+                return self._lookups.query(statement)
             except sqlite3.OperationalError as error:
                 if not _is_busy(error):
                     raise
-        return await self._reader.run(lambda connection: _query(connection, statement))
+        return await self._reader.on_thread(lambda: self._reader.query(statement))
 
-    async def write(self, statements: Sequence[Statement], /) -> Sequence[Sequence[Row]]:
-        return await self._writer.run(lambda connection: _transact(connection, statements))
-
-    async def close(self) -> None:
-        with self._looking:
-            if self._lookups:
-                self._lookups.close()
-            self._lookups = None
-        await self._reader.close()
-        await self._writer.close()
-
-
-class _Thread:
-    """A connection, and the one thread that may wait on it."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._connection: sqlite3.Connection | None = None
-        self._lane = Lane("holdback-sqlite")
-
-    def run(self, work: Callable[[sqlite3.Connection], _T]) -> asyncio.Future[_T]:
-        return self._lane.run(lambda: self._run(work))
+    async def commit(self, writes: Mapping[str, Any], /) -> bool:
+        return await asyncio.wrap_future(self._writer.enqueue(writes["sql"]))
 
     async def close(self) -> None:
-        await self._lane.run(self._close)
+        self._lookups.close()
+        await self._reader.on_thread(self._reader.close)
+        await self._writer.on_thread(self._writer.close)
 
-    def _run(self, work: Callable[[sqlite3.Connection], _T]) -> _T:
+
+class _Connection:
+    """Opens on first use. It has a thread of its own, since a user's code may fill the loop's."""
+
+    def __init__(self, path: str, wait: float, *, writes: bool = False) -> None:
+        self._path, self._wait, self._writes = path, wait, writes
+        self._open: sqlite3.Connection | None = None
+        self.start_afresh()
+        with _forking:
+            _connections.add(self)
+
+    def start_afresh(self) -> None:
+        """A child process has none of its parent's threads, and must not repeat their work."""
+        self.lock = threading.RLock()
+        self._thread = ThreadPoolExecutor(1, "holdback-sqlite")
+        self._waiting = collections.deque[tuple[_Statements, Future[bool]]]()
+
+    async def on_thread(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.wrap_future(self._thread.submit(work))
+
+    def query(self, statement: Mapping[str, Any]) -> list[dict[str, Any]]:
+        with self._using() as connection:
+            rows = connection.execute(statement["sql"], statement["parameters"])
+            return [dict(row) for row in rows]
+
+    def enqueue(self, statements: _Statements) -> Future[bool]:
+        committed = Future[bool]()
+        self._waiting.append((statements, committed))
+        self._thread.submit(self._commit_waiting)
+        return committed
+
+    def close(self) -> None:
+        with self.lock:
+            if self._open:
+                self._open.close()
+            self._open = None
+
+    def _commit_waiting(self) -> None:
+        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        batch = [it for it in taken if it[1].set_running_or_notify_cancel()]
+        if not batch:
+            return
+        outcomes: Sequence[bool | Exception]
         try:
-            self._connection = self._connection or _connect_durably(self._path)
-            return work(self._connection)
-        except sqlite3.OperationalError as error:
+            with self._using() as connection, connection:
+                connection.execute("BEGIN IMMEDIATE")
+                outcomes = [_attempt(connection, statements) for statements, _ in batch]
+        except Exception as error:
+            outcomes = [error] * len(batch)
+        for (_, committed), outcome in zip(batch, outcomes, strict=True):
+            if isinstance(outcome, Exception):
+                committed.set_exception(outcome)
+            else:
+                committed.set_result(outcome)
+
+    @contextlib.contextmanager
+    def _using(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self.lock:
+                self._open = self._open or _connect(self._path, self._wait, self._writes)
+                yield self._open
+        except sqlite3.DatabaseError as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_NOTADB:
+                raise InvalidInput(f"{self._path} is not a SQLite database") from error
             # Still the driver's error: a HoldbackError would promise that nothing was committed.
-            if cause := _CAUSES.get(error.sqlite_errorcode & 0xFF):
+            if cause := _CAUSES.get(code):
                 error.args = (f"cannot use the store {self._path}: {cause} ({error})",)
             raise
 
-    def _close(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
 
-
-def _connect(path: str, wait: float) -> sqlite3.Connection:
+def _attempt(connection: sqlite3.Connection, statements: _Statements) -> bool | Exception:
+    """Runs one transaction of a shared commit. Its conflict or error leaves the others alone."""
+    connection.execute("SAVEPOINT step")
+    outcome: bool | Exception = True
     try:
-        connection = sqlite3.connect(
-            path, timeout=wait, isolation_level=None, check_same_thread=False
-        )
-    except sqlite3.OperationalError as error:
-        raise InvalidInput(f"cannot open the store {path}: {error}") from error
+        for statement in statements:
+            changed = connection.execute(statement["sql"], statement["parameters"]).rowcount
+            if statement["guard"] and changed < 1:
+                outcome = False
+                break
+    except sqlite3.Error as error:
+        # A full disk, for one, rolls back the others too.
+        if not connection.in_transaction or isinstance(error, sqlite3.OperationalError):
+            raise
+        outcome = error
+    if outcome is not True:
+        connection.execute("ROLLBACK TO step")
+    connection.execute("RELEASE step")
+    return outcome
+
+
+def _connect(path: str, wait: float, writes: bool) -> sqlite3.Connection:
+    try:
+        with _creating:
+            # It holds requests and results. SQLite gives its other files the same mode.
+            if not os.path.exists(path):
+                os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+        connection = sqlite3.connect(path, wait, isolation_level=None, check_same_thread=False)
+    except (OSError, sqlite3.OperationalError) as error:
+        why = getattr(error, "strerror", error)
+        raise InvalidInput(f"cannot open the store {path}: {why}") from error
     connection.row_factory = sqlite3.Row
     # By default, one damaged byte in one row would fail the whole query.
     connection.text_factory = lambda text: text.decode(errors="replace")
+    try:
+        # Only a writer does this, so a look at someone else's database leaves it as it was.
+        if writes:
+            _make_durable(connection)
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection
 
 
-def _connect_durably(path: str) -> sqlite3.Connection:
-    connection = _connect(path, _BUSY_SECONDS)
+def _make_durable(connection: sqlite3.Connection) -> None:
     give_up = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
             connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("PRAGMA synchronous = FULL")
-            # In a large store each open delegation is on pages of its own. With 16 MB for the
-            # cache and for the log, a page is read and checkpointed less often.
-            connection.execute("PRAGMA cache_size = -16000")
-            connection.execute("PRAGMA wal_autocheckpoint = 4000")
-            return connection
-        except sqlite3.DatabaseError as error:
+            break
+        except sqlite3.OperationalError as error:
             # SQLite does not wait its turn when processes race to switch a new file to WAL.
-            if _is_busy(error) and time.monotonic() < give_up:
-                time.sleep(0.01)
-                continue
-            connection.close()
-            if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
-                raise InvalidInput(f"{path} is not a SQLite database") from error
-            raise
+            if not _is_busy(error) or time.monotonic() > give_up:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = FULL")
+    # In a large store each open delegation is on pages of its own. With 16 MB for the cache and
+    # for the log, a page is read and checkpointed less often.
+    connection.execute("PRAGMA cache_size = -16000")
+    connection.execute("PRAGMA wal_autocheckpoint = 4000")
 
 
 def _is_busy(error: sqlite3.Error) -> bool:
     return error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
 
 
-def _query(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
-    return connection.execute(statement.sql, statement.parameters).fetchall()
+# Closing any descriptor of a file drops the process's locks on it, so no connection may open the
+# file while it is being created.
+_creating = threading.Lock()
+
+# A child inherits SQLite's memory of which locks it holds, but not the locks, and would write to a
+# log that its parent is free to delete. So no connection is open while the process forks.
+_connections = weakref.WeakSet[_Connection]()
+_forking = threading.Lock()
 
 
-def _transact(connection: sqlite3.Connection, statements: Sequence[Statement]) -> list[list[Row]]:
-    answers = []
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for name, sql, parameters, guard in statements:
-            cursor = connection.execute(sql, parameters)
-            answers.append(cursor.fetchall())
-            if guard and not (answers[-1] or cursor.rowcount > 0):
-                raise NoRow(name)
-    return answers
+def _before_fork() -> None:
+    _forking.acquire()
+    for connection in list(_connections):
+        connection.lock.acquire()
+        connection.close()
+
+
+def _after_fork(restore: Callable[[_Connection], None]) -> None:
+    for connection in list(_connections):
+        restore(connection)
+    _forking.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _after_fork(lambda connection: connection.lock.release()),
+        after_in_child=lambda: _after_fork(_Connection.start_afresh),
+    )

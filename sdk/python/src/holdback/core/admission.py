@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
-from holdback._engine import call
+from holdback._component import call
 from holdback.core._types import (
     Document,
     Options,

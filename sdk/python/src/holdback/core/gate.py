@@ -6,7 +6,7 @@ loaded. Only then perform its actions, and feed each outcome to `reply`. At `wak
 
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from holdback._engine import call
+from holdback._component import call
 from holdback.core._types import (
     Action,
     AuditRecord,
@@ -176,12 +176,12 @@ def retry(state: str, now: int) -> Step:
 
 
 def inspect(state: str, now: int) -> View:
-    return _view(with_detail(call("gate.inspect", {"state": state, "now": now})))
+    return _read_view(call("gate.inspect", {"state": state, "now": now}))
 
 
 def release(state: str, now: int) -> View:
     """The settled view. Raises `CompensationUnconfirmedError` until there is one."""
-    return _view(with_detail(call("gate.release", {"state": state, "now": now})))
+    return _read_view(call("gate.release", {"state": state, "now": now}))
 
 
 def explain(state: str, now: int) -> list[str]:
@@ -195,6 +195,10 @@ def draft_ruling(state: str, ruling: Ruling, key: Document, now: int) -> str:
     return str(call("gate.draft_ruling", arguments))
 
 
+def _read_view(fields: dict[str, Any]) -> View:
+    return _view(with_detail(fields))
+
+
 def _terms(terms: Terms) -> dict[str, Any]:
     fields = terms._asdict()
     fields["class"] = fields.pop("class_")
@@ -206,7 +210,7 @@ def _step(function: str, **arguments: Any) -> Step:
     step = call(function, arguments)
     return Step(
         step["state"],
-        _view(with_detail(step["view"])),
+        _read_view(step["view"]),
         [read_action(action) for action in step["actions"]],
         [read_record(record) for record in step["records"]],
         _budget_delta(step["budget_delta"]),

@@ -5,7 +5,7 @@ The calling order is the gate's. Every call takes the `home` that was read with 
 
 from typing import Any, NamedTuple
 
-from holdback._engine import call
+from holdback._component import call
 from holdback.core._types import (
     Action,
     AuditRecord,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from holdback._engine import call
+from holdback._component import call
 
 
 class Amount(NamedTuple):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from holdback._engine import call
+from holdback._component import call
 from holdback.core._types import Options, read_object, write_options
 
 

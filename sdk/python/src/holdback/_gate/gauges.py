@@ -2,36 +2,32 @@
 
 import asyncio
 import functools
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from holdback import _telemetry
 from holdback._clock import wait
-from holdback._gate.book import Book
-from holdback._worker import log
-from holdback.store import Row
+from holdback._host import Host
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import Observation
 
 _REFRESH_SECONDS = 5
-_UNCONFIRMED = ("compensation_unconfirmed", "escalated")
 
 
-class Exposure:
-    def __init__(self, book: Book, delegator: str) -> None:
-        self._book = book
-        self._delegator = delegator
-        self._rows: Sequence[Row] = ()
-        self._currencies: set[str] = set()
+class Gauges:
+    def __init__(self, host: Host, delegator: str) -> None:
+        self._host = host
+        self._labels = {"holdback.delegator": delegator}
+        self._held: dict[str, int] = {}
+        self._oldest_age = 0
         self._collected = False
 
     async def watch(self) -> None:
         """Keeps the copy fresh, once anyone has collected it, until cancelled."""
         if not _create_gauges():
             return
-        clock = self._book.clock
+        clock = self._host.clock
         await self._refresh()
         _watched.add(self)
         try:
@@ -47,31 +43,26 @@ class Exposure:
         from opentelemetry.metrics import Observation
 
         self._collected = True
-        # A currency that was held before reads zero, and does not just vanish.
-        totals = Counter(dict.fromkeys(self._currencies, 0))
-        for row in self._rows:
-            totals[row["currency"]] += row["held"]
-        self._currencies = set(totals)
-        for currency, total in totals.items():
-            yield Observation(total, {"holdback.delegator": self._delegator, "currency": currency})
+        for currency, total in self._held.items():
+            yield Observation(total, self._labels | {"currency": currency})
 
     def oldest_age(self) -> "Iterable[Observation]":
         from opentelemetry.metrics import Observation
 
         self._collected = True
-        now = self._book.clock.now()
-        opened = (r["oldest_opened_at"] for r in self._rows if r["obligation"] in _UNCONFIRMED)
-        age = max(0, now - min(opened, default=now)) / 1000
-        yield Observation(age, {"holdback.delegator": self._delegator})
+        yield Observation(self._oldest_age / 1000, self._labels)
 
     async def _refresh(self) -> None:
         try:
-            self._rows = await self._book.db.read("exposure", delegator=self._delegator)
+            exposure = await self._host.run({"buyer": {"exposure": {}}})
         except Exception as error:
-            log.warning("cannot refresh the gauges: %s", error)
+            return _telemetry.log.warning("cannot refresh the gauges: %s", error)
+        # A currency that was held before reads zero, and does not just vanish.
+        self._held = dict.fromkeys(self._held, 0) | exposure["held"]
+        self._oldest_age = exposure["oldest_unconfirmed_age"]
 
 
-_watched: set[Exposure] = set()
+_watched: set[Gauges] = set()
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Runs the component, through its JSON export: wasmtime's typed bindings are six times slower."""
+"""Loads the component, and calls its two exports that take and give JSON text."""
 
 import contextlib
 import functools
@@ -13,12 +13,14 @@ from wasmtime.component import Component, Func, Linker
 
 from holdback._errors import HoldbackError, InvalidInput, TooLarge, from_failure
 from holdback._json import compact, parse
-from holdback._string_call import StringCall
 
-_INTERFACE = "holdback:core/json@0.1.0"
 _MEMORY_BYTES = 128 << 20
 # Linear memory never shrinks, so an instance that took an input this large is not kept.
 _KEEP_BELOW_BYTES = 4 << 20
+
+
+class Trapped(HoldbackError):
+    """The component stopped in mid-call, as when a huge input uses up its memory."""
 
 
 @functools.cache
@@ -39,20 +41,20 @@ def _compiled() -> tuple[Linker, Component]:
 class _Instance:
     def __init__(self) -> None:
         linker, component = _compiled()
-        self._store = wasmtime.Store(linker.engine)
-        self._store.set_limits(memory_size=_MEMORY_BYTES)
-        instance = linker.instantiate(self._store, component)
-        interface = component.get_export_index(_INTERFACE)
+        self.store = wasmtime.Store(linker.engine)
+        self.store.set_limits(memory_size=_MEMORY_BYTES)
+        instance = linker.instantiate(self.store, component)
 
-        def export(name: str) -> Func:
-            index = component.get_export_index(name, interface)
-            function = index and instance.get_func(self._store, index)
+        def export(interface: str, name: str) -> Func:
+            within = component.get_export_index(f"holdback:core/{interface}@0.1.0")
+            index = within and component.get_export_index(name, within)
+            function = index and instance.get_func(self.store, index)
             if not function:
-                raise HoldbackError(f"the packaged component does not export {name}")
+                raise HoldbackError(f"the packaged component does not export {interface}.{name}")
             return function
 
-        self.call = StringCall(self._store, export("call"))
-        self.input_limit: int = export("input-limit")(self._store)
+        self.exports = {"call": export("json", "call"), "run": export("engine", "run")}
+        self.input_limit: int = export("json", "input-limit")(self.store)
 
 
 # Two threads in one wasmtime store abort the process.
@@ -67,28 +69,33 @@ if hasattr(os, "register_at_fork"):
 
 def call(function: str, arguments: dict[str, Any]) -> Any:
     """Calls a WIT function, named as in "gate.open", and raises its failure."""
-    response = parse(_exchange(function, compact([function, arguments])))
+    response = _exchange("call", compact([function, arguments]))
     if failure := response.get("error"):
-        raise from_failure(failure["code"], failure["message"], parse(failure["detail"]))
+        raise from_failure(failure)
     return response["ok"]
 
 
-def _exchange(function: str, text: str) -> str:
+def run(config: dict[str, Any], input: dict[str, Any]) -> dict[str, Any]:
+    """Takes one step of the engine. A refusal is the step's `error`."""
+    return _exchange("run", compact({"config": config, "input": input}))
+
+
+def _exchange(export: str, request: str) -> dict[str, Any]:
     global _idle
     try:
-        request = text.encode()
+        size = len(request.encode())
     except UnicodeEncodeError:
         raise InvalidInput("the text is not valid Unicode: it has a lone surrogate") from None
     with _lock:
         instance = _idle = _idle or _Instance()
-        if len(request) > instance.input_limit:
+        if size > instance.input_limit:
             raise TooLarge(f"the input is over the limit of {instance.input_limit} bytes")
         # Only an instance that returns is put back.
         _idle = None
         try:
-            response = instance.call(request)
+            response = instance.exports[export](instance.store, request)
         except (wasmtime.WasmtimeError, wasmtime.Trap) as trap:
-            raise HoldbackError(f"the component trapped in {function}; nothing changed") from trap
-        if len(request) < _KEEP_BELOW_BYTES:
+            raise Trapped("the component trapped, and the call changed nothing") from trap
+        if size < _KEEP_BELOW_BYTES:
             _idle = instance
-    return response
+    return parse(response)

@@ -1,12 +1,15 @@
 """What a peer is called with. It is kept in memory only."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
-
-from holdback._gate.tokens import Token
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 if TYPE_CHECKING:
     import httpx
+
+_TokenValue: TypeAlias = str | Mapping[str, Any]
+Token: TypeAlias = _TokenValue | Callable[[], _TokenValue | Awaitable[_TokenValue]]
+"""An access token or a whole token response, or a callback that gives a current one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,3 +45,7 @@ class Credentials:
     client: OAuthClient | None = None
     sent_token: str | None = field(default=None, repr=False)
     """For work with an `authority`: the very token that `peer.delegation` was sent with."""
+
+
+_Found: TypeAlias = Credentials | Token | None
+CredentialSource: TypeAlias = Callable[[Peer], _Found | Awaitable[_Found]]

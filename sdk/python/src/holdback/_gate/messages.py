@@ -1,0 +1,33 @@
+"""Between a protocol's own types and the JSON text that the engine takes and gives."""
+
+import importlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from holdback._json import compact
+
+
+def write(protocol: str, message: Any) -> str:
+    if not protocol.startswith("a2a"):
+        return compact(dict(message) if isinstance(message, Mapping) else message)
+    if isinstance(message, str):
+        return compact({"parts": [{"text": message}]})
+    if isinstance(message, Mapping):
+        return compact({"parts": [{"data": dict(message)}]})
+    return compact(_module("a2a").write_message(message))
+
+
+def read(protocol: str, result: str | None) -> Any:
+    fields = json.loads(result or "null")
+    if fields is None or protocol == "step-functions":
+        return fields
+    # A revision follows the name, as in "a2a-0.3".
+    return _module(protocol.partition("-")[0]).read_result(fields)
+
+
+def _module(name: str) -> Any:
+    try:
+        return importlib.import_module(f"holdback._gate.{name}")
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(f"the types of {name} need holdback[{name}]") from error

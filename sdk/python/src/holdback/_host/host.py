@@ -1,0 +1,129 @@
+"""Runs the engine's commands on one store."""
+
+import asyncio
+import contextlib
+import contextvars
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from typing import Any, TypeAlias
+
+from holdback._clock import Clock, SystemClock
+from holdback._credentials import CredentialSource
+from holdback._host.command import Command
+from holdback._host.http import Http
+from holdback._host.keyring import Access, Keyring
+from holdback._host.tasks import Tasks
+from holdback._keys import Signer
+from holdback._per_loop import PerLoop
+from holdback._store import StoreLike, backend_of
+from holdback._telemetry import OnRecord, log
+
+Perform: TypeAlias = Callable[[Command, dict[str, Any]], Awaitable[dict[str, Any]]]
+"""Performs one kind of action for a command, and gives the engine's `Answer`."""
+
+
+class Host:
+    """`config` is the engine's, less its `store`. `opening` says what the first command may do to
+    the schema. `actions` are those that only one side has. Any event loop of any process may use it.
+    """
+
+    def __init__(
+        self,
+        store: StoreLike,
+        config: Mapping[str, Any] | None = None,
+        *,
+        opening: Mapping[str, bool] | None = None,
+        clock: Clock | None = None,
+        on_record: OnRecord | None = None,
+        credentials: CredentialSource | None = None,
+        signer: Signer | None = None,
+        actions: Mapping[str, Perform] | None = None,
+    ) -> None:
+        self.store = backend_of(store, patient=not config)
+        self.config = {"store": self.store.config, **(config or {})}
+        self.clock = clock or SystemClock()
+        self.on_record = on_record
+        self.signer = signer
+        self.actions = actions or {}
+        self.keyring = Keyring(credentials)
+        self.http = Http()
+        self.memory: dict[str, str] = {}
+        self._opening = dict(opening or {})
+        self._is_open = False
+        self._tasks = PerLoop(Tasks)
+
+    @property
+    def tasks(self) -> Tasks:
+        return self._tasks.get()
+
+    async def run(
+        self,
+        command: Mapping[str, Any],
+        *,
+        access: Access | None = None,
+        signer: Signer | None = None,
+    ) -> dict[str, Any]:
+        """Gives the command's reply, or raises its error.
+
+        Once it has begun to write, cancelling the caller stops it only while it sleeps.
+        """
+        await self.open()
+        return await Command(self, access, signer).call(command)
+
+    async def open(self) -> None:
+        """Creates or migrates the schema, once."""
+        if not self._is_open:
+            async with self.tasks.opening:
+                if not self._is_open:
+                    await Command(self).call({"open_store": self._opening})
+                    self._is_open = True
+
+    @contextlib.asynccontextmanager
+    async def running(
+        self, beside: Callable[[], Awaitable[None]] | None = None
+    ) -> AsyncIterator[None]:
+        """Keeps the worker going. Blocks may nest or overlap: the last to leave closes the host.
+
+        `beside` starts and stops with the worker.
+        """
+        await self.open()
+        tasks = self.tasks
+        tasks.blocks += 1
+        if tasks.worker is None:
+            # The worker outlives whatever span or scope this block was entered in.
+            work = self._work(beside)
+            tasks.worker = asyncio.create_task(work, context=contextvars.Context())
+        try:
+            yield
+        finally:
+            tasks.blocks -= 1
+            await self.close()
+
+    async def _work(self, beside: Callable[[], Awaitable[None]] | None) -> None:
+        others = [asyncio.ensure_future(beside())] if beside else []
+        try:
+            await self.run({"work": {}})
+        except Exception:
+            log.exception("the worker has stopped")
+        finally:
+            for other in others:
+                other.cancel()
+
+    async def run_due(self) -> int | None:
+        """One pass of the worker. Gives the time at which to make the next."""
+        tasks = self.tasks
+        tasks.passes += 1
+        try:
+            due_at: int | None = (await self.run({"run_due": {}}))["due_at"]
+            return due_at
+        finally:
+            tasks.passes -= 1
+
+    async def close(self) -> None:
+        """Unless the worker is wanted: stops what runs in the background, and closes connections."""
+        tasks = self.tasks
+        if not tasks.blocks:
+            await tasks.stop()
+        # Another block may have been entered in the meantime.
+        if not tasks.blocks:
+            await self.http.close()
+            await self.store.close()

@@ -1,0 +1,76 @@
+"""What one event loop is running for a host: commands, their jobs, and the worker."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from holdback._host.command import Command
+
+_GRACE_SECONDS = 2.0
+
+
+class Tasks:
+    def __init__(self) -> None:
+        self.commands: dict[Command, asyncio.Task[None]] = {}
+        self.watchers: dict[str, set[Command]] = {}
+        self.jobs = Jobs()
+        self.streams = 0
+        self.opening = asyncio.Lock()
+        self.worker: asyncio.Task[Any] | None = None
+        self.blocks = 0
+        """How many `running` blocks are open."""
+        self.passes = 0
+        """How many calls of `run_due` are under way."""
+
+    def signal(self, topic: str, due_at: int | None) -> None:
+        for command in self.watchers.get(topic, ()):
+            command.signal(due_at)
+
+    async def stop(self) -> None:
+        """Gives what is under way a moment to finish. The rest is in the store, for any worker."""
+        worker, self.worker = self.worker, None
+        if worker:
+            worker.cancel()
+        try:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_GRACE_SECONDS):
+                    while busy := [task for it, task in self._others() if it.is_busy]:
+                        await asyncio.wait(busy, timeout=0.05)
+        finally:
+            # A command whose caller still waits is the caller's to cancel.
+            left = [] if self.blocks else [t for it, t in self._others() if not it.has_caller]
+            for task in left:
+                task.cancel()
+        if unfinished := [*left, *([worker] if worker else [])]:
+            await asyncio.wait(unfinished, timeout=_GRACE_SECONDS)
+
+    def _others(self) -> list[tuple["Command", asyncio.Task[None]]]:
+        """A user's callback, which runs inside a command, may be what closes the host."""
+        return [it for it in self.commands.items() if it[1] is not asyncio.current_task()]
+
+
+class Jobs:
+    """Keeps one job for each key, and each group within its share."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._keys: set[str] = set()
+        self._turns: dict[str, asyncio.Semaphore] = {}
+
+    def add(self, job: Mapping[str, Any]) -> asyncio.Semaphore | None:
+        """What the job waits its turn on, or None if its twin is in flight."""
+        if job["key"] in self._keys:
+            return None
+        self._keys.add(job["key"])
+        self.counts[job["group"]] += 1
+        return self._turns.setdefault(job["group"], asyncio.Semaphore(job["share"]))
+
+    def remove(self, job: Mapping[str, Any]) -> None:
+        group = job["group"]
+        self._keys.remove(job["key"])
+        self.counts[group] -= 1
+        if not self.counts[group]:
+            del self.counts[group], self._turns[group]
