@@ -55,6 +55,11 @@ impl Trail {
         }
     }
 
+    /// How many records it has.
+    pub fn len(&self) -> usize {
+        self.length as usize
+    }
+
     /// Records an event. `detail` is written as a JSON object.
     pub fn append(
         &mut self,

@@ -103,7 +103,7 @@ impl Gate {
     }
 
     /// When the next action is due.
-    pub(super) fn next_action_at(&self) -> Option<Millis> {
+    pub(crate) fn next_action_at(&self) -> Option<Millis> {
         let due = ACTIONS.iter().filter_map(|action| self.due_at(*action));
         Some(due.min()?.max(self.now))
     }

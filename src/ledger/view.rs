@@ -109,6 +109,14 @@ impl Ledger {
     pub(crate) fn effect_views(&self) -> Vec<wit::ledger::Effect> {
         self.effects.iter().map(|it| it.view(self.now)).collect()
     }
+
+    /// The effects that are in doubt, irreversible or being undone.
+    pub(crate) fn unsettled_effect_views(&self) -> Vec<wit::ledger::Effect> {
+        use Standing::{InDoubt, Irreversible, Undoing};
+        let is_unsettled = |it: &&Effect| matches!(it.standing(), InDoubt | Irreversible | Undoing);
+        let unsettled = self.effects.iter().filter(is_unsettled);
+        unsettled.map(|it| it.view(self.now)).collect()
+    }
 }
 
 impl Effect {

@@ -67,15 +67,21 @@ pub(crate) fn load(cx: &mut Context, id: &str) -> Flow<Loaded> {
     Ok(Loaded::read(row)?)
 }
 
+/// The state in the row of delegation `id`.
+pub(crate) fn decode(id: &str, state: &str) -> Result<Gate> {
+    let gate = Gate::decode(state)?;
+    if gate.terms.id != id {
+        return Err(Error::corrupt(format!(
+            "the row of delegation {id:?} holds the state of '{}'",
+            gate.terms.id
+        )));
+    }
+    Ok(gate)
+}
+
 impl Loaded {
     pub fn read(row: Delegation) -> Result<Self> {
-        let gate = Gate::decode(&row.state)?;
-        if gate.terms.id != row.id {
-            return Err(Error::corrupt(format!(
-                "the row of delegation {:?} holds the state of another",
-                row.id
-            )));
-        }
+        let gate = decode(&row.id, &row.state)?;
         Ok(Self { row, gate })
     }
 

@@ -1,25 +1,156 @@
-//! To be written.
-#![allow(dead_code, unused, missing_docs)]
-use crate::engine::Answer;
-use crate::engine::context::{Context, Flow, Then};
-use crate::error::Error;
+//! The commands about a whole store, which the `holdback` command parses and prints.
+//!
+//! A store may be of any size, and workers may be running on it. So each command reads a page at a
+//! time, and changes a state only as any other step does: if nobody else has saved it first.
+
+mod bulk;
+mod command;
+mod effects;
+mod examine;
+mod list;
+mod purge;
+mod search;
+mod show;
+mod totals;
+mod verify;
+
 use serde::{Deserialize, Serialize};
+
+pub use command::*;
+pub use verify::Position;
+
+use super::context::{Context, Flow, Then};
+use super::store::tables::LedgerIdentity;
+use super::store::{Cursor, Filter, Scan};
+use super::{Answer, buyer};
+use crate::error::Error;
+
+/// A state is usually a kilobyte, and one with 1,000 effects is a few hundred.
+const PAGE_SIZE: usize = 50;
+const LARGEST_PAGE: usize = 500;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Stage {
-    Unwritten,
+    Changing(bulk::Changing),
+    Purging(purge::Purging),
+    Verifying(verify::Verifying),
 }
 
-pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
-    unwritten()
+impl From<Stage> for super::Stage {
+    fn from(stage: Stage) -> Self {
+        Self::Operator(stage)
+    }
 }
-fn unwritten() -> Flow {
-    Err(Error::invalid("this is not written yet").into())
+
+impl From<Reply> for super::Reply {
+    fn from(reply: Reply) -> Self {
+        Self::Operator(reply)
+    }
 }
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Command {}
-#[derive(Clone, Debug, Serialize)]
-pub enum Reply {}
+
 pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
-    unwritten()
+    if command.only_reads() {
+        cx.store.read_any_version()?;
+    }
+    match command {
+        Command::List {
+            query,
+            timelines,
+            after,
+            page_size,
+        } => list::delegations(cx, &query, timelines, page(after, page_size)),
+        Command::Count {} => list::count(cx),
+        Command::Budgets { name } => list::budgets(cx, name.as_deref()),
+        Command::Resolve { name } => {
+            let id = search::resolve(cx, &name)?;
+            Ok(Then::reply(Reply::Resolved { id }))
+        }
+        Command::Show { name } => show::story(cx, &name),
+        Command::Change {
+            select,
+            change,
+            after,
+            page_size,
+        } => bulk::start(cx, &select, change, page(after, page_size)),
+        Command::RevokeIdentity {
+            supplier,
+            reason,
+            force,
+        } => {
+            let supplier = supplier.trim().to_owned();
+            if !force {
+                let advice = " Nothing was revoked; --force bars it anyway.";
+                search::check_supplier(cx, &supplier, advice)?;
+            }
+            buyer::start(cx, buyer::Command::RevokeIdentity { supplier, reason })
+        }
+        Command::Verify { after, page_size } => verify::start(cx, after, page_size),
+        Command::Effects {
+            all,
+            search,
+            after,
+            page_size,
+        } => effects::list(cx, all, search.as_deref(), page(after, page_size)),
+        Command::Repair { key, reason, fee } => effects::repair(cx, &key, &reason, fee.as_deref()),
+        Command::Purge {
+            older_than,
+            dry_run,
+            page_size,
+        } => Ok(purge::start(cx, older_than, dry_run, page_size)),
+        Command::NewLedgerId { confirmed } => purge::new_ledger_id(cx, confirmed),
+    }
+}
+
+/// No stage here follows an action.
+pub(super) fn resume(cx: &mut Context, stage: Stage, _: Answer) -> Flow {
+    match stage {
+        Stage::Changing(changing) => changing.run(cx),
+        Stage::Purging(purging) => purging.run(cx),
+        Stage::Verifying(verifying) => verifying.run(cx),
+    }
+}
+
+/// A page of a table, in the order of its key.
+fn page(after: Option<Cursor>, size: Option<usize>) -> Scan {
+    Scan {
+        after,
+        limit: size.unwrap_or(PAGE_SIZE).clamp(1, LARGEST_PAGE),
+        ..Scan::default()
+    }
+}
+
+fn held_or_disputed() -> Filter {
+    let held = Filter::Is("reason", None::<String>.into());
+    Filter::Any(vec![held, Filter::Is("disputed", true.into())])
+}
+
+/// Unlike a supplier's own commands, an operator's never gives a store its first id.
+fn ledger_identity(cx: &mut Context) -> Flow<LedgerIdentity> {
+    let identity = cx.store.get(&[1_u64.into()])?;
+    let unused = "no supplier has used this store. For a buyer's, see `holdback list`";
+    Ok(identity.ok_or_else(|| Error::invalid(unused))?)
+}
+
+impl Command {
+    fn only_reads(&self) -> bool {
+        match self {
+            Self::List { .. }
+            | Self::Count {}
+            | Self::Budgets { .. }
+            | Self::Resolve { .. }
+            | Self::Show { .. }
+            | Self::Verify { .. }
+            | Self::Effects { .. } => true,
+            Self::Change { .. } | Self::RevokeIdentity { .. } | Self::Repair { .. } => false,
+            Self::Purge { dry_run, .. } => *dry_run,
+            Self::NewLedgerId { confirmed } => !confirmed,
+        }
+    }
+}
+
+impl Skipped {
+    fn new(id: String, error: Error) -> Self {
+        let error = error.into();
+        Self { id, error }
+    }
 }

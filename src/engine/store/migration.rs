@@ -16,8 +16,9 @@ const VERSION: u64 = 2;
 const VERSION_NAME: &str = "schema_version";
 const SCHEMA: &str = include_str!("schema.sql");
 const FROM_VERSION_1: &str = include_str!("from_version_1.sql");
+const AS_VERSION_2: &str = include_str!("as_version_2.sql");
 
-/// What opening a store may do to it. By default, both.
+/// What opening a store may do to it. By default, it may be created or migrated.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Opening {
@@ -26,6 +27,8 @@ pub struct Opening {
     /// Migrate an older schema, after which processes of the older release fail on their next
     /// write. Otherwise that is `not_allowed`.
     pub migrate: bool,
+    /// Take an older schema as it is. Only an operator's commands that write nothing work on one.
+    pub read_only: bool,
 }
 
 impl Default for Opening {
@@ -33,6 +36,7 @@ impl Default for Opening {
         Self {
             create: true,
             migrate: true,
+            read_only: false,
         }
     }
 }
@@ -47,13 +51,14 @@ impl Store<'_> {
         };
         let refusal = match stored.map(|meta| meta.value.parse::<u64>()) {
             Some(Ok(VERSION)) => return Ok(()),
-            None if !has_tables && opening.create => {
+            None if !has_tables && opening.create && !opening.read_only => {
                 self.create();
                 return Ok(());
             }
             None if !has_tables => {
                 Error::not_found("it is not a Holdback store: it has no holdback_meta table")
             }
+            Some(Ok(1)) if has_tables && opening.read_only => return Ok(()),
             Some(Ok(1)) if has_tables && opening.migrate => {
                 self.migrate_from_version_1(now);
                 return Ok(());
@@ -69,6 +74,23 @@ impl Store<'_> {
             _ => Error::corrupt("the store does not say which version of the schema it has"),
         };
         Err(refusal.into())
+    }
+
+    /// For a step that writes nothing: its reads then work on an older schema too. Looking at a
+    /// store must not migrate it, which would stop the processes that are running on it.
+    pub(crate) fn read_any_version(&mut self) -> Flow<()> {
+        if !self.is_sql() {
+            return Ok(());
+        }
+        let stored = self.get::<Meta>(&[VERSION_NAME.into()])?;
+        if stored.is_some_and(|meta| meta.value == "1") {
+            let views: String = statements(AS_VERSION_2).collect();
+            self.views = Some(match self.config.kind {
+                StoreKind::Postgres => views.replace("main.", ""),
+                _ => views,
+            });
+        }
+        Ok(())
     }
 
     fn has_tables(&mut self) -> Flow<bool> {

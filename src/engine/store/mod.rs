@@ -85,6 +85,8 @@ pub(crate) enum Filter {
     /// For a column that is never null.
     IsNot(&'static str, Value),
     Below(&'static str, i64),
+    /// One of these, and so with none, no row.
+    Any(Vec<Filter>),
 }
 
 /// Where a scan goes on. Opaque.
@@ -133,6 +135,8 @@ pub(crate) struct Store<'a> {
     changes: Vec<Change>,
     /// Statements of a migration, which go before the changes.
     script: Vec<Statement>,
+    /// A `WITH` clause for each query, through which an older schema looks like today's.
+    views: Option<String>,
 }
 
 impl<'a> Store<'a> {
@@ -143,6 +147,7 @@ impl<'a> Store<'a> {
             wanted: Vec::new(),
             changes: Vec::new(),
             script: Vec::new(),
+            views: None,
         }
     }
 
@@ -278,7 +283,11 @@ impl<'a> Store<'a> {
         Err(Stop::Read)
     }
 
-    fn fetch_sql(&mut self, statement: Statement) -> Flow<&[Row]> {
+    fn fetch_sql(&mut self, mut statement: Statement) -> Flow<&[Row]> {
+        if let Some(views) = &self.views {
+            statement.name += "_in_version_1";
+            statement.sql = format!("{views} {}", statement.sql);
+        }
         let id = format!("{} {}", statement.name, json::write(&statement.parameters));
         self.fetch(id, Source::Sql(statement))
     }

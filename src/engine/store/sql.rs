@@ -79,6 +79,20 @@ impl Clauses {
         }
     }
 
+    fn filter(&mut self, filter: &Filter) {
+        match filter.clone() {
+            Filter::Is(column, value) => self.equal(column, value),
+            Filter::IsNot(column, value) => self.push(format!("{column} <> ?"), [value]),
+            Filter::Below(column, end) => self.push(format!("{column} < ?"), [end.into()]),
+            Filter::Any(none) if none.is_empty() => self.push("1 = 0".to_owned(), None),
+            Filter::Any(filters) => {
+                let mut any = Self::default();
+                filters.iter().for_each(|filter| any.filter(filter));
+                self.push(format!("({})", any.texts.join(" OR ")), any.parameters);
+            }
+        }
+    }
+
     fn all_equal<'c>(columns: impl IntoIterator<Item = &'c &'c str>, values: Vec<Value>) -> Self {
         let mut clauses = Self::default();
         for (column, value) in columns.into_iter().zip(values) {
@@ -127,13 +141,7 @@ impl Store<'_> {
             Some(Covers::All) | None => {}
         }
         for filter in &scan.filters {
-            match filter.clone() {
-                Filter::Is(column, value) => conditions.equal(column, value),
-                Filter::IsNot(column, value) => conditions.push(format!("{column} <> ?"), [value]),
-                Filter::Below(column, end) => {
-                    conditions.push(format!("{column} < ?"), [end.into()])
-                }
-            }
+            conditions.filter(filter);
         }
         if let Some(Cursor(after)) = &scan.after {
             let text = format!("({}) > ({})", rest.join(", "), marks(after.len()));

@@ -82,7 +82,7 @@ pub(super) fn load_for(cx: &mut Context, delegator: &str, message: &Message) -> 
     // Only once the row has been read: a purge between the two reads must show in one of them, or
     // purged work would be taken for new.
     let store = identity(cx)?;
-    let stored = row.map(decode).transpose()?;
+    let stored = (row.map(|row| decode(&row).map(|ledger| (row, ledger)))).transpose()?;
     let ledger = stored.as_ref().map(|(_, ledger)| ledger.clone());
     let transition = Transition::receive(ledger, &store, message, cx.now)?;
     Ok(Loaded { transition, stored })
@@ -105,20 +105,21 @@ pub(super) fn stored_effect(cx: &mut Context, work: &WorkId, key: EffectKey) -> 
         .ok_or_else(|| Error::corrupt(format!("the arguments of effect {key} are missing")))?)
 }
 
-fn decode(row: LedgerRow) -> Result<(LedgerRow, Ledger)> {
+/// The state in a row.
+pub(crate) fn decode(row: &LedgerRow) -> Result<Ledger> {
     let ledger = Ledger::decode(&row.state)?;
     if (&ledger.delegator, &ledger.id) != (&row.delegator, &row.id) {
         return Err(Error::corrupt(format!(
-            "the row of work {:?} holds the state of another",
-            row.id
+            "the row of work {:?} holds the state of '{}'",
+            row.id, ledger.id
         )));
     }
-    Ok((row, ledger))
+    Ok(ledger)
 }
 
 impl Loaded {
     pub fn resume(row: LedgerRow, store: &StoreIdentity, now: Millis) -> Result<Self> {
-        let (row, ledger) = decode(row)?;
+        let ledger = decode(&row)?;
         Ok(Self {
             transition: Transition::resume(ledger.clone(), store, now)?,
             stored: Some((row, ledger)),
