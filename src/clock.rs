@@ -53,7 +53,8 @@ pub(crate) fn checked_beside(now: Millis, what: &str, at: Millis) -> Result<Mill
 
 /// Moves a state's clock on to `now`. One that steps back stands still.
 pub(crate) fn tick(clock: &mut Millis, now: Millis) -> Result<()> {
-    *clock = checked_beside(*clock, "now", now)?.max(*clock);
+    checked_beside(*clock, "now", now)?;
+    *clock = checked("now", now.max(*clock))?;
     Ok(())
 }
 

@@ -17,7 +17,11 @@ use crate::evidence::KeySet;
 pub(crate) enum Extension {
     #[default]
     Working,
-    /// It ran one as work. The next waits until its card declares the extension.
+    /// A request that is about to be repeated met silence, as it would if it were being run as slow
+    /// work. The card is read meanwhile.
+    Doubted,
+    /// It ran one as work, or its card no longer declares the extension. Nothing is repeated until
+    /// the card does.
     Lost,
     /// The card or an operator says that it is back, and no answer has shown that yet.
     Restored,
@@ -28,22 +32,41 @@ pub(crate) enum Extension {
 
 impl Extension {
     pub fn is_relied_on(self) -> bool {
-        matches!(self, Self::Working | Self::Restored)
+        !matches!(self, Self::Lost | Self::LostDespiteCard)
     }
 
+    /// After a request to compensate was run as work.
     pub(super) fn lost(self) -> Self {
         match self {
-            Self::Working | Self::Lost => Self::Lost,
+            Self::Working | Self::Doubted | Self::Lost => Self::Lost,
             Self::Restored | Self::LostDespiteCard => Self::LostDespiteCard,
+        }
+    }
+
+    /// After one was answered as the extension says. A late answer from before the loss mends
+    /// nothing.
+    pub(super) fn shown(self) -> Self {
+        if self.is_relied_on() {
+            Self::Working
+        } else {
+            self
         }
     }
 }
 
 impl Gate {
     pub(super) fn wants_card(&self) -> bool {
+        let asks_of_extension = !matches!(self.extension, Extension::Working | Extension::Restored);
         self.trust.card_url.is_some()
             && !self.trust.identity_revoked
-            && (self.trust.keys_are_stale || !self.extension.is_relied_on())
+            && (self.trust.keys_are_stale || asks_of_extension)
+    }
+
+    pub(super) fn doubt_extension(&mut self) {
+        let can_check = self.supplier_can_attest() && self.trust.card_url.is_some();
+        if can_check && self.extension == Extension::Working {
+            self.extension = Extension::Doubted;
+        }
     }
 
     /// The keys with which a card declares the extension for this supplier, if it does.
@@ -71,13 +94,18 @@ impl Transition {
                 if keys != self.gate.trust.supplier {
                     self.replace_supplier_keys(keys, KeysFrom::Card);
                 }
-                if self.gate.extension == Extension::Lost {
-                    self.restore_extension();
+                match self.gate.extension {
+                    Extension::Doubted => self.gate.extension = Extension::Working,
+                    Extension::Lost => self.restore_extension(),
+                    _ => {}
                 }
                 self.clear_error(&Source::FetchKeys);
             }
             Ok(None) => {
-                if self.gate.extension == Extension::LostDespiteCard {
+                if matches!(
+                    self.gate.extension,
+                    Extension::Doubted | Extension::LostDespiteCard
+                ) {
                     self.gate.extension = Extension::Lost;
                 }
                 let why = "the card has no keys for this supplier";

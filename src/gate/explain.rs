@@ -109,7 +109,7 @@ fn by_mending(cause: Escalation) -> Option<&'static str> {
             "A credential that the supplier takes, so that it can be asked again."
         }
         Escalation::ExtensionLost => {
-            "The supplier's card declaring the extension again, or a retry once you know that it is back. It ran a request to compensate as new work, so look for that order too."
+            "The supplier's card declaring the extension again, or a retry once you know that it is back. It may have run a request as new work, so look for that order too."
         }
         Escalation::OtherDelegation => {
             "Finding the delegation under whose id the supplier ran this work, and undoing that one."

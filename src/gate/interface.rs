@@ -71,6 +71,10 @@ pub fn report(state: &str, outcome: &wit::gate::Outcome, options: &str, now: u64
     let typed = read_outcome(outcome, &options)?;
     apply(state, now, &|transition| {
         let ticket = read_ticket(transition.gate(), &outcome.ticket, options.attempt)?;
+        // With two in flight, this might be the same send's outcome again, and not the other's.
+        if let (Some(sends), None) = (&mut transition.gate.sends, options.attempt) {
+            sends.may_have_started |= sends.pending.len() > 1;
+        }
         transition.report(&ticket, &typed)
     })
 }

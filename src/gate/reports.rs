@@ -1,6 +1,5 @@
 //! What the gate does with a peer's word: the outcome of a ticket, or a stream or push message.
 
-use super::card::Extension;
 use super::event::Event;
 use super::reply::{NotStarted, Reply, Rules};
 use super::state::Cause;
@@ -33,6 +32,13 @@ impl Transition {
                     Err(error) if rules == Rules::Current => set_aside(&error),
                     reply => reply?,
                 };
+                let may_have_run = reply.not_started.is_none() && !reply.is_answer();
+                if rules == Rules::Current
+                    && may_have_run
+                    && matches!(call, Call::Send | Call::Compensate)
+                {
+                    self.gate.doubt_extension();
+                }
                 self.take_reply(call, attempt, reply)?;
             }
             (Ticket::FetchKeys, _) => self.take_card(outcome),
@@ -140,7 +146,9 @@ impl Transition {
         }
         gate.schedule.poll_failed = reply.error.is_some();
         if reply.error.is_none() {
-            gate.schedule.poll.hasten(gate.now + gate.terms.poll_every);
+            gate.schedule
+                .poll
+                .hasten(gate.now.saturating_add(gate.terms.poll_every));
         }
     }
 
@@ -171,8 +179,8 @@ impl Transition {
             gate.extension = gate.extension.lost();
             gate.schedule.fetch_keys.hasten(gate.now);
             self.record(Event::CompensationRanAsWork {});
-        } else if !reply.reading.answers.is_empty() && gate.extension == Extension::Restored {
-            gate.extension = Extension::Working;
+        } else if !reply.reading.answers.is_empty() {
+            gate.extension = gate.extension.shown();
         }
     }
 

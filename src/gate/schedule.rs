@@ -263,7 +263,9 @@ impl Transition {
     /// The task has just started, or been answered, and is likely to move soon.
     pub(super) fn poll_afresh(&mut self) {
         let gate = &mut self.gate;
-        gate.schedule.poll.restart(gate.now + gate.terms.poll_after);
+        gate.schedule
+            .poll
+            .restart(gate.now.saturating_add(gate.terms.poll_after));
     }
 
     /// The task was started again, so the cancels before that count for nothing.

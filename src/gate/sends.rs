@@ -114,7 +114,7 @@ impl Gate {
     /// The time after which the latest send is not begun, and is cut. Absent before the first.
     pub fn send_limit(&self) -> Option<Millis> {
         let sends = self.sends.as_ref()?;
-        let concluded = sends.latest_at + self.terms.send_within;
+        let concluded = sends.latest_at.saturating_add(self.terms.send_within);
         Some(sends.latest_pending().map_or(concluded, |it| it.limit))
     }
 
@@ -128,7 +128,8 @@ impl Gate {
     pub(super) fn lost_from(&self) -> Option<Millis> {
         let in_doubt = self.task.phase == Phase::InDoubt;
         let sends = self.sends.as_ref().filter(|_| in_doubt)?;
-        Some(sends.latest_at + sends.latest_pending().map_or(0, |_| SEND_GRACE))
+        let grace = sends.latest_pending().map_or(0, |_| SEND_GRACE);
+        Some(sends.latest_at.saturating_add(grace))
     }
 
     /// From when the work may be sent again.
@@ -146,7 +147,7 @@ impl Gate {
     pub(super) fn give_up_at(&self) -> Option<Millis> {
         let applies = self.every_send_failed() && !self.supplier_can_attest();
         let sends = self.sends.as_ref().filter(|_| applies)?;
-        Some(sends.first_at + self.terms.confirm_within)
+        Some(sends.first_at.saturating_add(self.terms.confirm_within))
     }
 }
 
@@ -163,7 +164,7 @@ impl Transition {
             }));
         }
         let sends = gate.sends.get_or_insert(Sends::first(now));
-        let attempt = sends.add(now, now + gate.terms.send_within);
+        let attempt = sends.add(now, now.saturating_add(gate.terms.send_within));
         if gate.task.phase == Phase::Unsent {
             gate.task.phase = Phase::InDoubt;
             gate.task.since = now;

@@ -120,7 +120,9 @@ fn the_mirror_has_every_function_of_the_wit() {
         functions.extend(names.map(|name| format!("{interface}.{}", name.to_snake_case())));
     }
     assert!(functions.iter().any(|name| name == "gate.revoke_identity"));
-    for function in functions.iter().filter(|name| !name.starts_with("json.")) {
+    // These two interfaces speak JSON already.
+    functions.retain(|name| !name.starts_with("json.") && !name.starts_with("engine."));
+    for function in &functions {
         both(function, json!({}));
     }
 }

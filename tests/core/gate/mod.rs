@@ -1,7 +1,12 @@
 pub mod authority;
 mod claims;
+mod clock;
 mod evidence;
+mod peers;
 mod replies;
+mod rulings;
 mod schedule;
+mod sends;
 mod settlement;
+mod stored;
 mod terms;

@@ -162,6 +162,22 @@ impl Buyer {
         self.call(|state, now| gate::reply(state, &outcome, now))
     }
 
+    /// Gives an outcome to `gate.report`. `outcome` has its fields and its options together.
+    pub fn report(&mut self, ticket: &str, mut outcome: Value) {
+        let mut take = |name| outcome.as_object_mut().unwrap().remove(name);
+        let fields = Outcome {
+            ticket: ticket.into(),
+            status: take("status").map(|it| serde_json::from_value(it).unwrap()),
+            body: take("body").map_or_else(String::new, |body| match body {
+                Value::String(text) => text,
+                body => body.to_string(),
+            }),
+            challenge: None,
+        };
+        self.call(|state, now| gate::report(state, &fields, &outcome.to_string(), now))
+            .unwrap();
+    }
+
     pub fn reply(&mut self, ticket: &str, status: u16, body: Value) {
         self.outcome(ticket, Some(status), &body.to_string(), None)
             .unwrap();
@@ -206,6 +222,10 @@ impl Buyer {
 
     pub fn view(&self) -> View {
         gate::inspect(&self.step.state, self.now).unwrap()
+    }
+
+    pub fn ways_to_close(&self) -> String {
+        gate::explain(&self.step.state, self.now).unwrap().join(" ")
     }
 
     pub fn detail(&self) -> Value {
