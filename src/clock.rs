@@ -62,9 +62,12 @@ pub(crate) fn tick(clock: &mut Millis, now: Millis) -> Result<()> {
 /// Standing still would then put off all that is due for as long. A `now` that no wall clock gives,
 /// such as 0, only asks for the state as of its last event.
 pub(crate) fn ahead_by(clock: Millis, now: Millis) -> Option<Millis> {
-    clock
-        .checked_sub(now)
-        .filter(|by| *by > ORDINARY_SKEW && now >= WALL_CLOCK)
+    (clock > latest_plausible(now)?).then(|| clock - now)
+}
+
+/// The latest time that another machine's clock could show now, and not be wrong.
+pub(crate) fn latest_plausible(now: Millis) -> Option<Millis> {
+    (now >= WALL_CLOCK).then_some(now + ORDINARY_SKEW)
 }
 
 pub(crate) fn format(at: Millis) -> Option<String> {

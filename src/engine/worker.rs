@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::context::{Context, Flow, Then};
-use super::store::{Cursor, Page};
+use super::store::{Cursor, Filter, Page};
 use super::{Action, Answer, Reply, buyer, supplier};
-use crate::clock::{Millis, SECOND};
+use crate::clock::{self, MINUTE, Millis, SECOND};
 
 pub(super) const TOPIC: &str = "worker";
 /// How many jobs of one group run at once, so that one slow peer cannot take every turn.
@@ -34,6 +34,8 @@ pub(crate) enum Queue {
 pub(crate) struct Wanted<'a> {
     /// Groups that have their share of the jobs already.
     pub busy: &'a [&'a str],
+    /// On a column that every queue has.
+    pub filter: Option<Filter>,
     pub after: Option<Cursor>,
     pub limit: usize,
 }
@@ -53,14 +55,22 @@ pub(crate) struct Pass {
     after: Option<Cursor>,
     /// The earliest that anything seen so far will be due.
     next_at: Option<Millis>,
+    /// Only rows that were saved at a later time than this.
+    saved_after: Option<Millis>,
+}
+
+/// When the worker last started each of its periodic jobs.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Started {
+    supplier: Millis,
+    clock_check: Millis,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Stage {
-    /// `chores_at` is when periodic jobs were last started.
     Working {
         pass: Pass,
-        chores_at: Millis,
+        started: Started,
     },
     /// What comes due after `began_at` is for the next run, or a quick poll would never let it end.
     RunningOnce {
@@ -68,6 +78,8 @@ pub(crate) enum Stage {
         began_at: Millis,
     },
     Finishing,
+    /// A job that looks for what a fast clock has put off: see [`is_due`].
+    CheckingClocks(Pass),
 }
 
 impl From<Stage> for super::Stage {
@@ -77,23 +89,48 @@ impl From<Stage> for super::Stage {
 }
 
 pub(super) fn work(cx: &mut Context) -> Flow {
-    keep_working(cx, Pass::default(), 0)
+    keep_working(cx, Pass::default(), Started::default())
 }
 
 pub(super) fn run_due(cx: &mut Context) -> Flow {
     supplier::start_periodic_jobs(cx);
+    start_clock_check(cx);
     run_once(cx, Pass::default(), cx.now)
 }
 
 pub(super) fn resume(cx: &mut Context, stage: Stage, answer: &Answer) -> Flow {
     match stage {
-        // A test's clock may stand still, and periodic jobs are due all the same.
-        Stage::Working { pass, .. } if matches!(answer, Answer::Woke { slept } if *slept >= IDLE / 2) => {
-            keep_working(cx, pass, 0)
+        Stage::Working { pass, mut started } => {
+            // A test's clock may stand still, and a chain's children are looked after all the same.
+            if matches!(answer, Answer::Woke { slept } if *slept >= IDLE / 2) {
+                started.supplier = 0;
+            }
+            keep_working(cx, pass, started)
         }
-        Stage::Working { pass, chores_at } => keep_working(cx, pass, chores_at),
         Stage::RunningOnce { pass, began_at } => run_once(cx, pass, began_at),
         Stage::Finishing => finish(cx),
+        Stage::CheckingClocks(mut pass) => Ok(match pass.start_jobs(cx, Millis::MAX, &[])? {
+            true => Then::next(Stage::CheckingClocks(pass)),
+            false => Then::done(),
+        }),
+    }
+}
+
+/// A row that was saved by a clock a day ahead would not be due for a day. So it is due at once,
+/// and its state is set back to the right time.
+pub(super) fn is_due(due_at: Option<Millis>, saved_at: Millis, now: Millis) -> bool {
+    due_at.is_some_and(|at| at <= now || clock::ahead_by(saved_at, now).is_some())
+}
+
+/// It reads every row that will ever be due, so it is not done often.
+fn start_clock_check(cx: &mut Context) {
+    if let saved_after @ Some(_) = clock::latest_plausible(cx.now) {
+        let pass = Pass {
+            saved_after,
+            ..Pass::default()
+        };
+        let name = "check clocks".to_owned();
+        cx.start_job(name.clone(), name, Stage::CheckingClocks(pass));
     }
 }
 
@@ -104,18 +141,22 @@ pub(super) fn make_room(cx: &mut Context, group: &str) {
     }
 }
 
-fn keep_working(cx: &mut Context, mut pass: Pass, mut chores_at: Millis) -> Flow {
+fn keep_working(cx: &mut Context, mut pass: Pass, mut started: Started) -> Flow {
     cx.watch(TOPIC.to_owned());
     cx.outlast_store_failure();
-    if cx.now.abs_diff(chores_at) >= IDLE {
+    if cx.now.abs_diff(started.supplier) >= IDLE {
         supplier::start_periodic_jobs(cx);
-        chores_at = cx.now;
+        started.supplier = cx.now;
+    }
+    if cx.now.abs_diff(started.clock_check) >= MINUTE {
+        start_clock_check(cx);
+        started.clock_check = cx.now;
     }
     let host = cx.host;
     let busy = host.jobs.iter().filter(|(_, jobs)| **jobs > SHARE);
     let busy: Vec<_> = busy.map(|(group, _)| group.as_str()).collect();
     if room(cx) > 0 && pass.start_jobs(cx, cx.now, &busy)? {
-        return Ok(Then::next(Stage::Working { pass, chores_at }));
+        return Ok(Then::next(Stage::Working { pass, started }));
     }
     // Anything later is found by the next pass, and so is anything that a signal tells of.
     let until = Some(pass.next_at.unwrap_or(Millis::MAX).min(cx.now + IDLE));
@@ -124,7 +165,7 @@ fn keep_working(cx: &mut Context, mut pass: Pass, mut chores_at: Millis) -> Flow
         at_most: IDLE,
     };
     let pass = Pass::default();
-    Ok(Then::act(sleep, Stage::Working { pass, chores_at }))
+    Ok(Then::act(sleep, Stage::Working { pass, started }))
 }
 
 fn run_once(cx: &mut Context, mut pass: Pass, began_at: Millis) -> Flow {
@@ -159,6 +200,7 @@ fn first_due_at(cx: &mut Context, queue: Queue) -> Flow<Option<Millis>> {
             cx,
             Wanted {
                 busy: &[],
+                filter: None,
                 after,
                 limit: PAGE,
             },
@@ -176,7 +218,16 @@ impl Pass {
         let mut pages = Vec::new();
         for queue in queues(cx).into_iter().skip(self.queue) {
             let (after, limit) = (self.after.take(), PAGE);
-            pages.push(queue.read(cx, Wanted { busy, after, limit }));
+            let filter = (self.saved_after).map(|at| Filter::Above("updated_at", at.cast_signed()));
+            pages.push(queue.read(
+                cx,
+                Wanted {
+                    busy,
+                    filter,
+                    after,
+                    limit,
+                },
+            ));
         }
         for page in pages {
             let Page { rows, next } = page?;

@@ -179,7 +179,7 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let view = gate.view();
     let id = &view.id;
     let version = before.map_or(1, |row| row.version + 1);
-    let row = row_of(&gate, &view, version, wake_at)?;
+    let row = row_of(&gate, &view, version, cx.now, wake_at)?;
     budget::book(cx, &row, &moved)?;
     match before {
         Some(before) => cx.store.update(before, row),
@@ -246,6 +246,7 @@ pub(crate) fn row_of(
     gate: &Gate,
     view: &View,
     version: u64,
+    updated_at: Millis,
     due_at: Option<Millis>,
 ) -> Result<Delegation> {
     Ok(Delegation {
@@ -273,6 +274,7 @@ pub(crate) fn row_of(
         last_error: view.last_error.clone(),
         due_at,
         urgent: gate.is_urgent(),
+        updated_at,
     })
 }
 

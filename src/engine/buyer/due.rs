@@ -36,6 +36,7 @@ pub(in crate::engine) fn due(cx: &mut Context, urgent: bool, wanted: Wanted) -> 
         .filter(|protocol| !delegation::can_speak(cx, *protocol));
     let filters = (busy.map(|supplier| Filter::IsNot("supplier", supplier.into())))
         .chain(unspoken.map(|protocol| Filter::IsNot("protocol", protocol.to_string().into())))
+        .chain(wanted.filter.clone())
         .collect();
     let page = cx.store.scan::<DueDelegation>(&Scan {
         index: Some(&DUE_DELEGATIONS),
@@ -76,7 +77,7 @@ impl Advance {
         };
         worker::make_room(cx, &group(&self.supplier, row.urgent));
         // Another worker was first.
-        if row.due_at.is_none_or(|at| at > cx.now) {
+        if !worker::is_due(row.due_at, row.updated_at, cx.now) {
             return Ok(Then::done());
         }
         let saved = Loaded::read(row.clone())
@@ -90,6 +91,7 @@ impl Advance {
                 &row,
                 Delegation {
                     due_at,
+                    updated_at: cx.now,
                     ..row.clone()
                 },
             );

@@ -7,7 +7,7 @@ use super::delegation::{self, Loaded};
 use crate::clock::Millis;
 use crate::engine::context::{Context, Flow, Then};
 use crate::engine::store::tables::{AuditLine, BusinessKey, Delegation, OPEN_DELEGATIONS};
-use crate::engine::store::{Cursor, Filter, Record, Scan, record};
+use crate::engine::store::{Cursor, Filter, Scan, record};
 use crate::error::{Error, Result};
 use crate::json::Json;
 use crate::wit::types::AuditRecord;
@@ -81,8 +81,8 @@ pub(super) fn exposure(cx: &mut Context, mut sums: Exposure) -> Flow {
         WHERE delegator = ? AND reason IS NULL GROUP BY currency, obligation";
     let delegator = delegator(cx)?;
     let rows = if cx.store.is_sql() {
-        let rows = cx.store.query("exposure", SUMS, vec![delegator.into()])?;
-        rows.iter().map(Held::read).collect::<Result<_>>()?
+        cx.store
+            .query_as("exposure", SUMS, vec![delegator.into()])?
     } else {
         let after = sums.after.take();
         let page = cx.store.scan::<Held>(&Scan {

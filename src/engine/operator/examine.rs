@@ -37,7 +37,7 @@ impl From<Error> for Examined {
 
 pub(super) fn delegation(cx: &mut Context, row: &Delegation) -> Flow<Examined> {
     let gate = delegation::decode(&row.id, &row.state)?;
-    let sound = delegation::row_of(&gate, &gate.view(), row.version, row.due_at)?;
+    let sound = delegation::row_of(&gate, &gate.view(), row.version, row.updated_at, row.due_at)?;
     let lines = cx.store.all::<AuditLine>(None, &[(&row.id).into()]);
     let barred = (cx.store).get::<BarredSupplier>(&[(&sound.supplier).into()]);
     let claim = (sound.business_key.as_ref())

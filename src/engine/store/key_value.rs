@@ -71,6 +71,7 @@ impl Filter {
             Self::Is(column, value) => cell(row, column) == value,
             Self::IsNot(column, value) => cell(row, column) != value,
             Self::Below(column, end) => i64::read(cell(row, column)).is_some_and(|it| it < *end),
+            Self::Above(column, start) => i64::read(cell(row, column)) > Some(*start),
             Self::Any(filters) => filters.iter().any(|filter| filter.admits(row)),
         }
     }

@@ -100,7 +100,8 @@ impl Store<'_> {
             }
             _ => "SELECT 1 AS found FROM sqlite_master WHERE name = 'holdback_meta'",
         };
-        Ok(!self.query("find_schema", text, Vec::new())?.is_empty())
+        let query = Statement::new(self.config, "find_schema", text, Vec::new());
+        Ok(!self.fetch_sql(query.giving(&["found"]))?.is_empty())
     }
 
     /// If another process gets there first, the version's row conflicts and all of it rolls back.

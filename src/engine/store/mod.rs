@@ -85,6 +85,7 @@ pub(crate) enum Filter {
     /// For a column that is never null.
     IsNot(&'static str, Value),
     Below(&'static str, i64),
+    Above(&'static str, i64),
     /// One of these, and so with none, no row.
     Any(Vec<Filter>),
 }
@@ -205,6 +206,18 @@ impl<'a> Store<'a> {
         }
         let statement = Statement::new(self.config, name, text, parameters);
         self.fetch_sql(statement).map(<[Row]>::to_vec)
+    }
+
+    /// As [`Self::query`], on a SQL store, for rows that have the columns of `T`.
+    pub fn query_as<T: Record>(
+        &mut self,
+        name: &str,
+        text: &str,
+        parameters: Vec<Value>,
+    ) -> Flow<Vec<T>> {
+        let statement = Statement::new(self.config, name, text, parameters).giving(T::COLUMNS);
+        let rows = self.fetch_sql(statement)?.iter();
+        Ok(rows.map(T::read).collect::<Result<_>>()?)
     }
 
     /// What the host was told to remember, unless it has restarted since.

@@ -54,7 +54,8 @@ CREATE TABLE IF NOT EXISTS holdback_delegations (
     released BIGINT NOT NULL,
     last_error TEXT,
     due_at BIGINT,
-    urgent INTEGER NOT NULL DEFAULT 0
+    urgent INTEGER NOT NULL DEFAULT 0,
+    updated_at BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE INDEX IF NOT EXISTS holdback_delegations_due

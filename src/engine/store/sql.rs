@@ -24,6 +24,10 @@ pub struct Statement {
     pub sql: String,
     /// In order.
     pub parameters: Vec<Value>,
+    /// The columns of a query's rows, for a driver whose rows cannot list them. Only the operator's
+    /// queries leave it empty.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<&'static str>,
     /// If it changes no row, the transaction must be rolled back.
     pub guard: bool,
 }
@@ -50,8 +54,14 @@ impl Statement {
             name: format!("{name}_{}", hex::encode(blob::digest::<4>(text))),
             sql,
             parameters,
+            columns: Vec::new(),
             guard: false,
         }
+    }
+
+    pub(super) fn giving(self, columns: &[&'static str]) -> Self {
+        let columns = columns.to_vec();
+        Self { columns, ..self }
     }
 
     pub(super) fn guarding(self, guard: bool) -> Self {
@@ -84,6 +94,7 @@ impl Clauses {
             Filter::Is(column, value) => self.equal(column, value),
             Filter::IsNot(column, value) => self.push(format!("{column} <> ?"), [value]),
             Filter::Below(column, end) => self.push(format!("{column} < ?"), [end.into()]),
+            Filter::Above(column, start) => self.push(format!("{column} > ?"), [start.into()]),
             Filter::Any(none) if none.is_empty() => self.push("1 = 0".to_owned(), None),
             Filter::Any(filters) => {
                 let mut any = Self::default();
@@ -117,19 +128,19 @@ impl Store<'_> {
     pub(super) fn get_by_sql(
         &mut self,
         table: &Table,
-        columns: &[&str],
+        columns: &[&'static str],
         key: &[Value],
     ) -> Flow<Option<Row>> {
         let conditions = Clauses::all_equal(table.key, key.to_vec());
         let text = select(table, columns, &conditions);
         let statement = self.statement("get", table, &text, conditions.parameters);
-        Ok(self.fetch_sql(statement)?.first().cloned())
+        Ok(self.fetch_sql(statement.giving(columns))?.first().cloned())
     }
 
     pub(super) fn scan_by_sql(
         &mut self,
         table: &Table,
-        columns: &[&str],
+        columns: &[&'static str],
         scan: &Scan,
     ) -> Flow<Page<Row>> {
         let order = scan.order(table);
@@ -156,7 +167,7 @@ impl Store<'_> {
             scan.limit
         );
         let statement = self.statement("scan", table, &text, conditions.parameters);
-        let rows = self.fetch_sql(statement)?.to_vec();
+        let rows = self.fetch_sql(statement.giving(&selected))?.to_vec();
         let last = rows.last().filter(|_| rows.len() >= scan.limit);
         let next = last.map(|row| Cursor(values_of(row, rest)));
         Ok(Page { rows, next })

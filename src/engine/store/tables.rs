@@ -106,6 +106,8 @@ record! {
         due_at: Option<Millis>,
         /// What is due stops or undoes, and so goes first.
         urgent: bool,
+        /// On the clock of whoever saved it, and 0 if that was the release of format 1.
+        updated_at: Millis,
     }
 }
 

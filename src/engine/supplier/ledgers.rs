@@ -7,6 +7,7 @@ use crate::engine::store::tables::{
     LEDGERS_BY_TASK, LedgerAuditLine, LedgerIdentity, LedgerRow, StoredEffect,
 };
 use crate::engine::store::{Value, record};
+use crate::engine::worker;
 use crate::error::{Error, Result};
 use crate::ledger::{EffectKey, Ledger, Message, Step, StoreIdentity, Transition};
 use crate::{id, json};
@@ -178,7 +179,7 @@ impl Loaded {
         };
         let ledger = self.transition.ledger();
         stored.now = stored.now.max(ledger.now);
-        stored == ledger && undo::due_at(row.due_at, row.updated_at, now).is_none_or(|at| at > now)
+        stored == ledger && !worker::is_due(row.due_at, row.updated_at, now)
     }
 
     /// Gives the time at which a worker should take over, if the ledger does not know it.

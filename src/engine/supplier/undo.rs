@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ledgers::{self, Loaded};
 use super::{Handled, Handler, Role, Stage, WorkId, config, onward};
-use crate::clock::{self, MINUTE, Millis};
+use crate::clock::{MINUTE, Millis};
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::store::tables::{DUE_LEDGERS, LedgerRow};
 use crate::engine::store::{Filter, Page, Scan, record};
@@ -25,7 +25,6 @@ record! {
     DueLedger in LEDGERS {
         delegator: String,
         id: String,
-        updated_at: Millis,
         due_at: Millis,
     }
 }
@@ -46,17 +45,14 @@ pub(super) fn job_key(work: &WorkId, task: &str) -> String {
     json::write(&[task, &work.delegator, &work.id])
 }
 
-/// A row that was saved by a clock far ahead of this one is due at once, to be set right.
-pub(super) fn due_at(stored: Option<Millis>, saved_at: Millis, now: Millis) -> Option<Millis> {
-    stored.map(|at| clock::ahead_by(saved_at, now).map_or(at, |_| 0))
-}
-
 pub(in crate::engine) fn due(cx: &mut Context, wanted: Wanted) -> Flow<Page<worker::Due>> {
     let busy = (wanted.busy.iter()).filter_map(|group| group.strip_prefix(GROUP_PREFIX));
     let page = cx.store.scan::<DueLedger>(&Scan {
         index: Some(&DUE_LEDGERS),
         prefix: Vec::new(),
-        filters: (busy.map(|delegator| Filter::IsNot("delegator", delegator.into()))).collect(),
+        filters: (busy.map(|delegator| Filter::IsNot("delegator", delegator.into())))
+            .chain(wanted.filter)
+            .collect(),
         after: wanted.after,
         limit: wanted.limit,
     })?;
@@ -64,7 +60,7 @@ pub(in crate::engine) fn due(cx: &mut Context, wanted: Wanted) -> Flow<Page<work
         let (delegator, id) = (row.delegator, row.id);
         let work = WorkId { delegator, id };
         worker::Due {
-            at: due_at(Some(row.due_at), row.updated_at, cx.now).unwrap_or(row.due_at),
+            at: row.due_at,
             key: job_key(&work, "advance"),
             group: group(&work),
             stage: Stage::Advance(work).into(),
