@@ -24,10 +24,51 @@ async def commands():
     os._exit(0)
 
 
-async def supply():
-    # A buyer starts sooner without these.
-    import httpx
-    import uvicorn
+# The supplier. Its servers are imported late, because a buyer starts sooner without them.
+
+
+class Shop:
+    def __init__(self, authorization_of):
+        import httpx
+
+        lease = config["lease_ms"] / 1000
+        self.http = httpx.AsyncClient(base_url=config["erp"], timeout=lease)
+        callers = {f"Bearer {token}": name for token, name in config.get("callers", {}).items()}
+        self.ledger = holdback.Ledger(
+            config["store"],
+            issuer="https://supplier.example",
+            signer=holdback.SigningKey.load(config["key"]),
+            delegator_of=lambda context: callers.get(authorization_of(context)),
+            trust_message="callers" not in config,
+        )
+
+        @self.ledger.effect("purchase_order", lease=lease)
+        async def place(item, *, key):
+            return await self.erp("/place", key, item)
+
+        @place.undo
+        async def void(item, *, key):
+            await self.erp("/void", key, item)
+
+        @place.verify
+        async def is_void(*, key):
+            return not await self.erp("/is-open", key)
+
+        @self.ledger.effect("stall", lease=lease)
+        async def stall(item, *, key):
+            try:
+                await asyncio.Event().wait()
+            finally:
+                await self.erp("/stopped", key, item)
+
+        stall.undo(lambda item, *, key: None)
+        self.place, self.stall = place, stall
+
+    async def erp(self, path, key, item=None, **options):
+        return (await self.http.post(path, json={"key": key, "item": item}, **options)).json()
+
+
+async def over_a2a():
     from a2a.helpers import new_task_from_user_message, new_text_part
     from a2a.server.agent_execution import AgentExecutor
     from a2a.server.request_handlers import DefaultRequestHandler
@@ -36,29 +77,7 @@ async def supply():
     from a2a.types import AgentCard
     from starlette.applications import Starlette
 
-    lease = config["lease_ms"] / 1000
-    http = httpx.AsyncClient(base_url=config["erp"], timeout=lease)
-    ledger = holdback.Ledger(
-        config["store"],
-        issuer="https://supplier.example",
-        signer=holdback.SigningKey.load(config["key"]),
-        trust_message=True,
-    )
-
-    async def erp(path, key, item=None):
-        return (await http.post(path, json={"key": key, "item": item})).json()
-
-    @ledger.effect("purchase_order", lease=lease)
-    async def place(item, *, key):
-        return await erp("/place", key, item)
-
-    @place.undo
-    async def void(item, *, key):
-        await erp("/void", key, item)
-
-    @place.verify
-    async def is_void(*, key):
-        return not await erp("/is-open", key)
+    shop = Shop(lambda context: context.state["headers"].get("authorization"))
 
     class Agent(AgentExecutor):
         async def execute(self, context, event_queue):
@@ -66,9 +85,13 @@ async def supply():
             if not context.current_task:
                 await event_queue.enqueue_event(new_task_from_user_message(context.message))
             updater = TaskUpdater(event_queue, context.task_id, context.context_id)
-            if text.startswith("ask"):
+            if text.startswith("pause"):
+                await shop.erp("/pause", context.task_id, text, timeout=None)
+            if text.startswith(("ask", "pause")):
                 return await updater.requires_input()
-            await place(text)
+            if text.startswith("auth"):
+                return await updater.requires_auth()
+            await (shop.stall if text.startswith("stall") else shop.place)(text)
             if text.startswith("hang"):
                 await asyncio.Event().wait()
             await updater.add_artifact([new_text_part("ordered")])
@@ -78,7 +101,7 @@ async def supply():
             pass
 
     interface = {"url": config["url"], "protocol_binding": "JSONRPC", "protocol_version": "1.0"}
-    card = await ledger.advertise(
+    card = await shop.ledger.advertise(
         AgentCard(
             name="Python",
             description="Orders things.",
@@ -90,36 +113,102 @@ async def supply():
             ],
             capabilities={"streaming": config["streaming"]},
             supported_interfaces=[interface],
-        )
+        ),
+        scopes=config.get("scopes"),
     )
     tasks = InMemoryTaskStore()
     handler = DefaultRequestHandler(
-        ledger.wrap(Agent()), tasks, card, plugins=ledger.plugins(tasks)
+        shop.ledger.wrap(Agent()), tasks, card, plugins=shop.ledger.plugins(tasks)
     )
-    app = Starlette(routes=create_agent_card_routes(card) + create_jsonrpc_routes(handler, "/"))
+    routes = create_agent_card_routes(card) + create_jsonrpc_routes(handler, "/")
+    return shop.ledger, Starlette(routes=routes)
+
+
+async def over_mcp():
+    from fastmcp import FastMCP
+    from fastmcp.server.dependencies import get_http_request
+
+    import holdback.mcp
+
+    shop = Shop(lambda context: get_http_request().headers.get("authorization"))
+    server = FastMCP("Python")
+    guard = holdback.mcp.Guard(server, shop.ledger)
+
+    @guard.tool()
+    async def order(item: str) -> str:
+        await shop.place(item)
+        return "ordered"
+
+    @server.tool()
+    async def unguarded(item: str) -> str:
+        await shop.erp("/place", "unguarded", item)
+        return "ordered"
+
+    return shop.ledger, server.http_app("/mcp")
+
+
+async def supply():
+    import uvicorn
+
+    ledger, app = await (over_mcp() if config.get("protocol") == "mcp" else over_a2a())
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
     async with ledger.running(), asyncio.TaskGroup() as running:
         running.create_task(server.serve([socket.socket(fileno=config["fd"])]))
         await anext(commands())
 
 
+# The buyer.
+
+
 class Buyer:
     def __init__(self):
+        found, webhook = config.get("credentials", {}), config.get("webhook")
+        self.oversight = config.get("oversight") and holdback.SigningKey.load(config["oversight"])
         self.gate = holdback.Gate(
             config["store"],
             delegator="https://buyer.example",
-            credentials=lambda peer: holdback.Credentials(),
+            oversight=self.oversight,
+            credentials=None if found is False else lambda peer: holdback.Credentials(**found),
+            webhook=webhook and holdback.Webhook(**webhook),
         )
         self.suppliers = {}
 
     async def set_budget(self, name, limit):
         await self.gate.set_budget(name, limit)
 
-    async def delegate(self, url, text, deadline=None, **terms):
+    async def connect(self, url, headers=None, mcp=False, resume=False, **options):
+        if headers:
+            import httpx
+
+            options["http"] = httpx.AsyncClient(headers=headers)
+        if not mcp:
+            self.suppliers[url] = await self.gate.connect(url, **options)
+            return
+        import holdback.mcp
+
+        if resume:
+            await holdback.mcp.resume(self.gate, url, **options)
+        else:
+            self.suppliers[url] = await holdback.mcp.connect(self.gate, url, **options)
+
+    async def delegate(self, url, follows=None, **terms):
+        work = work_in(terms)
+        if deadline := terms.get("deadline"):
+            terms["deadline"] = datetime.fromtimestamp(deadline / 1000, UTC)
+        for name in terms.keys() & {"send_within", "confirm_within"}:
+            terms[name] /= 1000
         if url not in self.suppliers:
-            self.suppliers[url] = await self.gate.connect(url)
-        deadline = deadline and datetime.fromtimestamp(deadline / 1000, UTC)
-        return (await self.suppliers[url].delegate(text, deadline=deadline, **terms)).id
+            await self.connect(url)
+        if follows:
+            return (await (await self.gate.find(follows)).follow_up(work, **terms)).id
+        return (await self.suppliers[url].delegate(work, **terms)).id
+
+    async def view(self, key):
+        view = (await self.gate.find(key)).view
+        names = ("task", "task_id", "obligation", "reason", "held", "spent", "last_error")
+        return {it: getattr(view, it) for it in names} | {
+            "escalation": view.detail.get("escalation")
+        }
 
     async def revoke(self, key):
         await (await self.gate.find(key)).revoke()
@@ -127,12 +216,29 @@ class Buyer:
     async def answer(self, key, text):
         await (await self.gate.find(key)).answer(text)
 
-    async def settled(self, key):
-        return (await (await self.gate.find(key)).settled()).reason
+    async def rule(self, key, verdict):
+        delegation = await self.gate.find(key)
+        await delegation.rule(verdict, by="operator", reason="checked", signer=self.oversight)
+
+    async def settled(self, key, timeout=None):
+        return (await (await self.gate.find(key)).settled(timeout and timeout / 1000)).reason
 
     async def result(self, key):
-        task = await (await self.gate.find(key)).result()
-        return [artifact.parts[0].text for artifact in task.artifacts]
+        result = await (await self.gate.find(key)).result()
+        if hasattr(result, "output"):
+            return [block.text for block in result.output.content if block.type == "text"]
+        holders = getattr(result, "artifacts", [result])
+        return [part.text for it in holders for part in it.parts if part.HasField("text")]
+
+    async def run_due(self):
+        return await self.gate.run_due()
+
+    async def push(self, headers, body):
+        try:
+            await self.gate.receive_push(headers, body)
+        except holdback.NotAllowed:
+            return False
+        return True
 
     async def obey(self, id, do, **fields):
         try:
@@ -145,6 +251,20 @@ class Buyer:
         async with asyncio.TaskGroup() as obeying:
             async for command in commands():
                 obeying.create_task(self.obey(**command))
+
+
+def work_in(fields):
+    """Takes the work out of a `delegate` command, which leaves its terms."""
+    if "data" in fields:
+        return json.loads(fields.pop("data"))
+    if "tool" in fields:
+        return {"name": fields.pop("tool"), "arguments": fields.pop("arguments", {})}
+    if "message" in fields:
+        from a2a.types import Message
+        from google.protobuf.json_format import ParseDict
+
+        return ParseDict(fields.pop("message"), Message())
+    return fields.pop("text")
 
 
 async def buy():
