@@ -192,9 +192,10 @@ pub struct ClientCall {
     pub protocol: String,
     /// The API's name for it, such as `StartExecution`.
     pub method: String,
-    /// The JSON text of its request, less the run's input.
+    /// The JSON text of its request.
     pub params: String,
-    /// The JSON text of the run's input, which the client encodes.
+    /// The JSON text of a Temporal run's input, which the client encodes. It also decodes the
+    /// `result` of a completed event in a history, into a list of values.
     pub input: Option<String>,
     /// See [`Action`].
     pub timeout: Millis,
@@ -218,7 +219,7 @@ pub struct CredentialsWanted {
 }
 
 /// Where a delegation's requests go.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Peer {
     /// The supplier's name.
     pub supplier: String,
@@ -226,7 +227,7 @@ pub struct Peer {
     pub endpoint: String,
     /// As in a view.
     pub protocol: String,
-    /// The delegation's id.
+    /// The delegation's id. Empty if it has yet to be opened, and the user gave none.
     pub delegation: String,
 }
 

@@ -44,7 +44,7 @@ impl Ticket {
         Error::invalid(format!("{name:?} is not an action that takes a reply"))
     }
 
-    pub(super) fn attempt(&self) -> Option<(Call, u32)> {
+    pub fn attempt(&self) -> Option<(Call, u32)> {
         Some(match *self {
             Self::Send(attempt) => (Call::Send, attempt),
             Self::Answer(attempt) => (Call::Answer, attempt),

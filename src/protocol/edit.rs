@@ -93,3 +93,22 @@ impl Joined {
         RawValue::from_string(self.0).unwrap_or_default()
     }
 }
+
+/// JSON may escape half of a surrogate pair, as it does when a server cuts a string inside an emoji.
+/// Protobuf's strings cannot hold one, so it becomes the replacement character.
+pub(super) fn without_lone_surrogates(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let mut out = String::with_capacity(json.len());
+    let mut rest = json;
+    while let Some((plain, escape)) = rest.find('\\').and_then(|at| rest.split_at_checked(at)) {
+        let (length, is_lone) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xD800..0xDC00), Some(0xDC00..0xE000)) => (12, false),
+            (Some(0xD800..0xE000), _) => (6, true),
+            _ => (2, false),
+        };
+        let (escape, after) = escape.split_at_checked(length).unwrap_or((escape, ""));
+        out.extend([plain, if is_lone { "\\ufffd" } else { escape }]);
+        rest = after;
+    }
+    out + rest
+}

@@ -4,7 +4,10 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc2822;
 
+use crate::clock::{Millis, SECOND};
 use crate::error::{Error, Result};
 use crate::json::{self, Json};
 use crate::limits;
@@ -111,6 +114,30 @@ pub(super) fn error_code(code: Json) -> Option<i64> {
 pub(crate) fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
     let found = headers.iter().find(|(it, _)| it.eq_ignore_ascii_case(name));
     found.map(|(_, value)| value.trim())
+}
+
+/// The wait that `Retry-After` asks for, in seconds or until a date.
+pub(crate) fn retry_after(headers: &[(String, String)], now: Millis) -> Option<Millis> {
+    let date = |name| {
+        let at = OffsetDateTime::parse(header(headers, name)?, &Rfc2822).ok()?;
+        Some(u64::try_from(at.unix_timestamp()).ok()? * SECOND)
+    };
+    match header(headers, "Retry-After")?.parse::<f64>() {
+        // The cast saturates.
+        Ok(seconds) => Some((seconds * 1000.0) as Millis),
+        // The server's clock may not be ours.
+        Err(_) => Some(date("Retry-After")?.saturating_sub(date("Date").unwrap_or(now))),
+    }
+}
+
+/// A URL's scheme and authority, its path, and its query with the `?`, each as it is written.
+pub(crate) fn split_url(url: &str) -> (&str, &str, &str) {
+    let cut = |text, at: Option<usize>| str::split_at_checked(text, at?);
+    let url = url.split('#').next().unwrap_or(url);
+    let (base, query) = cut(url, url.find('?')).unwrap_or((url, ""));
+    let path_at = base.match_indices('/').nth(2).map(|(at, _)| at);
+    let (origin, path) = cut(base, path_at).unwrap_or((base, ""));
+    (origin, path, query)
 }
 
 /// Whether text can be a header's name.

@@ -6,8 +6,10 @@ mod edit;
 pub(crate) mod http;
 pub(crate) mod mcp;
 pub(crate) mod oauth;
+mod outline;
 mod route;
 pub(crate) mod run;
+pub(crate) mod sse;
 mod step_functions;
 mod temporal;
 
@@ -82,6 +84,10 @@ impl Protocol {
         matches!(self, Self::A2a | Self::A2a03)
     }
 
+    pub fn is_mcp(self) -> bool {
+        matches!(self, Self::Mcp | Self::McpCore)
+    }
+
     /// Reads a user's message, given as JSON, into the request that is stored and later sent.
     pub fn store(self, message: &str, purpose: Purpose) -> Result<StoredRequest> {
         let message = Json::parse("the message", message, limits::MESSAGE)?;
@@ -109,6 +115,19 @@ pub(crate) struct Peer {
     pub route: Route,
 }
 
+impl Peer {
+    /// Refuses an address or a route that no delegation could use.
+    pub fn check(&self) -> Result<()> {
+        self.protocol.plane().check(&Subject {
+            peer: self,
+            delegator: "",
+            delegation: "",
+            task: None,
+            run: None,
+        })
+    }
+}
+
 /// What a delegator asks of a control plane.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::EnumString, strum::Display,
@@ -124,6 +143,7 @@ pub(crate) enum Call {
 }
 
 /// The delegation that a request or a message is about.
+#[derive(Clone, Copy)]
 pub(crate) struct Subject<'a> {
     pub peer: &'a Peer,
     pub delegator: &'a str,
@@ -198,6 +218,11 @@ pub(crate) struct StoredResult {
 }
 
 impl StoredResult {
+    /// The value as JSON text that every host's strings can hold.
+    pub fn into_text(self) -> String {
+        edit::without_lone_surrogates(self.value.get())
+    }
+
     fn of(value: Raw) -> Self {
         Self {
             value,
@@ -243,7 +268,7 @@ pub(crate) fn whole_request(
         };
         let id = format!("{}-{call}-{attempt}", subject.delegation);
         let rpc = mcp::send(call, subject, envelope, stored, None);
-        transport.call(rpc, &id).into()
+        transport.call(&rpc, &id).into()
     })
 }
 

@@ -188,6 +188,8 @@ pub struct Connect {
     /// What admission is told besides the card and the token, as the JSON text of its options:
     /// `holds`, `require`, `hops`, `aliases`, `strict` and `others`.
     pub admission: Option<String>,
+    /// The endpoint at which the user knows this supplier to have been. Its open holds follow it.
+    pub moved_from: Option<String>,
 }
 
 /// Where a supplier is. `extension` is the JSON text of its extension's entry, or of its `params`.

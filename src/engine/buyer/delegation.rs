@@ -162,8 +162,19 @@ pub(crate) fn is_served(cx: &mut Context, gate: &Gate) -> Flow<bool> {
     if !is_ours || !can_speak(cx, gate.peer.protocol) {
         return Ok(false);
     }
-    let key = connection_key(&gate.terms.supplier, &gate.peer.endpoint);
-    Ok(cx.host.has_worker || cx.store.recall(&key)?.is_some())
+    if cx.host.has_worker {
+        return Ok(true);
+    }
+    let (supplier, endpoint) = (&gate.terms.supplier, &gate.peer.endpoint);
+    Ok(cx
+        .store
+        .recall(&connection_key(supplier, endpoint))?
+        .is_some()
+        || cx
+            .store
+            .recall(&connection_key(endpoint, endpoint))?
+            .is_some()
+        || super::moved::successor(cx, gate)?.is_some())
 }
 
 /// Writes a step. With no row `before`, the delegation is new.
@@ -196,6 +207,9 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let is_closed = view.obligation == Obligation::Closed;
     if is_closed && wake_at.is_none() && tickets.is_empty() {
         cx.notify(Notice::Finished { id: id.clone() });
+        if gate.peer.protocol == Protocol::McpCore {
+            cx.remember(super::transport::mcp::task_session_key(id), None);
+        }
     }
     if is_closed || gate.task.phase.has_ended() {
         cx.signal(ended_topic(id));
@@ -228,7 +242,7 @@ fn start_job(cx: &mut Context, gate: &Gate, ticket: Ticket) {
 }
 
 /// A result that the store would refuse must not keep its status from being saved.
-fn keep_result(cx: &mut Context, id: &str, result: String) {
+pub(super) fn keep_result(cx: &mut Context, id: &str, result: String) {
     match cx.config.store.largest_value {
         Some(limit) if result.len() > limit => cx.log(
             Level::Warning,

@@ -5,18 +5,25 @@
 //! to the supplier, and its outcome is the next event to save.
 
 pub(crate) mod budget;
+mod call;
 mod command;
 mod connect;
+mod connection;
+mod credentials;
 mod delegate;
 pub(crate) mod delegation;
+mod discovery;
 mod due;
 mod exchange;
 mod identity;
+mod moved;
 mod open;
 mod push;
 pub(crate) mod queries;
 mod result;
 mod settle;
+mod stream;
+mod transport;
 pub(crate) mod wait;
 
 use serde::{Deserialize, Serialize};
@@ -39,6 +46,7 @@ pub(crate) enum Stage {
     Result(result::Stage),
     Revoking(identity::Revoking),
     Ruling(settle::Ruling),
+    Stream(stream::Following),
     Wait(wait::Waiting),
 }
 
@@ -131,6 +139,7 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Result(stage) => result::resume(cx, stage, answer),
         Stage::Revoking(revoking) => revoking.run(cx),
         Stage::Ruling(ruling) => ruling.present(cx, answer),
+        Stage::Stream(following) => following.resume(cx, answer),
         Stage::Wait(waiting) => waiting.run(cx),
     }
 }

@@ -17,8 +17,6 @@ const RELOAD: Millis = SECOND / 2;
 /// What one look at a delegation found.
 pub(crate) struct Look {
     pub gate: Gate,
-    /// The step saves it, so what is stored beside it may be about to change.
-    pub is_saving: bool,
     /// When this command should next move it along.
     due_at: Option<Millis>,
 }
@@ -37,7 +35,6 @@ pub(crate) fn look(cx: &mut Context, id: &str) -> Flow<Look> {
     if !is_due && !has_changed {
         return Ok(Look {
             gate: step.gate,
-            is_saving: false,
             due_at: step.wake_at.filter(|_| is_ours),
         });
     }
@@ -49,7 +46,6 @@ pub(crate) fn look(cx: &mut Context, id: &str) -> Flow<Look> {
     let saved = delegation::apply_to(cx, &loaded, advancing, &|_| Ok(()))?;
     Ok(Look {
         gate: saved.gate,
-        is_saving: true,
         due_at: saved.due_at.filter(|_| is_ours),
     })
 }

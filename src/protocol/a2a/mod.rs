@@ -9,7 +9,9 @@ mod spelling;
 mod stream;
 mod work;
 
-pub(crate) use self::request::{Delivery, Push, extensions_header, send, subscribe};
+pub(crate) use self::request::{
+    Delivery, Push, extensions_header, get_without_history, send, subscribe,
+};
 pub(crate) use self::stream::{Assembly, Event, join_messages, status_only, without_task};
 use super::{
     Binding, Call, ControlPlane, Peer, Protocol, Purpose, Reading, Request, StoredRequest,

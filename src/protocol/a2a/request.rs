@@ -84,6 +84,13 @@ pub(crate) fn send(
     Ok(operation.request(peer, attempt, headers, Credential::Work))
 }
 
+/// Reads a task without the history, which echoes the request and may be what makes it too large.
+pub(crate) fn get_without_history(subject: &Subject, is_cooperative: bool) -> HttpRequest {
+    let headers = headers(subject.peer, is_cooperative.then_some(URI).as_slice());
+    let operation = Operation::GetBriefly(subject.task.unwrap_or_default());
+    operation.request(subject.peer, 1, headers, Credential::Control)
+}
+
 /// Opens a new stream for a task whose stream was cut.
 pub(crate) fn subscribe(subject: &Subject, is_cooperative: bool) -> HttpRequest {
     let headers = headers(subject.peer, is_cooperative.then_some(URI).as_slice());
@@ -201,6 +208,7 @@ enum Operation<'a> {
         stream: bool,
     },
     Get(&'a str),
+    GetBriefly(&'a str),
     Cancel(&'a str),
     Subscribe(&'a str),
     List,
@@ -217,6 +225,8 @@ struct Params<'a> {
     message: Option<Raw>,
     #[serde(skip_serializing_if = "Option::is_none")]
     configuration: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    history_length: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     page_size: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -246,7 +256,7 @@ impl<'a> Operation<'a> {
         let (current, legacy) = match self {
             Self::Send { stream: true, .. } => ("SendStreamingMessage", "message/stream"),
             Self::Send { .. } => ("SendMessage", "message/send"),
-            Self::Get(_) => ("GetTask", "tasks/get"),
+            Self::Get(_) | Self::GetBriefly(_) => ("GetTask", "tasks/get"),
             Self::Cancel(_) => ("CancelTask", "tasks/cancel"),
             Self::Subscribe(_) => ("SubscribeToTask", "tasks/resubscribe"),
             Self::List => ("ListTasks", "tasks/list"),
@@ -269,6 +279,7 @@ impl<'a> Operation<'a> {
                 ..
             } => (params.message, params.configuration) = (Some(message), configuration),
             Self::Get(task) | Self::Cancel(task) | Self::Subscribe(task) => params.id = Some(task),
+            Self::GetBriefly(task) => (params.id, params.history_length) = (Some(task), Some(0)),
             Self::List => {
                 params.page_size = Some(PAGE_SIZE);
                 params.context_id = peer.context.as_deref();
@@ -286,6 +297,7 @@ impl<'a> Operation<'a> {
                 (path, Some(json::write(&self.params(peer))))
             }
             Self::Get(task) => (about(task, ""), None),
+            Self::GetBriefly(task) => (about(task, "?historyLength=0"), None),
             Self::Cancel(task) => (about(task, ":cancel"), empty()),
             // The protos say GET and the prose says POST, as the official clients do.
             Self::Subscribe(task) => (about(task, ":subscribe"), empty()),

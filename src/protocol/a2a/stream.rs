@@ -9,6 +9,7 @@ use super::{fields, identifier};
 use crate::json::Json;
 use crate::protocol::Status;
 use crate::protocol::edit::{Raw, map_items, patch, raw, text, wrap};
+use crate::protocol::outline::outline;
 
 /// An assembly is copied with each event, so a larger task is read from the peer once it is needed.
 const LARGEST_ASSEMBLY: usize = 256 << 10;
@@ -115,8 +116,11 @@ pub(crate) fn without_task(message: Json) -> String {
     text(wrap("message", &message))
 }
 
-/// An event that says how a task stands, and nothing that could be taken for its result.
-pub(crate) fn status_only(event: Event) -> Option<String> {
+/// From the `beginning` of a task that is too large or too deep to read, an event that says how it
+/// stands, and nothing that could be taken for its result.
+pub(crate) fn status_only(beginning: &str) -> Option<String> {
+    let outline = outline(beginning);
+    let event = Event::of(Json::parse("", &outline, LARGEST_ASSEMBLY).ok()?)?;
     let (Event::Task(holder) | Event::Status(holder)) = event else {
         return None;
     };

@@ -10,9 +10,12 @@ mod transport;
 
 use serde_json::json;
 
+pub(crate) use self::read::tool_result;
 pub(crate) use self::request::{Rpc, fetch, for_call, send};
-pub(crate) use self::tools::{Compensation, Tool, Tools};
-pub(crate) use self::transport::{Incoming, Session, Transport, rejects_session};
+pub(crate) use self::tools::{Tool, Tools};
+pub(crate) use self::transport::{
+    Incoming, Session, Transport, protocol_of, rejects_session, speaks_newer_revision,
+};
 use super::edit::wrap;
 use super::{
     Call, ControlPlane, Peer, Protocol, Purpose, Reading, Request, StoredRequest, StoredResult,

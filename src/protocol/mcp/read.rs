@@ -73,6 +73,13 @@ pub(super) fn stored(stored: Json) -> StoredResult {
     }
 }
 
+/// The response to the core's `tasks/result`, beside the task that was `stored`. Not every server
+/// says in it which task it is for.
+pub(crate) fn tool_result(response: Json, stored: Option<Json>) -> Option<String> {
+    let result = response.get("result").filter(|it| is_tool_result(*it))?;
+    Some(text(patch(stored, &wrap("result", &result))))
+}
+
 fn is_tool_result(result: Json) -> bool {
     let members = result.members(["content", "structuredContent"]);
     members.iter().any(Option::is_some)

@@ -1,5 +1,6 @@
 //! The JSON-RPC call for each thing that a delegator asks.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{META_KEY, Tool, is_core};
@@ -12,20 +13,26 @@ use crate::protocol::{Call, Subject};
 pub(super) const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
 
 /// One call, before a transport frames it.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Rpc {
-    pub(super) method: &'static str,
+    pub(super) method: String,
     pub(super) params: Raw,
     /// The arguments that the tool wants in headers too.
     pub(super) mirrored: Vec<(String, String)>,
 }
 
 impl Rpc {
-    pub(super) fn new(method: &'static str, params: Value) -> Self {
+    pub(super) fn new(method: &str, params: Value) -> Self {
         Self {
-            method,
+            method: method.to_owned(),
             params: raw(&without_nulls(params)),
             mirrored: Vec::new(),
         }
+    }
+
+    /// Asks which revisions a server speaks. Only one that speaks the newer knows the question.
+    pub fn discover() -> Self {
+        Self::new("server/discover", json!({}))
     }
 
     pub fn list_tools(cursor: Option<&str>) -> Self {
@@ -50,7 +57,7 @@ pub(crate) fn send(
     }
     let mirrored = tool.zip(stored.get("arguments"));
     Rpc {
-        method,
+        method: method.to_owned(),
         params: patch(Some(stored), &without_nulls(params)),
         mirrored: mirrored.map_or_else(Vec::new, |(tool, arguments)| tool.headers(arguments)),
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::request::{CAPABILITIES, Rpc};
+use crate::error::{Error, Result};
 use crate::json::{self, Json};
 use crate::protocol::Protocol;
 use crate::protocol::edit::{patch, wrap};
@@ -17,6 +18,23 @@ const REVISION: &str = "2026-07-28";
 const CORE_REVISION: &str = "2025-11-25";
 const METHOD_NOT_FOUND: i64 = -32601;
 const SESSION_HEADER: &str = "Mcp-Session-Id";
+
+/// The protocol that is spoken in a revision.
+pub(crate) fn protocol_of(revision: &str) -> Result<Protocol> {
+    match revision {
+        REVISION => Ok(Protocol::Mcp),
+        CORE_REVISION => Ok(Protocol::McpCore),
+        _ => Err(Error::invalid(format!(
+            "the revision is one of {REVISION}, {CORE_REVISION}"
+        ))),
+    }
+}
+
+/// Reads the response to `server/discover`.
+pub(crate) fn speaks_newer_revision(response: Json) -> bool {
+    let versions = (response.get("result")).and_then(|it| it.get("supportedVersions"));
+    versions.is_some_and(|it| it.text().contains(REVISION))
+}
 
 /// What the core's handshake agreed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,10 +67,10 @@ pub(crate) struct Transport<'a> {
 
 impl Transport<'_> {
     /// In a session, `id` must be no other call's: a response goes to whoever last used it.
-    pub fn call(&self, rpc: Rpc, id: &str) -> HttpRequest {
+    pub fn call(&self, rpc: &Rpc, id: &str) -> HttpRequest {
         let id = json!(id);
         if self.protocol == Protocol::McpCore {
-            return self.post(http::json_rpc(id, rpc.method, &rpc.params));
+            return self.post(http::json_rpc(id, &rpc.method, &rpc.params));
         }
         let params = Json::from(&*rpc.params);
         let [name, task, meta] = params.members(["name", "taskId", "_meta"]);
@@ -64,12 +82,12 @@ impl Transport<'_> {
             stamp.insert(CAPABILITIES.to_owned(), json!({}));
         }
         let stamped = patch(Some(params), &wrap("_meta", &patch(meta, &stamp)));
-        let mut request = self.post(http::json_rpc(id, rpc.method, &stamped));
+        let mut request = self.post(http::json_rpc(id, &rpc.method, &stamped));
         let name = name.or(task).and_then(Json::str);
         let headers = &mut request.headers;
-        headers.push(("Mcp-Method".to_owned(), rpc.method.to_owned()));
+        headers.push(("Mcp-Method".to_owned(), rpc.method.clone()));
         headers.extend(name.map(|name| ("Mcp-Name".to_owned(), header_value(&name))));
-        headers.extend(rpc.mirrored);
+        headers.extend_from_slice(&rpc.mirrored);
         request
     }
 
@@ -79,7 +97,7 @@ impl Transport<'_> {
             "capabilities": {},
             "clientInfo": client_info(),
         });
-        self.call(Rpc::new("initialize", params), id)
+        self.call(&Rpc::new("initialize", params), id)
     }
 
     pub fn initialized(&self) -> HttpRequest {

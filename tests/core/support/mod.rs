@@ -7,6 +7,7 @@ pub mod host;
 pub mod keys;
 pub mod ledger;
 pub mod readers;
+pub mod wire;
 
 use holdback::error::Result;
 use holdback::wit::types::AuditRecord;

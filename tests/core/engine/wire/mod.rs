@@ -1,0 +1,5 @@
+//! What a buyer says to its suppliers, and what it makes of their answers.
+
+mod a2a;
+mod mcp;
+mod streams;
