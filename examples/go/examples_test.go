@@ -54,3 +54,10 @@ func TestOwnBlob(t *testing.T) {
 		t.Fatalf("%v\n%s", err, output)
 	}
 }
+
+func TestMCP(t *testing.T) {
+	output, err := example(t, "mcp").Output()
+	if err != nil || string(output) != "ordered 40 chairs\nvoided 40 chairs\ncompensated\n" {
+		t.Fatalf("%v\n%s", err, output)
+	}
+}

@@ -1,13 +1,12 @@
 # The examples are a module of their own, which this file also checks.
 MODULES := . ../../examples/go
-PEER := ../../tests/interop/peers/peer.go
+PEER := $(wildcard ../../tests/interop/peers/go/*.go)
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 
 .PHONY: generate test lint
 
 generate:
 	cp ../../out/holdback.wasm internal/engine/holdback.wasm
-	cp ../../sql/schema.sql ../../sql/statements.sql ../../sql/sqlite.sql ../../sql/postgres.sql internal/book/sql/
 
 # The tests read files outside the module, which Go's cache of results does not watch.
 test:

@@ -28,7 +28,7 @@ def program(language):
         return ["node", "--input-type=module", "--eval", (PEERS / "peer.mjs").read_text()]
     # The examples' module depends on the SDK as a user's does.
     built = ROOT / "out/peer-go"
-    build = ["go", "-C", ROOT / "examples/go", "build", "-o", built, PEERS / "peer.go"]
+    build = ["go", "-C", ROOT / "examples/go", "build", "-o", built, *PEERS.glob("go/*.go")]
     subprocess.run(build, check=True)
     return [built]
 

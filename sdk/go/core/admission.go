@@ -15,6 +15,14 @@ func Scopes(scopes string) Grant { return Grant{scopes: scopes} }
 // Token is a JWT, an introspection or token response, or an opaque token. It is read, not verified.
 func Token(token string) Grant { return Grant{token: &token} }
 
+// Reveal gives the grant, token and all, as a request to [Run] spells it.
+func (g Grant) Reveal() map[string]string {
+	if g.token != nil {
+		return map[string]string{"token": *g.token}
+	}
+	return map[string]string{"scopes": g.scopes}
+}
+
 // Prepared is an agent card, read once into an opaque value.
 type Prepared string
 
@@ -42,11 +50,7 @@ func Prepare(card string) (Agent, error) {
 }
 
 func (p Prepared) with(grant Grant, options string, now time.Time) arguments {
-	held := arguments{"scopes": grant.scopes}
-	if grant.token != nil {
-		held = arguments{"token": *grant.token}
-	}
-	return arguments{"prepared": p, "grant": held, "options": options, "now": now.UnixMilli()}
+	return arguments{"prepared": p, "grant": grant.Reveal(), "options": options, "now": now.UnixMilli()}
 }
 
 // Check judges a grant. A refusal is a verdict, not an error.

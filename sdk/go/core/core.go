@@ -29,23 +29,15 @@ func call[T any](function string, args arguments) (T, error) {
 		OK    T      `json:"ok"`
 		Error *Error `json:"error"`
 	}
-	running, err := sharedEngine()
-	if err != nil {
-		return response.OK, err
-	}
 	var request bytes.Buffer
 	encoder := json.NewEncoder(&request)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode([]any{function, args}); err != nil {
 		return response.OK, err
 	}
-	text, err := running.Call(request.Bytes())
-	if errors.Is(err, engine.ErrTooLarge) {
-		return response.OK, &Error{Code: ErrTooLarge.Code, Message: err.Error()}
-	}
+	text, err := invoke((*engine.Engine).Call, function, request.Bytes())
 	if err != nil {
-		message := function + " trapped, and nothing was changed: " + err.Error()
-		return response.OK, &Error{Code: ErrInternal.Code, Message: message}
+		return response.OK, err
 	}
 	if err := json.Unmarshal(text, &response); err != nil {
 		return response.OK, err
@@ -54,6 +46,28 @@ func call[T any](function string, args arguments) (T, error) {
 		return response.OK, response.Error
 	}
 	return response.OK, nil
+}
+
+// Run takes one step of one of the engine's commands, for a host with budgets and a worker of its
+// own. The request and the step are JSON objects, and a refusal is the step's "error". Run itself
+// fails only with [ErrTooLarge] or [ErrInternal].
+func Run(request []byte) (step []byte, err error) {
+	return invoke((*engine.Engine).Run, "engine.run", request)
+}
+
+func invoke(export func(*engine.Engine, []byte) ([]byte, error), name string, request []byte) ([]byte, error) {
+	running, err := sharedEngine()
+	if err != nil {
+		return nil, err
+	}
+	response, err := export(running, request)
+	switch {
+	case errors.Is(err, engine.ErrTooLarge):
+		return nil, &Error{Code: ErrTooLarge.Code, Message: err.Error()}
+	case err != nil:
+		return nil, &Error{Code: ErrInternal.Code, Message: name + " trapped, and nothing was changed: " + err.Error()}
+	}
+	return response, nil
 }
 
 // optional turns Go's zero value into the WIT's none.

@@ -5,7 +5,7 @@ import "time"
 // Gate is the opaque state of one delegation.
 //
 // Load it, call one method, and save the step in one transaction if the stored revision is still
-// the one loaded. Only then perform the actions, and feed each outcome to [Gate.Reply]. At WakeAt,
+// the one loaded. Only then perform the actions, and feed each outcome to [Gate.Report]. At WakeAt,
 // call [Gate.Advance].
 type Gate string
 
@@ -131,6 +131,10 @@ type Outcome struct {
 	Challenge string
 }
 
+func (o Outcome) wire() arguments {
+	return arguments{"ticket": o.Ticket, "status": optional(o.Status), "body": o.Body, "challenge": optional(o.Challenge)}
+}
+
 // Ruling is oversight's decision on an obligation that evidence cannot close.
 type Ruling struct {
 	// By is who rules: a person, or a reconciliation job.
@@ -173,14 +177,23 @@ func (g Gate) Advance(now time.Time) (Step, error) {
 	return g.step("gate.advance", now, arguments{})
 }
 
-// Reply records what came of an action. If it fails, feed its message back as no answer.
+// Request makes the latest "send" or "answer", which ticket names, whole with the host's own
+// message: a JSON object. For A2A and MCP the action then has a Request.
+func (g Gate) Request(ticket, message string) (Action, error) {
+	return call[Action]("gate.request", arguments{"state": g, "ticket": ticket, "message": message})
+}
+
+// Report records what came of an action, and never fails for what a peer sent. The status must be
+// that of the action's own request, since some show that a send did not start. So does the option
+// "failure" with "unreachable" or "unsendable". The others are "retry_after" and "attempt".
+func (g Gate) Report(outcome Outcome, options string, now time.Time) (Step, error) {
+	return g.step("gate.report", now, arguments{"outcome": outcome.wire(), "options": options})
+}
+
+// Reply is [Gate.Report] for a host that cannot vouch for a status. If it fails, feed its message
+// back as no answer.
 func (g Gate) Reply(outcome Outcome, now time.Time) (Step, error) {
-	return g.step("gate.reply", now, arguments{"outcome": arguments{
-		"ticket":    outcome.Ticket,
-		"status":    optional(outcome.Status),
-		"body":      outcome.Body,
-		"challenge": optional(outcome.Challenge),
-	}})
+	return g.step("gate.reply", now, arguments{"outcome": outcome.wire()})
 }
 
 // Observe records a stream or push message about the known task.

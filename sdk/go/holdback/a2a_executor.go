@@ -14,24 +14,22 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
 // How long the agent's own Cancel may take, once the fence is up.
 const cancelTimeout = 5 * time.Second
 
-// repeatedSend stops an execution before it has a task, so that the hook answers with the first.
-type repeatedSend struct{ view core.LedgerView }
+// repeatedSend stops an execution before it has a task, so that the handler answers with the first.
+type repeatedSend struct{ *admission }
 
-func (r repeatedSend) Error() string { return "the send repeats that of the task " + r.view.TaskID }
+func (r repeatedSend) Error() string { return "the send repeats that of the task " + r.TaskID }
 
 // guardedExecutor runs an agent under the ledger.
 type guardedExecutor struct {
 	ledger *Ledger
 	agent  a2asrv.AgentExecutor
-	card   core.Prepared
-	// onlySkill is the id of the card's skill, if it has just one.
-	onlySkill string
+	card   string
 	// running maps each a2a.TaskID that runs here to its *execution.
 	running sync.Map
 }
@@ -41,9 +39,10 @@ type execution struct {
 	*guardedExecutor
 	request *a2asrv.ExecutorContext
 	yield   func(a2a.Event, error) bool
-	work    book.Work
+	arrival *host.Arrival
+	work    *Work
 	hasTask bool
-	// failed means that the task ended badly with no cancel.
+	// failed means that the task ended unpaid with no cancel, so nothing of it should stand.
 	failed bool
 	// canceled means that the agent's Cancel was run. Read it only once done is closed.
 	canceled bool
@@ -56,15 +55,17 @@ func (g *guardedExecutor) Execute(ctx context.Context, request *a2asrv.ExecutorC
 			guardedExecutor: g, request: request, yield: yield,
 			hasTask: request.StoredTask != nil, done: make(chan struct{}),
 		}
-		step, err := e.admit(ctx)
+		admitted, err := e.admit(ctx)
 		switch {
 		case err != nil:
 			yield(nil, g.ledger.toA2A(ctx, err))
-		case step.Decision == "repeat":
-			yield(nil, repeatedSend{step.View})
-		case step.Decision == "reject":
-			view := g.ledger.awaitReceipt(ctx, e.work, step.View)
-			e.end(a2a.TaskStateRejected, answerMessage(request.TaskInfo(), view))
+		case admitted.Decision == "repeat":
+			yield(nil, repeatedSend{admitted})
+		case admitted.Decision == "reject":
+			said := e.say(admitted.Text)
+			said.Extensions = []string{ExtensionURI}
+			setAnswer(said, admitted.Answer)
+			e.end(a2a.TaskStateRejected, said)
 		default:
 			g.running.Store(request.TaskID, e)
 			defer g.running.CompareAndDelete(request.TaskID, e)
@@ -75,15 +76,14 @@ func (g *guardedExecutor) Execute(ctx context.Context, request *a2asrv.ExecutorC
 	}
 }
 
-func (e *execution) admit(ctx context.Context) (core.LedgerStep, error) {
-	found, err := e.ledger.locate(ctx, e.request.Message, e.request.TaskID)
-	if err != nil {
-		return core.LedgerStep{}, err
+func (e *execution) admit(ctx context.Context) (*admission, error) {
+	if e.arrival, _ = ctx.Value(arrivalKey{}).(*host.Arrival); e.arrival == nil {
+		return nil, errors.New("the executor was not called by its ledger's handler, as in cluster mode")
 	}
-	e.work = found.work
-	return e.ledger.apply(ctx, e.work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
-		return state.Admit(home, found.message, now)
-	})
+	message := core.Message{Delegator: e.arrival.Delegator, Envelope: e.arrival.Envelope, TaskID: string(e.request.TaskID)}
+	admitted, err := e.ledger.admit(ctx, message)
+	e.work = e.ledger.work(admitted)
+	return admitted, err
 }
 
 // emission is one yield of the agent's, or its panic.
@@ -96,13 +96,10 @@ type emission struct {
 // run passes the agent's events on until the fence goes up. The agent has a goroutine of its own,
 // so that one that ignores its context cannot hold up a cancel.
 func (e *execution) run(parent context.Context) {
-	ctx, stop := context.WithCancelCause(context.WithValue(parent, workKey{e.ledger}, e.work))
+	scope, leave := e.work.Scope(parent)
+	defer leave()
+	ctx, stop := context.WithCancelCause(scope)
 	defer stop(nil)
-	go func() {
-		if e.ledger.untilFenced(ctx, e.work) {
-			stop(ErrFenced)
-		}
-	}()
 	emissions := make(chan emission)
 	go e.produce(ctx, emissions)
 	var err error
@@ -134,8 +131,8 @@ func (e *execution) run(parent context.Context) {
 // undoIfFailed raises the fence at once, since a caller with no gate would never ask for it.
 func (e *execution) undoIfFailed(ctx context.Context) {
 	if e.failed {
-		_, err := e.ledger.fence(ctx, e.work, core.Message{Delegator: e.work.Delegator, TaskID: string(e.request.TaskID)})
-		e.ledger.report(ctx, "fence a failed task", e.work.ID, err)
+		_, err := e.work.Cancel(ctx)
+		e.ledger.host.Report(ctx, "fence the failed work "+e.work.ID, err)
 	}
 }
 
@@ -163,18 +160,14 @@ func (e *execution) produce(ctx context.Context, emissions chan<- emission) {
 
 // pass hands an event to the server if the ledger allows it, and says whether more may follow.
 func (e *execution) pass(ctx context.Context, event a2a.Event) (bool, error) {
-	switch statusOf(event).State {
-	case a2a.TaskStateCompleted:
-		if err := e.ledger.complete(ctx, e.work); err != nil {
+	if state := statusOf(event).State; state != a2a.TaskStateUnspecified {
+		var allowed host.Publication
+		arguments := object{"work": e.work.id, "state": nameOf(state), "asked": e.asked(ctx, state)}
+		if err := e.ledger.run(ctx, "publish", arguments, &allowed); err != nil {
 			return false, err
 		}
-	case a2a.TaskStateFailed, a2a.TaskStateRejected, a2a.TaskStateCanceled:
-		e.failed = true
-	case a2a.TaskStateInputRequired, a2a.TaskStateAuthRequired:
-		if !e.mayInterrupt(ctx) {
-			why := a2a.NewTextPart("The task needs input, and its creator's token could not read or answer the question.")
-			e.failed = true
-			e.end(a2a.TaskStateFailed, a2a.NewMessageForTask(a2a.MessageRoleAgent, e.request, why))
+		if e.failed = e.failed || allowed.Cancel; allowed.Text != "" {
+			e.end(stateOf(allowed.State), e.say(allowed.Text))
 			return false, nil
 		}
 	}
@@ -194,6 +187,10 @@ func (e *execution) emit(event a2a.Event, err error) bool {
 		e.yield = nil
 	}
 	return e.yield != nil
+}
+
+func (e *execution) say(text string) *a2a.Message {
+	return a2a.NewMessageForTask(a2a.MessageRoleAgent, e.request, a2a.NewTextPart(text))
 }
 
 func (e *execution) end(state a2a.TaskState, message *a2a.Message) {
@@ -221,26 +218,23 @@ func statusOf(event a2a.Event) a2a.TaskStatus {
 	return a2a.TaskStatus{}
 }
 
-// mayInterrupt is true unless the caller's scopes are known, and fall short.
-func (e *execution) mayInterrupt(ctx context.Context) bool {
-	caller, ok := a2asrv.CallContextFrom(ctx)
-	if !ok {
-		return true
+// asked describes the caller who would have to answer, if the state is a question.
+func (e *execution) asked(ctx context.Context, state a2a.TaskState) object {
+	call, ok := a2asrv.CallContextFrom(ctx)
+	if !ok || state != a2a.TaskStateInputRequired && state != a2a.TaskStateAuthRequired {
+		return nil
 	}
-	var grant core.Grant
-	if e.ledger.config.GrantOf != nil {
-		grant = e.ledger.config.GrantOf(caller)
-	} else if header, _ := caller.ServiceParams().Get("Authorization"); len(header) > 0 {
-		grant = core.Token(header[0])
-	} else {
-		return true
+	config, asked := e.ledger.config, object{"arrived_at": e.arrival.ArrivedAt, "card": e.card}
+	if config.SkillOf != nil {
+		asked["skill"] = host.Optional(config.SkillOf(e.request.Message))
 	}
-	skill := e.onlySkill
-	if e.ledger.config.SkillOf != nil {
-		skill = e.ledger.config.SkillOf(e.request.Message)
+	if config.GrantOf != nil {
+		asked["grant"] = config.GrantOf(call).Reveal()
 	}
-	may, err := e.card.MayInterrupt(grant, textOption("skill", skill), e.ledger.now())
-	return may || err != nil
+	if header, _ := call.ServiceParams().Get("Authorization"); len(header) > 0 {
+		asked["authorization"] = header[0]
+	}
+	return asked
 }
 
 // cancelAgent runs the agent's own Cancel, passes on its last artifacts if there is a task to
@@ -250,7 +244,7 @@ func (g *guardedExecutor) cancelAgent(ctx context.Context, request *a2asrv.Execu
 	defer cancel()
 	for event, err := range g.agent.Cancel(ctx, request) {
 		if err != nil {
-			g.ledger.report(ctx, "cancel the agent", string(request.TaskID), discreet(err))
+			g.ledger.host.Report(ctx, "cancel the agent of the task "+string(request.TaskID), host.Discreet(err))
 			break
 		}
 		if _, isArtifact := event.(*a2a.TaskArtifactUpdateEvent); isArtifact && hasTask && !emit(event, nil) {

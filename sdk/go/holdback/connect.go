@@ -2,14 +2,9 @@ package holdback
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net/http"
-	"net/url"
-	"strings"
-	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
 // Updates is how news of a task arrives. Polling always goes on, as the safety net.
@@ -21,9 +16,6 @@ const (
 	Stream Updates = "stream"
 	Poll   Updates = "poll"
 )
-
-// While updates are streamed or pushed, polling is only the safety net.
-const pollAfterUpdates = 5 * time.Second
 
 // SupplierConfig says how to deal with one supplier. Everything is optional.
 type SupplierConfig struct {
@@ -40,81 +32,86 @@ type SupplierConfig struct {
 	Updates Updates
 }
 
-// Connect reads the card of the agent at address, which is its base URL or the card's own. From
+// MCPConfig says how to deal with one MCP server. Everything is optional.
+type MCPConfig struct {
+	Credentials
+	// Admission.Require has the scopes that a tool call and what follows it need, since MCP has no card.
+	Admission
+	// Scopes are the token's, separated by spaces, if they cannot be read from it.
+	Scopes string
+	// Keys pins the JWKS whose receipts count. Without it they are those that the server shows now.
+	Keys string
+	// Revision is "2026-07-28" or "2025-11-25". The default is the newest that the server speaks.
+	Revision string
+}
+
+// Admission is what the scope check is told besides the card and the token.
+type Admission struct {
+	// Holds are the schemes without scopes, such as an API key, that the buyer holds.
+	Holds []string
+	// Require has the scopes that the card does not state, by operation, such as "cancel".
+	Require map[string][]string
+	// Hops is the chain that the token came down, first holder first, for a refusal to name.
+	Hops []Hop
+	// Aliases has, for a granted scope, the scopes that it also stands for.
+	Aliases map[string][]string
+	// Strict enforces a card that declares only A2A 0.x.
+	Strict bool
+	// Others are cards for a refusal to suggest, if they would admit the token.
+	Others []core.Prepared
+}
+
+// Hop is an earlier holder of the token, and the scopes that it passed on.
+type Hop struct {
+	Name   string
+	Scopes []string
+}
+
+func (a Admission) wire() (string, error) {
+	hops := make([]object, len(a.Hops))
+	for i, hop := range a.Hops {
+		hops[i] = object{"name": hop.Name, "scopes": append([]string{}, hop.Scopes...)}
+	}
+	return jsonText(struct {
+		Holds   []string            `json:"holds,omitempty"`
+		Require map[string][]string `json:"require,omitempty"`
+		Hops    []object            `json:"hops,omitempty"`
+		Aliases map[string][]string `json:"aliases,omitempty"`
+		Strict  bool                `json:"strict,omitempty"`
+		Others  []core.Prepared     `json:"others,omitempty"`
+	}{a.Holds, a.Require, hops, a.Aliases, a.Strict, a.Others})
+}
+
+// Connect reads the card of the A2A agent at address, which is its base URL or the card's own. From
 // then on the config's credentials serve all of that supplier's delegations, resumed ones too.
 func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfig) (*Supplier, error) {
-	pinned, err := parseKeys(config.Keys)
+	to := object{"url": address, "card": host.Optional(config.Card), "updates": host.Optional(config.Updates)}
+	return g.connect(ctx, object{"a2a": to}, config.Keys, config.Admission, config.forHost(config.Scopes))
+}
+
+// ConnectMCP is [Gate.Connect] for an MCP server's Streamable HTTP endpoint. Give it work with
+// [Supplier.Call].
+func (g *Gate) ConnectMCP(ctx context.Context, endpoint string, config MCPConfig) (*Supplier, error) {
+	to := object{"url": endpoint, "revision": host.Optional(config.Revision)}
+	return g.connect(ctx, object{"mcp": to}, config.Keys, config.Admission, config.forHost(config.Scopes))
+}
+
+// ResumeMCP lets the open work at an MCP endpoint go on after a restart. It asks the server
+// nothing, so it works while that is down.
+func (g *Gate) ResumeMCP(ctx context.Context, endpoint string, credentials Credentials) error {
+	_, err := g.connect(ctx, object{"mcp": object{"url": endpoint, "resume_only": true}}, "", Admission{}, credentials.forHost(""))
+	return err
+}
+
+func (g *Gate) connect(ctx context.Context, to object, keys string, rules Admission, credentials *host.Credentials) (*Supplier, error) {
+	admission, err := rules.wire()
 	if err != nil {
 		return nil, err
 	}
-	cardURL, card := "", config.Card
-	if card == "" {
-		if cardURL, card, err = g.readCard(ctx, address); err != nil {
-			return nil, err
-		}
-	}
-	agent, err := core.Prepare(card)
-	if err != nil {
+	command := buyerCommand("connect", object{"to": to, "keys": host.Optional(keys), "admission": admission})
+	s := &Supplier{gate: g, credentials: credentials}
+	if err := g.host.Run(ctx, host.Request{Command: command, Credentials: credentials}, &s.connected); err != nil {
 		return nil, err
 	}
-	if agent.Terms == "" {
-		return nil, refuse(ErrInvalidInput, "the card offers no JSON-RPC or REST interface")
-	}
-	s := &Supplier{gate: g, config: config, prepared: agent.Prepared}
-	if err := errors.Join(agent.Terms.Decode(&s.terms), agent.Terms.Decode(&s.peer)); err != nil {
-		return nil, err
-	}
-	for _, typed := range []string{"protocol", "endpoint", "supplier"} {
-		delete(s.terms, typed)
-	}
-	if pinned != nil {
-		s.terms["supplier_keys"] = pinned
-	} else if s.terms["supplier_keys"] != nil {
-		s.terms.set("card_url", cardURL)
-	}
-	if s.updates, err = g.chooseUpdates(config.Updates, s.peer.Protocol, agent.Detail); err != nil {
-		return nil, err
-	}
-	if s.updates != Poll {
-		s.terms["poll_after"] = pollAfterUpdates.Milliseconds()
-	}
-	s.terms.set("oversight_keys", g.oversight)
-	g.keyring.connect(s)
 	return s, nil
-}
-
-func (g *Gate) readCard(ctx context.Context, address string) (cardURL, text string, err error) {
-	card, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || card.Scheme != "http" && card.Scheme != "https" || card.User != nil {
-		return "", "", refuse(ErrInvalidInput, "a supplier's address is an http or https URL, with no password in it")
-	}
-	if !strings.HasSuffix(card.Path, ".json") {
-		card = card.JoinPath(".well-known", "agent-card.json")
-	}
-	outcome := g.exchange(ctx, core.View{}, &core.HTTPRequest{Method: http.MethodGet, URL: card.String(), Credential: "none"})
-	if outcome.Status != http.StatusOK {
-		why := outcome.Body
-		if outcome.Status != 0 {
-			why = fmt.Sprintf("HTTP %d", outcome.Status)
-		}
-		return "", "", errors.Join(fmt.Errorf("could not read the card of %s: %s", card.Host, why), ctx.Err())
-	}
-	return card.String(), outcome.Body, nil
-}
-
-// chooseUpdates gives the way that is wanted, or with none the best that is possible.
-func (g *Gate) chooseUpdates(wanted Updates, protocol string, card core.Detail) (Updates, error) {
-	var can struct{ Streaming, Push bool }
-	err := card.Decode(&can)
-	possible := map[Updates]bool{
-		Push:   can.Push && g.webhook != nil && protocol == protocolA2A,
-		Stream: can.Streaming && protocol == protocolA2A,
-		Poll:   true,
-	}
-	for _, way := range []Updates{Push, Stream, Poll} {
-		if possible[way] && (wanted == "" || wanted == way) {
-			return way, err
-		}
-	}
-	return "", refuse(ErrInvalidInput, "Updates cannot be %q here: the card must offer it in A2A 1.0, and push needs a Webhook", wanted)
 }

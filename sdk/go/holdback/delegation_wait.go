@@ -2,69 +2,78 @@ package holdback
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
-// How often a waiting caller looks for what another process saved.
-const watchInterval = 250 * time.Millisecond
+const (
+	storeRetry = 500 * time.Millisecond
+	// How long a wait whose context has ended may take to say where things stand.
+	lastLook = time.Second
+)
+
+var errTimedOut = &Error{Code: "timed_out"}
+
+type awaited struct {
+	View   View
+	Result string
+}
+
+// await waits through any outage of the store. It looks once even if ctx has ended.
+func (d *Delegation) await(ctx context.Context, goal string) (reply awaited, err error) {
+	arguments := func(timeout any) object {
+		if goal == "result" {
+			return object{"id": d.id, "timeout": timeout, "answered": d.answered.Load()}
+		}
+		return object{"id": d.id, "timeout": timeout}
+	}
+	for ctx.Err() == nil {
+		if err = d.gate.run(ctx, goal, arguments(nil), &reply); err == nil {
+			return reply, nil
+		}
+		if isRefusal(err) && ctx.Err() == nil {
+			reply.View, _ = d.View(ctx) // The refusal is what matters.
+			return reply, err
+		}
+		host.Pause(ctx, storeRetry)
+	}
+	looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+	defer cancel()
+	if err = d.gate.run(looking, goal, arguments(0), &reply); err == nil {
+		return reply, nil
+	}
+	reply.View, _ = d.View(looking)
+	if errors.Is(err, errTimedOut) {
+		return reply, ctx.Err()
+	}
+	return reply, errors.Join(err, ctx.Err())
+}
 
 // Settled waits until the obligation has closed. If ctx ends first, it gives the last view and an
 // error that is both [ErrCompensationUnconfirmed] and ctx's, and nothing is released.
+//
+// Like the other waits, it moves the delegation along itself if no worker runs in this process.
 func (d *Delegation) Settled(ctx context.Context) (View, error) {
-	state, view, err := d.await(ctx, watchInterval, func(view View) bool {
-		return view.Obligation == core.ObligationClosed
-	})
-	if isRefusal(err) {
-		return view, err
+	reply, err := d.await(ctx, "settled")
+	if err != nil && !isRefusal(err) {
+		err = fmt.Errorf("%w: %w", ErrCompensationUnconfirmed, err)
 	}
-	if state == "" {
-		return view, fmt.Errorf("%w: %w", ErrCompensationUnconfirmed, err)
-	}
-	if _, unsettled := state.Release(d.gate.now()); unsettled != nil {
-		return view, errors.Join(unsettled, err)
-	}
-	return view, nil
+	return reply.View, err
 }
 
 // Denied waits until every surface of the work's [Authority] refuses its token, which may be long
 // after the obligation has closed. It fails with [ErrNotAllowed] if the token is not to be revoked.
 func (d *Delegation) Denied(ctx context.Context) (View, error) {
-	_, view, err := d.await(ctx, watchInterval, func(view View) bool {
-		paidFor := view.Authority == core.AuthorityGranted && view.Obligation == core.ObligationClosed
-		return paidFor || view.Authority == core.AuthorityUntracked || view.Authority == core.AuthorityDenied
-	})
-	if err == nil && view.Authority != core.AuthorityDenied {
-		err = refuse(ErrNotAllowed, "the work has no authority, or was not taken back: its token stays")
-	}
-	return view, err
-}
-
-// await waits for a view that is ready, through any outage of the store. It gives the last state
-// that it read, and reads once even if ctx has ended.
-func (d *Delegation) await(ctx context.Context, interval time.Duration, ready func(View) bool) (state core.Gate, view View, err error) {
-	done := false
-	d.gate.changes.await(ctx, d.id, interval, func() bool {
-		reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestSleep)
-		defer cancel()
-		var row book.DelegationRow
-		if row, err = d.gate.book.LoadDelegation(reading, d.id); err == nil {
-			state = row.State
-			view, err = state.Inspect(d.gate.now())
-		}
-		done = isRefusal(err) || err == nil && ready(view)
-		return done
-	})
-	if !done {
-		err = errors.Join(ctx.Err(), err)
-	}
-	return state, view, err
+	reply, err := d.await(ctx, "denied")
+	return reply.View, err
 }
 
 // Result is where the work stopped. A canceled or failed task is a result, not an error.
@@ -74,39 +83,44 @@ type Result struct {
 	Task *a2a.Task
 	// Message is set instead of Task if the supplier answered without one.
 	Message *a2a.Message
+	// Output is an MCP tool's result, if it gave one. Decode it into an mcp.CallToolResult.
+	Output core.Detail
+	// InputRequests has an MCP task's questions, by key.
+	InputRequests core.Detail
+}
+
+// document is any JSON value, unread. It is empty for null.
+type document string
+
+func (d *document) UnmarshalJSON(text []byte) error {
+	if string(text) != "null" {
+		*d = document(text)
+	}
+	return nil
 }
 
 // Result waits until the task has ended or asks for input, or the obligation has closed. An ended
 // task does not mean that its effects are undone: for that, see [Delegation.Settled].
 func (d *Delegation) Result(ctx context.Context) (Result, error) {
-	_, view, err := d.await(ctx, watchInterval, func(view View) bool {
-		return view.Task.Ended() || view.Task == core.TaskInterrupted || view.Obligation == core.ObligationClosed
-	})
-	result := Result{View: view}
-	if err != nil {
+	reply, err := d.await(ctx, "result")
+	result := Result{View: reply.View}
+	if err != nil || reply.Result == "" {
 		return result, err
 	}
-	_, stored, err := d.gate.book.LoadPayload(ctx, d.id)
-	if err != nil {
+	if strings.HasPrefix(reply.View.Protocol, "mcp") {
+		var call struct {
+			Output        document
+			InputRequests document `json:"input_requests"`
+		}
+		err := json.Unmarshal([]byte(reply.Result), &call)
+		result.Output, result.InputRequests = core.Detail(call.Output), core.Detail(call.InputRequests)
 		return result, err
 	}
-	route := routeOf(view)
-	event, err := route.decode(stored)
-	if err != nil {
+	var answer a2a.StreamResponse
+	if err := json.Unmarshal([]byte(reply.Result), &answer); err != nil {
 		return result, fmt.Errorf("the supplier's answer is not A2A: %w", err)
 	}
-	result.Task, _ = event.(*a2a.Task)
-	result.Message, _ = event.(*a2a.Message)
-	// A status that came alone, as a push does, leaves the stored task behind. A stored question
-	// could be an earlier one.
-	stopped := view.Task.Ended() || view.Task == core.TaskInterrupted
-	current := result.Task != nil && result.Task.Status.State.Terminal()
-	if stopped && !current && view.TaskID != "" && view.Task != core.TaskGone {
-		task, err := d.gate.getTask(ctx, route, view.TaskID)
-		if err != nil {
-			return result, err
-		}
-		result.Task, result.Message = task, nil
-	}
+	result.Task, _ = answer.Event.(*a2a.Task)
+	result.Message, _ = answer.Event.(*a2a.Message)
 	return result, nil
 }

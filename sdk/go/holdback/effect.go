@@ -8,10 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
-	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
 // What an effect's handlers may answer, alone or wrapped.
@@ -45,7 +42,7 @@ type EffectConfig[A, R any] struct {
 	Apply func(ctx context.Context, key string, argument A) (R, error)
 	// Undo reverses it. It must be safe to repeat, and for an effect that never landed; it should
 	// block the key downstream. The result is nil unless Apply reported one. Its ctx ends after the
-	// lease or a minute, whichever is longer.
+	// lease or five minutes, whichever is longer.
 	Undo func(ctx context.Context, key string, argument A, result *R) error
 	// Verify, which is optional, reads back whether the effect is gone.
 	Verify func(ctx context.Context, key string, argument A) (undone bool, err error)
@@ -58,27 +55,21 @@ type Effect[A, R any] struct {
 	name   string
 }
 
-// reverser is an [Effect], whatever its types.
-type reverser interface {
-	undo(context.Context, book.EffectRow) error
-	verify(context.Context, book.EffectRow) error
-}
-
 // NewEffect declares a kind of effect. Like [net/http.Handle], it panics if the declaration is
 // incomplete or the kind is taken.
 func NewEffect[A, R any](ledger *Ledger, config EffectConfig[A, R]) *Effect[A, R] {
 	if config.Kind == "" || config.Lease < time.Millisecond || config.Apply == nil || config.Undo == nil {
 		panic("holdback: an effect needs a Kind, a Lease of a millisecond or more, Apply and Undo")
 	}
-	return declare(ledger, config)
+	effect := &Effect[A, R]{ledger: ledger, config: config}
+	ledger.declare(config.Kind, effect.reverse)
+	return effect
 }
 
-func declare[A, R any](ledger *Ledger, config EffectConfig[A, R]) *Effect[A, R] {
-	effect := &Effect[A, R]{ledger: ledger, config: config}
-	if _, taken := ledger.reversers.LoadOrStore(config.Kind, reverser(effect)); taken {
-		panic(fmt.Sprintf("holdback: the effect %q is declared twice", config.Kind))
+func (l *Ledger) declare(kind string, reverse host.HandlerFunc) {
+	if _, taken := l.reversers.LoadOrStore(kind, reverse); taken {
+		panic(fmt.Sprintf("holdback: the effect %q is declared twice", kind))
 	}
-	return effect
 }
 
 // Named tells several effects of one kind apart within one task.
@@ -86,131 +77,89 @@ func (e *Effect[A, R]) Named(name string) *Effect[A, R] {
 	return &Effect[A, R]{e.ledger, e.config, name}
 }
 
-// workKey finds, in an executor's context, the work that it does for one ledger.
-type workKey struct{ ledger *Ledger }
-
 // Apply saves the intent, makes the change and records it. ctx must come from an executor served by
-// [Ledger.NewHandler]. Once the work is revoked, Apply fails with [ErrFenced]. A repeat of an effect
-// that committed gives its recorded result. A commit that will be undone, because it came after the
-// fence or after its lease, is a failure too.
-func (e *Effect[A, R]) Apply(ctx context.Context, argument A) (result R, err error) {
-	work, ok := ctx.Value(workKey{e.ledger}).(book.Work)
-	if !ok {
-		return result, refuse(ErrNotAllowed, "the effect %q needs the context of an executor that its ledger serves", e.config.Kind)
-	}
-	if ctx.Err() != nil {
-		return result, context.Cause(ctx)
-	}
-	ctx, span := startSpan(context.WithoutCancel(ctx), "holdback.effect",
-		attribute.String("holdback.id", work.ID), attribute.String("holdback.kind", e.config.Kind))
-	defer span.End()
-	// The lease is counted from before it is saved, so it ends here no later than in the ledger.
-	leased, cancel := context.WithTimeout(ctx, e.config.Lease)
-	defer cancel()
-	effect, action, err := e.begin(leased, work, argument)
+// [Ledger.NewHandler], from a guarded tool, or from [Work.Scope]. Once the work is revoked, Apply
+// fails with [ErrFenced]. A repeat of an effect that committed gives its recorded result. A commit
+// that will be undone, because it came after the fence or after its lease, is a failure too.
+func (e *Effect[A, R]) Apply(ctx context.Context, argument A) (result R, _ error) {
+	work, err := e.ledger.workIn(ctx)
 	if err != nil {
 		return result, err
 	}
-	if action.Kind == "replay" {
-		if effect, err = e.ledger.book.LoadEffect(ctx, work, effect.Key); err != nil {
-			return result, err
-		}
-		return result, json.Unmarshal([]byte(cmp.Or(effect.Result, "null")), &result)
-	}
-	if leased.Err() != nil {
-		err = fmt.Errorf("%w: the lease ended while the intent was being saved", ErrNotApplied)
-	} else {
-		result, err = e.config.Apply(leased, effect.Key, argument)
-	}
-	switch {
-	case err == nil:
-		// It has committed, even if its result cannot be written.
-		effect.Result, err = canonical(result)
-		effect.Result = cmp.Or(effect.Result, "null")
-		return result, errors.Join(err, e.report(ctx, work, action, &effect))
-	case errors.Is(err, ErrNotApplied):
-		return result, errors.Join(err, e.report(ctx, work, action, nil))
-	}
-	return result, err
-}
-
-func (e *Effect[A, R]) begin(ctx context.Context, work book.Work, argument A) (effect book.EffectRow, action core.Action, err error) {
-	effect.Kind = e.config.Kind
-	if effect.Arguments, err = canonical(argument); err != nil {
-		return effect, action, err
-	}
-	intent := core.Intent{Kind: effect.Kind, Name: e.name, Arguments: effect.Arguments, Lease: e.config.Lease}
-	intent.Options, err = canonical(options{"idempotent": e.config.Idempotent, "verifiable": e.config.Verify != nil})
+	arguments, err := jsonText(argument)
 	if err != nil {
-		return effect, action, err
+		return result, err
 	}
-	_, err = e.ledger.apply(ctx, work, &effect, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
-		step, err := state.Begin(home, intent, now)
-		if err != nil {
-			return step, err
+	var hasRun bool
+	var failure error
+	apply := func(ctx context.Context, call host.Handler) (object, error) {
+		hasRun = true
+		if result, failure = e.config.Apply(ctx, call.Key, argument); errors.Is(failure, ErrNotApplied) {
+			return object{"not_applied": object{}}, nil
 		}
-		var detail actionDetail
-		action = step.Actions[0]
-		err = action.Detail.Decode(&detail)
-		effect.Key = detail.Key
-		return step, err
-	})
-	return effect, action, err
-}
-
-// report records that an attempt committed or, with nil, that it was refused. It fails if the commit
-// is not to stand.
-func (e *Effect[A, R]) report(ctx context.Context, work book.Work, attempt core.Action, committed *book.EffectRow) error {
-	var step core.LedgerStep
-	err := persist(ctx, reportPatience, func() (err error) {
-		step, err = e.ledger.apply(ctx, work, committed, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
-			return state.Report(home, attempt.Ticket, committed != nil, now)
-		})
-		return err
-	})
-	switch {
-	case err != nil || committed == nil:
-		return err
-	case step.View.Fenced:
-		return refuse(ErrFenced, "the delegator has taken this work back, so %s will be undone", e.config.Kind)
-	case step.Decision == "late":
-		return refuse(ErrNotAllowed, "%s committed after its lease ended, so it will be undone", e.config.Kind)
+		return returned(result), failure
 	}
-	return nil
+	var reply struct{ Result string }
+	err = e.ledger.host.Run(ctx, host.Request{Apply: apply, Command: supplierCommand("effect", object{
+		"work": work, "kind": e.config.Kind, "name": host.Optional(e.name), "arguments": arguments,
+		"lease": e.config.Lease.Milliseconds(), "idempotent": e.config.Idempotent, "verifiable": e.config.Verify != nil,
+	})}, &reply)
+	switch {
+	case err == nil && !hasRun:
+		return result, json.Unmarshal([]byte(reply.Result), &result)
+	case errors.Is(err, errNotApplied) && !hasRun:
+		return result, errors.Join(fmt.Errorf("%w: %w", ErrNotApplied, err), context.Cause(ctx))
+	case errors.Is(err, errNotApplied) || errors.Is(err, errHandlerFailed):
+		return result, cmp.Or(failure, err)
+	}
+	return result, errors.Join(failure, err)
 }
 
-// bounded keeps a handler that hangs from blocking its own retry for good.
-func (e *Effect[A, R]) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(ctx, max(e.config.Lease, time.Minute))
+// The engine's codes for an attempt that did not commit. The handler's own error says more.
+var errNotApplied, errHandlerFailed = &Error{Code: "not_applied"}, &Error{Code: "callback_failed"}
+
+// returned has no value if it cannot be written as JSON.
+func returned(value any) object {
+	if text, err := jsonText(value); err == nil {
+		return object{"returned": object{"value": text}}
+	}
+	return object{"returned": object{}}
 }
 
-func (e *Effect[A, R]) undo(ctx context.Context, effect book.EffectRow) error {
+func undeclared(context.Context, host.Handler) (object, error) {
+	return object{"undeclared": object{}}, nil
+}
+
+func (l *Ledger) reverse(ctx context.Context, call host.Handler) (object, error) {
+	if reverse, declared := l.reversers.Load(call.Kind); declared {
+		return reverse.(host.HandlerFunc)(ctx, call)
+	}
+	return undeclared(ctx, call)
+}
+
+func (e *Effect[A, R]) reverse(ctx context.Context, call host.Handler) (object, error) {
 	var argument A
 	var result *R
-	if err := json.Unmarshal([]byte(effect.Arguments), &argument); err != nil {
-		return err
+	err := errors.Join(json.Unmarshal([]byte(call.Arguments), &argument), json.Unmarshal([]byte(cmp.Or(call.Result, "null")), &result))
+	if err != nil {
+		return nil, err
 	}
-	if err := json.Unmarshal([]byte(cmp.Or(effect.Result, "null")), &result); err != nil {
-		return err
+	var value any
+	switch {
+	case call.Role == "undo":
+		err = e.config.Undo(ctx, call.Key, argument, result)
+	case e.config.Verify != nil:
+		value, err = e.config.Verify(ctx, call.Key, argument)
+	default:
+		return undeclared(ctx, call)
 	}
-	ctx, cancel := e.bounded(ctx)
-	defer cancel()
-	return e.config.Undo(ctx, effect.Key, argument, result)
-}
-
-func (e *Effect[A, R]) verify(ctx context.Context, effect book.EffectRow) error {
-	if e.config.Verify == nil {
-		return silence(fmt.Sprintf("the effect %q no longer has a Verify", e.config.Kind))
+	switch fee, isFee := errors.AsType[Fee](err); {
+	case isFee:
+		return object{"fee": object{"amount": string(fee)}}, nil
+	case errors.Is(err, ErrNotYet):
+		return object{"not_yet": object{}}, nil
+	case errors.Is(err, ErrIrreversible):
+		return object{"irreversible": object{}}, nil
 	}
-	var argument A
-	if err := json.Unmarshal([]byte(effect.Arguments), &argument); err != nil {
-		return err
-	}
-	ctx, cancel := e.bounded(ctx)
-	defer cancel()
-	undone, err := e.config.Verify(ctx, effect.Key, argument)
-	if err == nil && !undone {
-		return ErrNotYet
-	}
-	return err
+	return returned(value), err
 }

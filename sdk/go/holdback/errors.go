@@ -3,12 +3,8 @@ package holdback
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
-	"runtime"
-	"strings"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
 )
 
 // Error is a refusal, with a code. Compare it with [errors.Is].
@@ -27,12 +23,14 @@ var (
 	ErrInternal                  = core.ErrInternal
 )
 
-// A store's refusals.
+// The refusals that only a store or a peer can cause.
 var (
 	// ErrBudgetExceeded means that the hold would take the budget past its limit.
-	ErrBudgetExceeded = book.ErrBudgetExceeded
-	// ErrNotFound means that there is no such delegation or budget.
-	ErrNotFound = book.ErrNotFound
+	ErrBudgetExceeded = &Error{Code: "budget_exceeded"}
+	// ErrNotFound means that there is no such delegation, budget or task.
+	ErrNotFound = &Error{Code: "not_found"}
+	// ErrUnreachable means that a supplier could not be reached, or was not heard to answer.
+	ErrUnreachable = &Error{Code: "unreachable"}
 )
 
 func refuse(kind *Error, format string, args ...any) error {
@@ -43,40 +41,4 @@ func refuse(kind *Error, format string, args ...any) error {
 func isRefusal(err error) bool {
 	_, refused := errors.AsType[*Error](err)
 	return refused
-}
-
-// silence is why something failed, in words that are safe to log and to store.
-type silence string
-
-func (s silence) Error() string { return string(s) }
-
-// discreet reduces an error from the user's code to its kind, since its text could hold a token.
-func discreet(err error) error {
-	if safe, ok := errors.AsType[silence](err); ok {
-		return safe
-	}
-	return silence(fmt.Sprintf("failed with a %T", err))
-}
-
-// recovering runs the user's code, and turns its panic into an error that says where it was.
-func recovering(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			err = silence(fmt.Sprintf("panicked with a %T%s", cause, panicSite()))
-		}
-	}()
-	return run()
-}
-
-// panicSite, from a deferred function, names the nearest frame outside the runtime.
-func panicSite() string {
-	for depth := 2; ; depth++ {
-		counter, file, line, ok := runtime.Caller(depth)
-		if !ok {
-			return ""
-		}
-		if !strings.HasPrefix(runtime.FuncForPC(counter).Name(), "runtime.") {
-			return fmt.Sprintf(" at %s:%d", filepath.Base(file), line)
-		}
-	}
 }

@@ -2,14 +2,21 @@ package holdback
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
+
+// AuditRecord is one link of the audit trail.
+type AuditRecord = core.AuditRecord
+
+type object = host.Object
 
 // GateConfig describes a buyer. Only Delegator is required.
 type GateConfig struct {
@@ -35,45 +42,70 @@ type GateConfig struct {
 
 // Gate is a buyer's side: it holds money while delegated work may stand.
 type Gate struct {
-	*host
-	book        *book.Book
-	delegator   string
-	oversight   *keySet
-	credentials func(context.Context, Peer) (Credentials, error)
-	webhook     *Webhook
-	http        http.Client
-	keyring     keyring
-	sends       sends
+	host      *host.Host
+	delegator string
 }
 
 // NewGate makes a gate on a store, which stays the caller's to close. It creates the schema if
-// that is missing.
+// that is missing, and migrates an older one.
 func NewGate(ctx context.Context, store Store, config GateConfig) (*Gate, error) {
 	if config.Delegator == "" {
 		return nil, refuse(ErrInvalidInput, "GateConfig.Delegator is required")
 	}
-	oversight, err := parseKeys(config.Oversight)
+	hosting := host.Config{Clock: config.Clock, Logger: config.Logger, OnRecord: config.OnRecord, HTTPClient: config.HTTPClient}
+	settings := object{"delegator": config.Delegator, "has_credentials_callback": config.Credentials != nil}
+	var err error
+	if config.Oversight != "" {
+		if settings["oversight"], err = core.PublicKeys(config.Oversight); err != nil {
+			return nil, err
+		}
+	}
+	if config.Webhook != nil {
+		if err := config.Webhook.validate(); err != nil {
+			return nil, err
+		}
+		settings["webhook_url"], hosting.WebhookSecret = config.Webhook.URL, config.Webhook.Secret
+	}
+	if config.Credentials != nil {
+		hosting.Credentials = func(ctx context.Context, peer host.Peer) (*host.Credentials, error) {
+			credentials, err := config.Credentials(ctx, Peer(peer))
+			return credentials.forHost(""), err
+		}
+	}
+	if hosting.Store, err = storeForHost(store); err != nil {
+		return nil, err
+	}
+	opened, err := host.Open(ctx, hosting, "gate", settings)
 	if err != nil {
 		return nil, err
 	}
-	if err := config.Webhook.validate(); err != nil {
-		return nil, err
-	}
-	opened, err := book.Open(ctx, store.DB(), store.Dialect())
-	if err != nil {
-		return nil, err
-	}
-	return &Gate{
-		host:        newHost(config.Clock, config.Logger, config.OnRecord),
-		book:        opened,
-		delegator:   config.Delegator,
-		oversight:   oversight,
-		credentials: config.Credentials,
-		webhook:     config.Webhook,
-		http:        withoutRedirects(config.HTTPClient),
-		keyring:     keyring{suppliers: map[peerKey]*Supplier{}, senders: map[string]Credentials{}},
-	}, nil
+	return &Gate{opened, config.Delegator}, nil
 }
+
+func buyerCommand(name string, arguments object) object {
+	return object{"buyer": object{name: arguments}}
+}
+
+func (g *Gate) run(ctx context.Context, name string, arguments object, reply any) error {
+	return g.host.Run(ctx, host.Request{Command: buyerCommand(name, arguments)}, reply)
+}
+
+// Run is the worker: it polls, cancels, asks for compensation and resumes whatever a crash left
+// open. Any number of processes may run one on the same store.
+//
+// It outlasts a damaged blob and a store that is down, which it logs. When ctx ends it closes the
+// gate's streams, and returns once nothing of the gate's runs in the background.
+func (g *Gate) Run(ctx context.Context) {
+	gauges, err := g.observeExposure()
+	if g.host.Report(ctx, "register the gauges", err); err == nil {
+		defer gauges.Unregister()
+	}
+	g.host.Work(ctx)
+}
+
+// RunDue is one pass of the worker, for cron. It does what is due, waits for that, and says when
+// more will be: the zero time if nothing is left.
+func (g *Gate) RunDue(ctx context.Context) (next time.Time, err error) { return g.host.RunDue(ctx) }
 
 // Budget is a limit and what counts against it, in minor units.
 type Budget struct {
@@ -83,69 +115,70 @@ type Budget struct {
 
 // SetBudget creates a budget or changes its limit, which is written as "50000.00 USD".
 func (g *Gate) SetBudget(ctx context.Context, name, limit string) error {
-	amount, err := core.ParseMoney(limit)
-	if err != nil {
-		return err
-	}
-	return g.book.SetBudget(ctx, name, amount)
+	return g.run(ctx, "set_budget", object{"name": name, "limit": limit}, nil)
 }
 
 // Budget gives a budget's limit and totals.
 func (g *Gate) Budget(ctx context.Context, name string) (Budget, error) {
-	row, err := g.book.LoadBudget(ctx, name)
-	return Budget{row.Name, row.Currency, row.Limit, row.Held, row.Spent, row.WrittenOff, row.Available()}, err
+	var reply struct {
+		Budget
+		WrittenOff int64 `json:"written_off"`
+	}
+	err := g.run(ctx, "budget", object{"name": name}, &reply)
+	reply.Budget.WrittenOff = reply.WrittenOff
+	return reply.Budget, err
 }
 
 // Get finds a delegation by its id, or fails with [ErrNotFound].
 func (g *Gate) Get(ctx context.Context, id string) (*Delegation, error) {
-	delegation := &Delegation{g, id}
-	view, err := delegation.View(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if view.Delegator != g.delegator {
-		return nil, refuse(ErrNotFound, "the delegation %q is another delegator's", id)
-	}
-	return delegation, nil
+	return g.lookUp(ctx, "get", object{"id": id})
 }
 
 // Find finds the delegation that a business key names, or fails with [ErrNotFound].
 func (g *Gate) Find(ctx context.Context, key string) (*Delegation, error) {
-	row, err := g.book.LoadDelegationByKey(ctx, g.delegator, key)
-	if err != nil {
+	return g.lookUp(ctx, "find", object{"key": key})
+}
+
+func (g *Gate) lookUp(ctx context.Context, name string, arguments object) (*Delegation, error) {
+	var reply struct{ View View }
+	if err := g.run(ctx, name, arguments, &reply); err != nil {
 		return nil, err
 	}
-	return &Delegation{g, row.ID}, nil
+	return g.delegation(reply.View.ID), nil
 }
 
 // Holds gives every delegation that has not closed, oldest first: to one supplier, or with an empty
 // name to all. A damaged one is logged, and left out.
-func (g *Gate) Holds(ctx context.Context, supplier string) ([]*Delegation, error) {
-	rows, err := g.book.OpenDelegations(ctx, g.delegator, supplier)
-	var open []*Delegation
-	for _, row := range rows {
-		if _, damage := row.State.Inspect(g.now()); damage != nil {
-			g.report(ctx, "read a delegation", row.ID, damage)
-		} else {
-			open = append(open, &Delegation{g, row.ID})
+func (g *Gate) Holds(ctx context.Context, supplier string) (open []*Delegation, _ error) {
+	for arguments := (object{"supplier": host.Optional(supplier)}); ; {
+		var page struct {
+			Views []View
+			After *json.RawMessage
+		}
+		if err := g.run(ctx, "holds", arguments, &page); err != nil {
+			return open, err
+		}
+		for _, view := range page.Views {
+			open = append(open, g.delegation(view.ID))
+		}
+		if arguments["after"] = page.After; page.After == nil {
+			return open, nil
 		}
 	}
-	return open, err
 }
 
 // RevokeIdentity stops trusting a supplier: it gets no new work, each of its open delegations in
 // the store owes an undo, and its receipts no longer count. It gives their ids. If it fails part
 // of the way, call it again.
 func (g *Gate) RevokeIdentity(ctx context.Context, supplier, reason string) ([]string, error) {
-	open, err := g.book.RevokeSupplier(ctx, supplier, g.now())
-	var revoked []string
-	for _, id := range open {
-		_, failure := g.apply(ctx, id, func(state core.Gate, now time.Time) (core.Step, error) {
-			return state.RevokeIdentity(textOption("reason", reason), now)
-		})
-		if err = errors.Join(err, failure); failure == nil {
-			revoked = append(revoked, id)
-		}
+	var reply struct {
+		IDs    []string
+		Failed [][2]json.RawMessage
 	}
-	return revoked, err
+	err := g.run(ctx, "revoke_identity", object{"supplier": supplier, "reason": host.Optional(reason)}, &reply)
+	for _, failed := range reply.Failed {
+		refusal := new(Error)
+		err = errors.Join(err, json.Unmarshal(failed[1], refusal), fmt.Errorf("delegation %s: %w", failed[0], refusal))
+	}
+	return reply.IDs, err
 }

@@ -139,44 +139,14 @@ func PublicKeys(signers ...crypto.Signer) (string, error) {
 	return core.PublicKeys(string(text))
 }
 
-type keySet struct {
-	Keys []json.RawMessage `json:"keys"`
-}
-
-// parseKeys reads the public keys of a JWK or JWKS. No text gives nil.
-func parseKeys(text string) (*keySet, error) {
-	if text == "" {
-		return nil, nil
-	}
-	public, err := core.PublicKeys(text)
-	if err != nil {
-		return nil, err
-	}
-	var set keySet
-	return &set, json.Unmarshal([]byte(public), &set)
-}
-
 func publicJWK(signer crypto.Signer) (string, error) {
 	text, err := PublicKeys(signer)
 	if err != nil {
 		return "", err
 	}
-	var set keySet
+	var set struct{ Keys []json.RawMessage }
 	if err := json.Unmarshal([]byte(text), &set); err != nil {
 		return "", err
 	}
 	return string(set.Keys[0]), nil
-}
-
-// sign turns the component's signing input into a compact JWS.
-func sign(signer crypto.Signer, publicJWK, input string) (string, error) {
-	hash := crypto.SHA256
-	if _, hashesForItself := signer.Public().(ed25519.PublicKey); hashesForItself {
-		hash = 0
-	}
-	signature, err := crypto.SignMessage(signer, rand.Reader, []byte(input), hash)
-	if err != nil {
-		return "", err
-	}
-	return core.Seal(input, signature, publicJWK)
 }

@@ -1,20 +1,17 @@
 package holdback
 
 import (
-	"cmp"
 	"context"
 	"crypto"
-	"errors"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
 // LedgerConfig describes a supplier. Issuer and Signer are required.
@@ -27,7 +24,7 @@ type LedgerConfig struct {
 	RetiredKeys string
 	// Scopes tells buyers what each operation needs, as in {"cancel": {"tasks:write"}}.
 	Scopes map[string][]string
-	// DelegatorOf gives the delegator that a caller speaks for. The default is the authenticated
+	// DelegatorOf gives the delegator that an A2A caller speaks for. The default is the authenticated
 	// user's name. A caller for whom it gives no name is refused.
 	DelegatorOf func(context.Context, *a2asrv.CallContext) (string, error)
 	// TrustMessage lets such a caller speak for whichever delegator it names. Anyone who can reach
@@ -52,135 +49,116 @@ type LedgerConfig struct {
 
 // Ledger is a supplier's side: it records effects, undoes them and signs for it.
 type Ledger struct {
-	*host
-	book      *book.Book
+	host      *host.Host
 	config    LedgerConfig
 	publicKey string
-	// reversers maps each kind of effect to its reverser.
+	// reversers maps each kind of effect to the host.HandlerFunc that undoes it and reads it back.
 	reversers sync.Map
-	onward    atomic.Pointer[Onward]
 }
 
+func init() { host.Of = func(ledger any) *host.Host { return ledger.(*Ledger).host } }
+
 // NewLedger makes a ledger on a store, which stays the caller's to close. It creates the schema
-// if that is missing.
-func NewLedger(ctx context.Context, store Store, config LedgerConfig) (*Ledger, error) {
-	publicKey, err := publicJWK(config.Signer)
-	if err != nil {
+// if that is missing, and migrates an older one.
+func NewLedger(ctx context.Context, store Store, config LedgerConfig) (_ *Ledger, err error) {
+	l := &Ledger{config: config}
+	if l.publicKey, err = publicJWK(config.Signer); err != nil {
 		return nil, err
 	}
-	opened, err := book.Open(ctx, store.DB(), store.Dialect())
-	if err != nil {
+	hosting := host.Config{Clock: config.Clock, Logger: config.Logger, OnRecord: config.OnRecord, Signer: config.Signer, Reverse: l.reverse}
+	if hosting.Store, err = storeForHost(store); err != nil {
 		return nil, err
 	}
-	config.AnswerWithin = cmp.Or(config.AnswerWithin, 2*time.Second)
-	l := &Ledger{
-		host: newHost(config.Clock, config.Logger, config.OnRecord),
-		book: opened, config: config, publicKey: publicKey,
+	if l.host, err = host.Open(ctx, hosting, "ledger", l.settings(0)); err != nil {
+		return nil, err
 	}
-	if _, err := l.extension(ctx); err != nil {
+	// A bad issuer, key or scope is refused now, and not at the first request.
+	if _, err := l.Extension(ctx); err != nil {
 		return nil, err
 	}
 	return l, nil
 }
 
-// extension gives the entry for the supplier's card, having given a new store its id.
-func (l *Ledger) extension(ctx context.Context) (string, error) {
-	keys, err := parseKeys(l.config.RetiredKeys)
-	if err != nil {
-		return "", err
+func (l *Ledger) settings(acceptAfter time.Duration) object {
+	settings := object{
+		"issuer":        l.config.Issuer,
+		"key":           l.publicKey,
+		"retired_keys":  host.Optional(l.config.RetiredKeys),
+		"trust_message": l.config.TrustMessage,
 	}
-	keys = cmp.Or(keys, &keySet{})
-	keys.Keys = append(keys.Keys, []byte(l.publicKey))
-	jwks, err := canonical(keys)
-	if err != nil {
-		return "", err
+	for name, duration := range map[string]time.Duration{"answer_within": l.config.AnswerWithin, "accept_after": acceptAfter} {
+		if duration != 0 {
+			settings[name] = max(duration.Milliseconds(), 0)
+		}
 	}
-	scopes, err := canonical(options{}.set("scopes", l.config.Scopes))
-	if err != nil {
-		return "", err
-	}
-	id, err := core.MintID()
-	if err != nil {
-		return "", err
-	}
-	home, err := l.book.InitHome(ctx, id)
-	if err != nil {
-		return "", err
-	}
-	return core.Advertise(home, l.config.Issuer, jwks, scopes)
+	return settings
 }
 
-// ledgerEvent is one call to the component. It may be repeated, on a newer state.
-type ledgerEvent func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error)
+func supplierCommand(name string, arguments object) object {
+	return object{"supplier": object{name: arguments}}
+}
 
-// apply loads a ledger, calls the component and saves the step, with the effect if one is given.
-func (l *Ledger) apply(ctx context.Context, work book.Work, effect *book.EffectRow, call ledgerEvent) (core.LedgerStep, error) {
-	for {
-		row, err := l.book.LoadLedger(ctx, work)
-		if err != nil {
-			return core.LedgerStep{}, err
-		}
-		now := l.now()
-		step, err := call(row.State, row.Home, now)
-		if err != nil {
-			return step, err
-		}
-		if err := l.book.SaveLedger(ctx, row, step, effect, now); errors.Is(err, book.ErrConflict) {
-			continue
-		} else if err != nil {
-			return core.LedgerStep{}, err
-		}
-		l.saved(ctx, work, step.Records, step.WakeAt)
-		return step, nil
+func (l *Ledger) run(ctx context.Context, name string, arguments object, reply any) error {
+	return l.host.Run(ctx, host.Request{Command: supplierCommand(name, arguments)}, reply)
+}
+
+// Run is the worker: it undoes fenced work, reads it back and signs the receipts. Declare every
+// [Effect] first. Any number of processes may run one on the same store.
+//
+// It outlasts a damaged blob and a store that is down, which it logs. It returns once ctx has
+// ended, and its handlers have returned or run out of time.
+func (l *Ledger) Run(ctx context.Context) { l.host.Work(ctx) }
+
+// RunDue is one pass of the worker, as [Gate.RunDue] is.
+func (l *Ledger) RunDue(ctx context.Context) (next time.Time, err error) { return l.host.RunDue(ctx) }
+
+// Extension gives the extension's entry, for a control plane other than A2A to publish. Its "params"
+// hold the issuer, the keys and the store's id.
+func (l *Ledger) Extension(ctx context.Context) (core.Detail, error) {
+	var reply struct{ Entry core.Detail }
+	err := l.run(ctx, "advertise", object{"scopes": l.config.Scopes}, &reply)
+	return reply.Entry, err
+}
+
+// SpeaksFor gives the delegator behind a call, or fails with [ErrNotAllowed]. The caller is the
+// authenticated name, if there is one, and claimed is the delegator that its envelope names.
+func (l *Ledger) SpeaksFor(ctx context.Context, caller, claimed string) (string, error) {
+	var reply struct{ Delegator string }
+	err := l.run(ctx, "identify", object{"caller": host.Optional(caller), "claimed": host.Optional(claimed)}, &reply)
+	return reply.Delegator, err
+}
+
+// Admit takes work that came by any control plane. Act on its Decision.
+//
+// With no envelope, the message belongs to the work that owns the task, or else is new work that was
+// sent without the extension. Work with an envelope that is answered at once needs no task.
+func (l *Ledger) Admit(ctx context.Context, message core.Message) (*Work, error) {
+	admitted, err := l.admit(ctx, message)
+	return l.work(admitted), err
+}
+
+func (l *Ledger) admit(ctx context.Context, message core.Message) (admitted *admission, err error) {
+	err = l.run(ctx, "admit", object{
+		"delegator": message.Delegator, "envelope": host.Optional(message.Envelope), "task_id": host.Optional(message.TaskID),
+	}, &admitted)
+	return admitted, err
+}
+
+// Compensate takes an envelope that asks for compensation. It gives the extension's value for the
+// reply: the receipt, or that one is pending.
+func (l *Ledger) Compensate(ctx context.Context, message core.Message) (core.Detail, error) {
+	var reply struct{ Answer core.Detail }
+	err := l.run(ctx, "compensate", object{"delegator": message.Delegator, "envelope": message.Envelope}, &reply)
+	return reply.Answer, err
+}
+
+// WorkOf gives the work that owns a task, or fails with [ErrNotFound]. Check its Delegator before
+// acting for a caller.
+func (l *Ledger) WorkOf(ctx context.Context, taskID string) (*Work, error) {
+	var reply struct{ Found *admission }
+	err := l.run(ctx, "work_of", object{"task_id": taskID}, &reply)
+	if err == nil && reply.Found == nil {
+		err = refuse(ErrNotFound, "no work owns the task %q", taskID)
 	}
-}
-
-// complete waits until the ledger lets the task complete, or fails with [ErrFenced].
-func (l *Ledger) complete(ctx context.Context, work book.Work) error {
-	for {
-		var step core.LedgerStep
-		err := persist(ctx, outagePatience, func() (err error) {
-			step, err = l.apply(ctx, work, nil, core.Ledger.Complete)
-			return err
-		})
-		if err != nil || step.Decision == "complete" {
-			return err
-		}
-		if !sleep(ctx, watchInterval, nil) {
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (l *Ledger) fence(ctx context.Context, work book.Work, message core.Message) (core.LedgerStep, error) {
-	return l.apply(ctx, work, nil, func(state core.Ledger, home core.Home, now time.Time) (core.LedgerStep, error) {
-		return state.Fence(home, message, now)
-	})
-}
-
-// awaitReceipt gives a quick undo the time to finish, and then the newest view.
-func (l *Ledger) awaitReceipt(ctx context.Context, work book.Work, view core.LedgerView) core.LedgerView {
-	if view.Phase != "undoing" {
-		return view
-	}
-	waiting, cancel := context.WithTimeout(ctx, l.config.AnswerWithin)
-	defer cancel()
-	l.changes.await(waiting, work, watchInterval, func() bool {
-		if row, err := l.book.LoadLedger(ctx, work); err == nil {
-			if newer, err := row.State.Inspect(row.Home, l.now()); err == nil {
-				view = newer
-			}
-		}
-		return view.Phase != "undoing"
-	})
-	return view
-}
-
-// untilFenced returns true once the work's fence is up, on any replica, and false if ctx ends.
-func (l *Ledger) untilFenced(ctx context.Context, work book.Work) (fenced bool) {
-	l.changes.await(ctx, work, 400*time.Millisecond, func() bool {
-		fenced, _ = l.book.IsFenced(ctx, work) // While the store is down no effect can begin.
-		return fenced
-	})
-	return fenced
+	return l.work(reply.Found), err
 }

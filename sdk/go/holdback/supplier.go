@@ -1,46 +1,46 @@
 package holdback
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"sync"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 
-	"holdback.invalid/holdback.git/sdk/go/core"
-	"holdback.invalid/holdback.git/sdk/go/internal/book"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
-// Supplier is an A2A agent that work can be delegated to.
+// Supplier is an A2A agent or an MCP server that work can be delegated to.
 type Supplier struct {
-	gate     *Gate
-	config   SupplierConfig
-	prepared core.Prepared
-	peer     Peer
-	// terms are the options that follow from the card and the gate.
-	terms   options
-	updates Updates
-	// warned holds the warnings that have been logged.
-	warned sync.Map
+	gate        *Gate
+	credentials *host.Credentials
+	connected   struct {
+		Connection, Name, Endpoint string
+		Cooperative                bool
+		Updates                    Updates
+	}
 }
 
 // Name is the supplier's name, as its receipts and [Gate.RevokeIdentity] spell it.
-func (s *Supplier) Name() string { return s.peer.Supplier }
+func (s *Supplier) Name() string { return s.connected.Name }
 
 // Endpoint is where its requests go.
-func (s *Supplier) Endpoint() string { return s.peer.Endpoint }
+func (s *Supplier) Endpoint() string { return s.connected.Endpoint }
 
 // Cooperative reports whether it speaks the compensation extension, and so can sign receipts.
-func (s *Supplier) Cooperative() bool { return s.terms["cooperative"] == true }
+func (s *Supplier) Cooperative() bool { return s.connected.Cooperative }
 
 // Updates is how news of its tasks arrives.
-func (s *Supplier) Updates() Updates { return s.updates }
+func (s *Supplier) Updates() Updates { return s.connected.Updates }
 
 // Text is a message of plain text.
 func Text(text string) *a2a.Message {
 	return a2a.NewMessage(a2a.MessageRoleUser, a2a.NewTextPart(text))
+}
+
+// Data is a structured message: one part, which holds the value as JSON.
+func Data(value any) *a2a.Message {
+	return a2a.NewMessage(a2a.MessageRoleUser, a2a.NewDataPart(value))
 }
 
 // Delegate checks the token, holds the amount, saves the request and sends it. A refusal, such as
@@ -49,61 +49,54 @@ func Text(text string) *a2a.Message {
 // Once the delegation is saved it is returned, whatever becomes of the send. Ending ctx stops the
 // wait for the supplier's first answer, and abandons nothing.
 func (s *Supplier) Delegate(ctx context.Context, message *a2a.Message, terms Terms) (*Delegation, error) {
-	ctx, span := startSpan(ctx, "holdback.delegate", attribute.String("holdback.supplier", s.Name()))
-	defer span.End()
-	request, err := storedRequest(message)
-	if err != nil {
-		return nil, err
-	}
-	credentials := s.config.Credentials
-	if credentials.isZero() && s.gate.credentials != nil {
-		if credentials, err = s.gate.credentials(ctx, s.peer); err != nil {
-			return nil, fmt.Errorf("could not get the credentials: %w", err)
-		}
-	}
-	terms.Context = cmp.Or(terms.Context, message.ContextID)
-	whole, err := s.wholeTerms(terms, request, credentials)
-	if err != nil {
-		return nil, err
-	}
-	admitted, err := s.admit(ctx, terms, credentials)
-	if err != nil {
-		return nil, err
-	}
-	id, step, err := s.gate.open(ctx, whole, book.Opening{Request: request, Budget: terms.Budget, Key: terms.Key})
-	if err != nil {
-		return nil, err
-	}
-	span.SetAttributes(attribute.String("holdback.id", id))
-	if step != nil {
-		if terms.Authority != nil {
-			s.gate.keyring.remember(id, admitted) // The token to revoke is the one sent, not a later one.
-		} else if !s.config.isZero() {
-			s.gate.keyring.remember(id, credentials)
-		}
-		land, _ := s.gate.worker.takeOff(flight{id, "send"})
-		err := s.gate.send(ctx, outgoing{step: *step, request: request, credentials: &admitted, land: land})
-		s.gate.report(ctx, "record a send", id, err)
-	}
-	return &Delegation{s.gate, id}, nil
+	return s.delegate(ctx, message, terms, "")
 }
 
-func (s *Supplier) wholeTerms(terms Terms, request string, credentials Credentials) (core.Terms, error) {
-	hold, err := core.ParseMoney(terms.Hold)
+// Call is [Supplier.Delegate] for an MCP server's tool. The arguments are written as a JSON object.
+func (s *Supplier) Call(ctx context.Context, tool string, arguments any, terms Terms) (*Delegation, error) {
+	return s.delegate(ctx, toolCall{tool, arguments}, terms, "")
+}
+
+type toolCall struct {
+	Name      string `json:"name"`
+	Arguments any    `json:"arguments,omitempty"`
+}
+
+func (s *Supplier) delegate(ctx context.Context, message any, terms Terms, follows string) (*Delegation, error) {
+	ctx, span := otel.Tracer(host.TelemetryScope).Start(ctx, "holdback.delegate")
+	defer span.End()
+	work, err := s.work(message, terms, follows)
 	if err != nil {
-		return core.Terms{}, err
+		return nil, err
 	}
-	agreed, err := terms.options(hold.Currency, credentials)
-	if err != nil {
-		return core.Terms{}, err
+	reply := struct{ View View }{View{Supplier: s.Name()}}
+	request := host.Request{
+		Command: buyerCommand("delegate", work), Credentials: s.credentials,
+		OnSent: func(id string) { reply.View.ID = id },
 	}
-	if terms.Key != "" {
-		agreed["payload_digest"] = digest(request)
+	err = s.gate.host.Run(ctx, request, &reply)
+	span.SetAttributes(attribute.String("holdback.supplier", reply.View.Supplier))
+	if reply.View.ID == "" {
+		return nil, err
 	}
-	text, err := canonical(options{}.with(s.terms).with(agreed))
-	return core.Terms{
-		ID: terms.ID, Protocol: s.peer.Protocol, Endpoint: s.Endpoint(), Delegator: s.gate.delegator,
-		Supplier: s.Name(), Class: cmp.Or(terms.Class, "procurement"),
-		Amount: hold.MinorUnits, Currency: hold.Currency, Options: text,
+	span.SetAttributes(attribute.String("holdback.id", reply.View.ID))
+	s.gate.host.Report(ctx, "record the send of "+reply.View.ID, err)
+	return s.gate.delegation(reply.View.ID), nil
+}
+
+func (s *Supplier) work(message any, terms Terms, follows string) (object, error) {
+	text, err := jsonText(message)
+	return object{
+		"connection": host.Optional(s.connected.Connection), "message": text,
+		"terms": terms.wire(), "follows": host.Optional(follows),
 	}, err
+}
+
+// jsonText writes the user's own value, which the engine takes as text.
+func jsonText(value any) (string, error) {
+	text, err := host.Marshal(value)
+	if err != nil {
+		return "", refuse(ErrInvalidInput, "the value cannot be written as JSON: %v", err)
+	}
+	return string(text), nil
 }

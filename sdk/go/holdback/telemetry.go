@@ -3,43 +3,17 @@ package holdback
 import (
 	"context"
 	"sync"
-	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
-	"go.opentelemetry.io/otel/trace"
 
-	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
-
-const telemetryScope = "holdback"
-
-var countedEvents = map[string]string{
-	"escalated":   "holdback.escalations",
-	"late_commit": "holdback.late_effects",
-}
-
-func count(ctx context.Context, record AuditRecord) {
-	if name, counted := countedEvents[record.Event]; counted {
-		if counter, err := otel.Meter(telemetryScope).Int64Counter(name); err == nil {
-			counter.Add(ctx, 1)
-		}
-	}
-}
-
-func startSpan(ctx context.Context, name string, attributes ...attribute.KeyValue) (context.Context, trace.Span) {
-	return otel.Tracer(telemetryScope).Start(ctx, name, trace.WithAttributes(attributes...))
-}
-
-func actionSpan(ctx context.Context, id, supplier string, action core.Action) (context.Context, trace.Span) {
-	return startSpan(ctx, "holdback.action", attribute.String("holdback.id", id),
-		attribute.String("holdback.supplier", supplier), attribute.String("holdback.action", action.Kind))
-}
 
 // observeExposure reports the gate's gauges until the registration is withdrawn.
 func (g *Gate) observeExposure() (metric.Registration, error) {
-	meter := otel.Meter(telemetryScope)
+	meter := otel.Meter(host.TelemetryScope)
 	held, err := meter.Int64ObservableGauge("holdback.held")
 	if err != nil {
 		return nil, err
@@ -52,23 +26,21 @@ func (g *Gate) observeExposure() (metric.Registration, error) {
 	// A currency that is no longer held must read 0, not its last value.
 	var currencies sync.Map
 	return meter.RegisterCallback(func(ctx context.Context, observer metric.Observer) error {
-		rows, err := g.book.Exposure(ctx, g.delegator)
-		if err != nil {
+		var exposure struct {
+			Held      map[string]int64
+			OldestAge float64 `json:"oldest_unconfirmed_age"`
+		}
+		if err := g.run(ctx, "exposure", object{}, &exposure); err != nil {
 			return err
 		}
-		totals, oldest := map[string]int64{}, time.Duration(0)
-		for _, row := range rows {
-			totals[row.Currency] += row.Held
-			currencies.Store(row.Currency, nil)
-			if row.Obligation == core.ObligationCompensationUnconfirmed || row.Obligation == core.ObligationEscalated {
-				oldest = max(oldest, g.now().Sub(row.OldestOpenedAt))
-			}
+		for currency := range exposure.Held {
+			currencies.Store(currency, nil)
 		}
 		for key := range currencies.Range {
 			currency := key.(string)
-			observer.ObserveInt64(held, totals[currency], metric.WithAttributes(whose, attribute.String("currency", currency)))
+			observer.ObserveInt64(held, exposure.Held[currency], metric.WithAttributes(whose, attribute.String("currency", currency)))
 		}
-		observer.ObserveFloat64(oldestAge, oldest.Seconds(), metric.WithAttributes(whose))
+		observer.ObserveFloat64(oldestAge, exposure.OldestAge/1000, metric.WithAttributes(whose))
 		return nil
 	}, held, oldestAge)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
+	"holdback.invalid/holdback.git/sdk/go/internal/host"
 )
 
 // Terms say what is held for one piece of work, and on what conditions. Only Hold is required.
@@ -36,6 +37,8 @@ type Terms struct {
 	FeeCap string
 	// Deadline is when the work is revoked, unless it has completed.
 	Deadline time.Time
+	// SendWithin is how long one send may take, before it is cut and left in doubt: 5 minutes.
+	SendWithin time.Duration
 	// ConfirmWithin is how long an undo may take before it reads as unconfirmed: 5 minutes.
 	ConfirmWithin time.Duration
 	// StaleAfter is how long a task may stay in one state before it is escalated: 24 hours.
@@ -76,48 +79,52 @@ type Surface struct {
 	CacheWindow time.Duration
 }
 
-// options gives the terms that the component takes as options, in its units.
-func (t Terms) options(currency string, credentials Credentials) (_ options, err error) {
-	all := options{}.
-		set("context", t.Context).
-		set("budget", t.Budget).
-		set("key", t.Key).
-		set("supersedes", t.Supersedes).
-		set("accept_duplicate", t.AcceptDuplicate).
-		set("exemption", t.Exemption).
-		set("settle", t.Settle).
-		set("deadline", core.Time{Time: t.Deadline}).
-		set("confirm_within", t.ConfirmWithin.Milliseconds()).
-		set("stale_after", t.StaleAfter.Milliseconds()).
-		set("poll_after", t.PollAfter.Milliseconds()).
-		set("poll_every", t.PollEvery.Milliseconds()).
-		set("policy_version", t.PolicyVersion)
-	if t.Authority != nil {
-		all["authority"] = t.Authority.options().set("second_credential", !credentials.ControlToken.isZero())
+func (t Terms) wire() object {
+	return object{
+		"hold":             t.Hold,
+		"skill":            host.Optional(t.Skill),
+		"any_skill":        t.AnySkill,
+		"budget":           host.Optional(t.Budget),
+		"key":              host.Optional(t.Key),
+		"supersedes":       host.Optional(t.Supersedes),
+		"accept_duplicate": t.AcceptDuplicate,
+		"id":               host.Optional(t.ID),
+		"class":            host.Optional(t.Class),
+		"exemption":        host.Optional(t.Exemption),
+		"settle":           host.Optional(t.Settle),
+		"fee_cap":          host.Optional(t.FeeCap),
+		"deadline":         core.Time{Time: t.Deadline},
+		"send_within":      millis(t.SendWithin),
+		"confirm_within":   millis(t.ConfirmWithin),
+		"stale_after":      millis(t.StaleAfter),
+		"poll_after":       millis(t.PollAfter),
+		"poll_every":       millis(t.PollEvery),
+		"context":          host.Optional(t.Context),
+		"policy_version":   host.Optional(t.PolicyVersion),
+		"authority":        t.Authority.wire(),
 	}
-	if t.FeeCap != "" {
-		all["fee_cap"], err = minorUnits(t.FeeCap, currency)
-	}
-	return all, err
 }
 
-func (a *Authority) options() options {
-	surfaces := make([]options, len(a.Surfaces))
+func (a *Authority) wire() object {
+	if a == nil {
+		return nil
+	}
+	surfaces := make([]object, len(a.Surfaces))
 	for i, surface := range a.Surfaces {
-		surfaces[i] = options{"name": surface.Name}.
-			set("introspection_endpoint", surface.IntrospectionEndpoint).
-			set("probe_url", surface.ProbeURL).
-			set("cache_window", surface.CacheWindow.Milliseconds())
+		surfaces[i] = object{
+			"name":                   surface.Name,
+			"introspection_endpoint": host.Optional(surface.IntrospectionEndpoint),
+			"probe_url":              host.Optional(surface.ProbeURL),
+			"cache_window":           millis(surface.CacheWindow),
+		}
 	}
-	return options{"revocation_endpoint": a.RevocationEndpoint, "surfaces": surfaces}.
-		set("expires_at", core.Time{Time: a.ExpiresAt}).
-		set("probe_every", a.ProbeEvery.Milliseconds())
+	return object{
+		"revocation_endpoint": a.RevocationEndpoint,
+		"surfaces":            surfaces,
+		"expires_at":          core.Time{Time: a.ExpiresAt},
+		"probe_every":         millis(a.ProbeEvery),
+	}
 }
 
-func minorUnits(text, currency string) (int64, error) {
-	amount, err := core.ParseMoney(text)
-	if err == nil && amount.Currency != currency {
-		err = refuse(ErrInvalidInput, "%q is not in the hold's currency, %s", text, currency)
-	}
-	return amount.MinorUnits, err
-}
+// millis leaves a zero duration to the engine's default.
+func millis(duration time.Duration) *int64 { return host.Optional(duration.Milliseconds()) }

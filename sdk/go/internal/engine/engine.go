@@ -1,4 +1,4 @@
-// Package engine runs the component's JSON export on wazero.
+// Package engine runs the component's two JSON exports on wazero.
 package engine
 
 import (
@@ -11,11 +11,16 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 )
 
 const (
 	exportCall       = "holdback:core/json@0.1.0#call"
 	exportInputLimit = "holdback:core/json@0.1.0#input-limit"
+	exportRun        = "holdback:core/engine@0.1.0#run"
+	exportAllocate   = "cabi_realloc"
+	// Before an export's name, it names the function that frees its result.
+	afterCall = "cabi_post_"
 
 	pageBytes = 64 << 10
 	// Memory never shrinks, so an instance that a large message made grow is not kept.
@@ -52,7 +57,8 @@ func New(component []byte, memoryBytes uint32) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.module, err = e.runtime.CompileModule(ctx, program); err != nil {
+	compiling := experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
+	if e.module, err = e.runtime.CompileModule(compiling, program); err != nil {
 		return nil, err
 	}
 	first, err := e.instantiate(ctx)
@@ -72,7 +78,12 @@ func New(component []byte, memoryBytes uint32) (*Engine, error) {
 }
 
 // Call passes one request to the JSON export. Any error but [ErrTooLarge] is a trap.
-func (e *Engine) Call(request []byte) (response []byte, err error) {
+func (e *Engine) Call(request []byte) ([]byte, error) { return e.invoke(exportCall, request) }
+
+// Run takes one step of a command. It fails as [Engine.Call] does.
+func (e *Engine) Run(request []byte) ([]byte, error) { return e.invoke(exportRun, request) }
+
+func (e *Engine) invoke(export string, request []byte) (response []byte, err error) {
 	if len(request) > e.inputLimit {
 		return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, e.inputLimit)
 	}
@@ -84,7 +95,7 @@ func (e *Engine) Call(request []byte) (response []byte, err error) {
 			return nil, err
 		}
 	}
-	response, err = lent.exchange(ctx, request)
+	response, err = lent.exchange(ctx, export, request)
 	// After a trap a core instance goes on answering, from a heap that may be half updated.
 	if err != nil || lent.module.Memory().Size() > keptMemoryBytes {
 		_ = lent.module.Close(ctx)
@@ -94,8 +105,9 @@ func (e *Engine) Call(request []byte) (response []byte, err error) {
 }
 
 type instance struct {
-	module               api.Module
-	allocate, call, free api.Function
+	module api.Module
+	// Each lookup makes a stack for the function, so they are kept.
+	functions map[string]api.Function
 }
 
 func (e *Engine) instantiate(ctx context.Context) (*instance, error) {
@@ -103,27 +115,28 @@ func (e *Engine) instantiate(ctx context.Context) (*instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &instance{
-		module:   module,
-		allocate: module.ExportedFunction("cabi_realloc"),
-		call:     module.ExportedFunction(exportCall),
-		free:     module.ExportedFunction("cabi_post_" + exportCall),
-	}, nil
+	functions := map[string]api.Function{}
+	for _, name := range []string{exportAllocate, exportCall, exportRun, afterCall + exportCall, afterCall + exportRun} {
+		if functions[name] = module.ExportedFunction(name); functions[name] == nil {
+			return nil, errors.New("the component does not export " + name)
+		}
+	}
+	return &instance{module, functions}, nil
 }
 
 var errOutOfBounds = errors.New("the component gave an address outside its memory")
 
 // exchange is the canonical ABI of `func(string) -> string`.
-func (i *instance) exchange(ctx context.Context, request []byte) ([]byte, error) {
+func (i *instance) exchange(ctx context.Context, export string, request []byte) ([]byte, error) {
 	memory, size := i.module.Memory(), uint64(len(request))
-	allocated, err := i.allocate.Call(ctx, 0, 0, 1, size)
+	allocated, err := i.functions[exportAllocate].Call(ctx, 0, 0, 1, size)
 	if err != nil {
 		return nil, err
 	}
 	if !memory.Write(api.DecodeU32(allocated[0]), request) {
 		return nil, errOutOfBounds
 	}
-	returned, err := i.call.Call(ctx, allocated[0], size)
+	returned, err := i.functions[export].Call(ctx, allocated[0], size)
 	if err != nil {
 		return nil, err
 	}
@@ -136,7 +149,7 @@ func (i *instance) exchange(ctx context.Context, request []byte) ([]byte, error)
 		return nil, errOutOfBounds
 	}
 	response := append([]byte(nil), text...)
-	_, err = i.free.Call(ctx, returned[0])
+	_, err = i.functions[afterCall+export].Call(ctx, returned[0])
 	return response, err
 }
 
