@@ -4,7 +4,7 @@
 
 use crate::clock::{self, Millis};
 use crate::error::{Error, Result};
-use crate::json::{Json, Object};
+use crate::json::Json;
 use crate::limits;
 
 pub(crate) const URI: &str = "urn:holdback:compensation:v1";
