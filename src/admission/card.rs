@@ -87,12 +87,17 @@ struct Terms<'a> {
 
 /// Reads a card once, for [`check`](super::check) and its kin.
 pub fn prepare(card: &str) -> Result<wit::admission::Agent> {
-    let agent = Agent::read(card, None)?;
-    Ok(wit::admission::Agent {
-        prepared: agent.requirements.encode(),
-        terms: agent.terms().as_ref().map(json::write),
-        detail: json::write(&agent.detail()),
-    })
+    Agent::read(card, None).map(Into::into)
+}
+
+impl From<Agent> for wit::admission::Agent {
+    fn from(agent: Agent) -> Self {
+        Self {
+            prepared: agent.requirements.encode(),
+            terms: agent.terms().as_ref().map(json::write),
+            detail: json::write(&agent.detail()),
+        }
+    }
 }
 
 /// The extension's issuer and its JWKS, if the card gives both.

@@ -187,7 +187,7 @@ impl Wishes {
     }
 }
 
-fn supplier_url(url: &str) -> Result<&str> {
+pub(crate) fn supplier_url(url: &str) -> Result<&str> {
     let url = url.trim();
     limits::label("the supplier's URL", url, limits::TEXT)?;
     let origin = http::split_url(url).0.to_ascii_lowercase();
@@ -216,7 +216,7 @@ fn given_card(card: &str, url: &str) -> Result<Offer> {
 }
 
 /// An agent behind a proxy that ends TLS often advertises the plain address that it listens on.
-fn is_downgrade(offer: &Offer) -> bool {
+pub(crate) fn is_downgrade(offer: &Offer) -> bool {
     let is_secure = |url: &str| url.to_ascii_lowercase().starts_with("https:");
     let endpoint = &offer.peer.endpoint;
     offer.card_url.as_deref().is_some_and(is_secure)

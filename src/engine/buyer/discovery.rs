@@ -101,6 +101,14 @@ impl Discovery {
         }
     }
 
+    /// Where a card is being looked for now.
+    pub fn place(&self) -> Option<&str> {
+        match &self.reading {
+            Reading::Card(card) => card.places.first().map(String::as_str),
+            Reading::Tools(_) => None,
+        }
+    }
+
     /// The next request, or the search for the token that it needs.
     pub fn ask(&mut self, cx: &mut Context) -> Flow<Action> {
         let time = TimeLimit::of(EXCHANGE, cx.now);
@@ -265,7 +273,7 @@ impl ToolsReading {
     }
 }
 
-pub(super) fn from_card(card: &str, fetched_from: Option<&str>) -> Result<Offer> {
+pub(crate) fn from_card(card: &str, fetched_from: Option<&str>) -> Result<Offer> {
     let agent = Agent::read(card, fetched_from)?;
     let interface = agent.interface()?.clone();
     let mut offer = Offer {

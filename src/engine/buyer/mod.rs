@@ -7,12 +7,12 @@
 pub(crate) mod budget;
 mod call;
 mod command;
-mod connect;
-mod connection;
+pub(crate) mod connect;
+pub(crate) mod connection;
 mod credentials;
 mod delegate;
 pub(crate) mod delegation;
-mod discovery;
+pub(crate) mod discovery;
 mod due;
 mod exchange;
 mod identity;
@@ -23,7 +23,7 @@ pub(crate) mod queries;
 mod result;
 mod settle;
 mod stream;
-mod transport;
+pub(crate) mod transport;
 pub(crate) mod wait;
 
 use serde::{Deserialize, Serialize};

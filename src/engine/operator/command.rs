@@ -1,6 +1,6 @@
 //! What an operator can ask of a whole store, and what it is told.
 //!
-//! These commands see every delegator's rows, and call nobody: whatever they make due is left to a
+//! These commands see every delegator's rows, and send no work: whatever they make due is left to a
 //! worker. For one delegation, [`Command::Resolve`] gives the id that a buyer's command takes.
 
 use serde::{Deserialize, Serialize};
@@ -10,8 +10,8 @@ use crate::clock::Millis;
 use crate::engine::buyer::Budget;
 use crate::engine::store::Cursor;
 use crate::wit::gate::{Obligation, View};
-use crate::wit::ledger;
 use crate::wit::types::Failure;
+use crate::wit::{admission, ledger};
 
 /// An operator's command. One that takes `after` does a page of its work, at most `page_size`
 /// states: give it again with the reply's `after`, until that is null.
@@ -23,6 +23,13 @@ use crate::wit::types::Failure;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs, reason = "a variant's own comment describes its fields")]
 pub enum Command {
+    /// Reads an agent's card as `connect` would: from the agent's or the card's `url`, with the
+    /// credentials that are given with the command, or from its `text`. It uses no store. Replies
+    /// [`Reply::Card`].
+    ReadCard {
+        url: Option<String>,
+        text: Option<String>,
+    },
     /// Delegations as they stand now, in order of id. With `timelines`, each has its timeline's
     /// row. Replies [`Reply::Delegations`].
     List {
@@ -152,6 +159,8 @@ pub enum Change {
 #[serde(untagged)]
 #[allow(missing_docs, reason = "a variant's own comment describes its fields")]
 pub enum Reply {
+    /// A card.
+    Card(Card),
     /// `with_closed` says whether the query looked at delegations that are closed and undisputed.
     Delegations {
         delegations: Vec<Listed>,
@@ -201,6 +210,32 @@ pub enum Reply {
     },
     /// The store's id, and the one that it had.
     NewLedgerId { ledger: String, former: String },
+}
+
+/// What a card says, and whether work could be delegated on it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Card {
+    /// In JSON its members stand beside the others.
+    #[serde(flatten)]
+    pub agent: admission::Agent,
+    /// Absent if it has no endpoint that can be called.
+    pub exposure: Option<Exposure>,
+    /// Why no delegation would open.
+    pub blocker: Option<String>,
+}
+
+/// How a credential would travel to an endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exposure {
+    /// It would not leave the machine.
+    Local,
+    /// By https.
+    Encrypted,
+    /// In clear.
+    Clear,
+    /// In clear, although the card came by https, so `connect` refuses to send one.
+    Downgraded,
 }
 
 /// A delegation in a list.

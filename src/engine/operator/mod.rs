@@ -4,6 +4,7 @@
 //! time, and changes a state only as any other step does: if nobody else has saved it first.
 
 mod bulk;
+mod card;
 mod command;
 mod effects;
 mod examine;
@@ -32,6 +33,7 @@ const LARGEST_PAGE: usize = 500;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Stage {
     Changing(bulk::Changing),
+    Fetching(card::Fetching),
     Purging(purge::Purging),
     Verifying(verify::Verifying),
 }
@@ -49,10 +51,11 @@ impl From<Reply> for super::Reply {
 }
 
 pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
-    if command.only_reads() {
+    if command.only_reads_the_store() {
         cx.store.read_any_version()?;
     }
     match command {
+        Command::ReadCard { url, text } => card::start(cx, url.as_deref(), text.as_deref()),
         Command::List {
             query,
             timelines,
@@ -101,10 +104,10 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
     }
 }
 
-/// No stage here follows an action.
-pub(super) fn resume(cx: &mut Context, stage: Stage, _: Answer) -> Flow {
+pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
     match stage {
         Stage::Changing(changing) => changing.run(cx),
+        Stage::Fetching(fetching) => fetching.resume(cx, answer),
         Stage::Purging(purging) => purging.run(cx),
         Stage::Verifying(verifying) => verifying.run(cx),
     }
@@ -132,7 +135,7 @@ fn ledger_identity(cx: &mut Context) -> Flow<LedgerIdentity> {
 }
 
 impl Command {
-    fn only_reads(&self) -> bool {
+    fn only_reads_the_store(&self) -> bool {
         match self {
             Self::List { .. }
             | Self::Count {}
@@ -142,6 +145,7 @@ impl Command {
             | Self::Verify { .. }
             | Self::Effects { .. } => true,
             Self::Change { .. } | Self::RevokeIdentity { .. } | Self::Repair { .. } => false,
+            Self::ReadCard { .. } => false,
             Self::Purge { dry_run, .. } => *dry_run,
             Self::NewLedgerId { confirmed } => !confirmed,
         }
