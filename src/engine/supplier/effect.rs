@@ -212,7 +212,7 @@ impl Attempting {
             } => refused(&why),
             Answer::Failed { why, .. } => unknown(&why),
             Answer::Returned { body } => onward::opened(&body),
-            Answer::Raised(failure) => onward::not_opened(failure),
+            Answer::Raised(failure) => onward::not_opened(failure, self.attempt.is_none()),
             other => Outcome::Unknown(Then::Fail(other.unexpected())),
         }
     }

@@ -104,7 +104,11 @@ pub(super) fn opened(reply: &str) -> Outcome {
 }
 
 /// A gate that refuses has held and sent nothing. One whose store is damaged may have done both.
-pub(super) fn not_opened(failure: Failure) -> Outcome {
+pub(super) fn not_opened(mut failure: Failure, is_repeat: bool) -> Outcome {
+    if is_repeat && failure.code == "invalid_input" {
+        let hint = "this work already has such a child; give each its own name";
+        failure.message = format!("{hint} (the gate says: {})", failure.message);
+    }
     match failure.code.as_str() {
         "corrupt_state" | "not_found" => Outcome::Unknown(Then::Relay(failure)),
         _ => Outcome::Refused(Then::Relay(failure)),

@@ -1,3 +1,4 @@
 mod budgets;
 mod operator;
+mod supplier;
 mod wire;
