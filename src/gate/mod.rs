@@ -44,6 +44,6 @@ pub use facts::facts;
 pub use interface::*;
 pub(crate) use settlement::Undone;
 pub(crate) use state::Gate;
-pub(crate) use terms::{Exemption, NewTerms, Settle};
+pub(crate) use terms::{Exemption, NewTerms, SEND_WITHIN, Settle};
 pub(crate) use ticket::{Outcome, Ticket};
 pub(crate) use transition::{Step, Transition};

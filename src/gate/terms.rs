@@ -17,7 +17,7 @@ use crate::retry::LONGEST_WAIT;
 use crate::{blob, id, limits, money};
 
 /// How long a send may take, unless the terms say. Some agents answer only once the work is done.
-pub(super) const SEND_WITHIN: Millis = 5 * MINUTE;
+pub(crate) const SEND_WITHIN: Millis = 5 * MINUTE;
 const CLASSES_WITH_EFFECTS: [&str; 4] = ["procurement", "payment", "provisioning", "shipment"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]

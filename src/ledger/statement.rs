@@ -240,3 +240,53 @@ impl Transition {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::{Begun, Due, Finding, Intent, Message, Report, StoreIdentity};
+    use crate::limits;
+
+    /// Not through a host, which would decode the whole ledger two thousand times.
+    #[test]
+    fn the_largest_receipt_fits_the_output_of_a_state_machine() -> Result<()> {
+        // Each of these takes two bytes in JSON.
+        let (name, now) = ("\"".repeat(limits::NAME), 1_798_192_000_000);
+        let store = StoreIdentity {
+            id: "l-1".to_owned(),
+            purged_through: None,
+        };
+        let message = Message::read(&name, None, Some(&name))?;
+        let mut transition = Transition::receive(None, &store, &message, now)?;
+        transition.admit(&message)?;
+        for number in 0..limits::EFFECTS {
+            let Begun::Attempt(attempt) = transition.begin(&Intent {
+                kind: &"k".repeat(64),
+                name: Some(&number.to_string()),
+                arguments: "",
+                lease: SECOND,
+                idempotent: false,
+                verifiable: false,
+            })?
+            else {
+                panic!("each name is new");
+            };
+            transition.report(attempt, Report::Committed)?;
+        }
+        transition.cancel();
+
+        let x = "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo";
+        let key = Key::parse(&format!(r#"{{"kty":"OKP","crv":"Ed25519","x":"{x}"}}"#))?;
+        loop {
+            match transition.advance(&name, &key)?.expect("something is due") {
+                Due::Reversal { reversal, .. } => {
+                    transition.take_finding(reversal, &Finding::Irreversible { fee: None })?;
+                }
+                Due::Signature { input } => {
+                    assert!(input.len() <= SIGNING_INPUT_BYTES, "{}", input.len());
+                    return Ok(());
+                }
+            }
+        }
+    }
+}

@@ -137,7 +137,7 @@ fn completed(cx: &mut Context, opened_by: Millis, after: Option<Cursor>) -> Flow
 }
 
 fn accept(cx: &mut Context, id: &str) -> Flow {
-    // A gate would let an operator pay for work that is being undone, and a chain must not.
+    // The gate would refuse too, and the refusal would be logged at every sweep.
     if delegation::load(cx, id)?.at(cx.now)?.undo.is_none() {
         delegation::apply(cx, id, &|child| child.accept(None))?;
     }

@@ -16,6 +16,7 @@ use crate::engine::store::tables::EFFECTS_BY_KEY;
 use crate::engine::store::{Cursor, record};
 use crate::engine::{self, Action, Answer, Level, buyer};
 use crate::error::{Error, Result};
+use crate::gate::SEND_WITHIN;
 use crate::json::{self, Json};
 use crate::ledger::{EffectKey, Finding, Phase};
 use crate::wit::types::Failure;
@@ -25,8 +26,8 @@ use crate::{blob, limits, money};
 const KIND: &str = "delegation";
 /// A child's business key is this and its effect's key.
 pub(super) const KEY_PREFIX: &str = "onward:";
-/// For the child's token and its send. A longer `send_within` lengthens it.
-const LEASE: Millis = 3 * MINUTE;
+/// The lease is the child's time to send, and this much for its token and its gate's store.
+const BEFORE_SEND: Millis = MINUTE;
 
 record! {
     Parent in EFFECTS {
@@ -69,7 +70,7 @@ pub(super) fn delegate(
         let why = format!("the ledger chooses an onward delegation's {term}");
         return Err(Error::invalid(why).into());
     }
-    let send_within = clock::checked("send_within", terms.send_within.unwrap_or(0))?;
+    let send_within = clock::checked("send_within", terms.send_within.unwrap_or(SEND_WITHIN))?;
     let effect = Effect {
         work,
         kind: KIND.to_owned(),
@@ -78,7 +79,7 @@ pub(super) fn delegate(
             hold: money::format(&money::parse(&terms.hold)?)?,
             request: hex::encode(blob::digest::<32>(&child.message)),
         }),
-        lease: LEASE.max(send_within + MINUTE),
+        lease: BEFORE_SEND + send_within,
         idempotent: true,
         verifiable: false,
     };

@@ -1,3 +1,4 @@
+mod format1;
 mod message;
 mod undo;
 mod work;

@@ -26,7 +26,10 @@ fn equal_arguments_in_any_spelling_are_the_same_call() {
     let first = r#"{"b": 40.0, "a": "\u00e9"}"#;
     let mut shop = Shop::ordered(json!({ "arguments": first }));
     let commits = shop.host.commits;
-    let again = shop.run("effect", order(json!({ "arguments": r#"{"a":"é","b":40}"# })));
+    let again = shop.run(
+        "effect",
+        order(json!({ "arguments": r#"{"a":"é","b":40}"# })),
+    );
     assert_eq!(again.unwrap()["result"], r#""PO-7""#);
     assert_eq!((shop.erp.calls.len(), shop.host.commits), (1, commits));
 
@@ -55,11 +58,19 @@ fn only_a_definite_refusal_leaves_nothing_to_undo() {
     let not_started = json!({ "failed": { "cause": "not_started", "why": "cancelled" } });
     let timed_out = json!({ "failed": { "cause": "timed_out", "why": "TimeoutError" } });
     for (answer, code, undos) in [
-        (json!({ "handled": { "not_applied": {} } }), "not_applied", 0),
+        (
+            json!({ "handled": { "not_applied": {} } }),
+            "not_applied",
+            0,
+        ),
         (not_started, "not_applied", 0),
         (raised("OSError"), "callback_failed", 1),
         (timed_out, "callback_failed", 1),
-        (json!({ "handled": { "not_yet": {} } }), "callback_failed", 1),
+        (
+            json!({ "handled": { "not_yet": {} } }),
+            "callback_failed",
+            1,
+        ),
     ] {
         let mut shop = Shop::started();
         shop.erp.scripted.push(("apply", answer));
@@ -146,7 +157,9 @@ fn a_clock_that_disagrees_neither_prolongs_a_lease_nor_cuts_it_short() {
     assert_eq!(begun_ahead.erp.called("undo"), [40]);
 
     let mut seen_behind = Supplier::started();
-    seen_behind.begin_intent(&intent("order", json!({}))).unwrap();
+    seen_behind
+        .begin_intent(&intent("order", json!({})))
+        .unwrap();
     seen_behind.now -= year;
     assert!(seen_behind.revoke().due().is_empty());
     seen_behind.now = START + LEASE - 1;

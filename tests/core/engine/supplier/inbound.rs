@@ -24,7 +24,10 @@ fn the_card_shows_the_same_store_and_every_key() {
     let scopes = json!({ "cancel": ["orders"] });
     let entry = shop.run("advertise", json!({ "scopes": scopes })).unwrap();
     let params = inner(&entry["entry"])["params"].clone();
-    assert_eq!([&params["ledger"], &params["scopes"]], [&shop.ledger, &scopes]);
+    assert_eq!(
+        [&params["ledger"], &params["scopes"]],
+        [&shop.ledger, &scopes]
+    );
     let keys = json!([SUPPLIER_KEY.jwk(), NEXT_KEY.jwk()]);
     assert_eq!(params["keys"]["keys"], keys);
 }
@@ -51,7 +54,11 @@ fn a_stranger_is_forbidden_whatever_it_asks_and_so_is_a_caller_who_names_another
         assert_eq!(shop.refusal(Some(RIVAL), request), "task_not_found");
     }
     assert_eq!(shop.refusal(None, json!({ "message": {} })), "forbidden");
-    assert_refused(shop.run("identify", json!({})), "not_allowed", "authenticate");
+    assert_refused(
+        shop.run("identify", json!({})),
+        "not_allowed",
+        "authenticate",
+    );
     assert_eq!(shop.host.commits, commits);
     assert!(shop.has_logged("warning", "turned away"));
 }
@@ -95,7 +102,11 @@ fn one_task_belongs_to_one_delegation() {
     let taken = json!({ "delegator": BUYER, "envelope": other, "task_id": "t-1" });
     assert_refused(shop.run("admit", taken), "not_allowed", "other work");
     let stolen = json!({ "delegator": RIVAL, "task_id": "t-1" });
-    assert_refused(shop.run("admit", stolen), "not_allowed", "another delegator");
+    assert_refused(
+        shop.run("admit", stolen),
+        "not_allowed",
+        "another delegator",
+    );
 }
 
 #[test]
@@ -121,7 +132,10 @@ fn compensation_is_answered_with_a_whole_message_and_work_after_it_is_rejected()
     let told = shop.receive(Some(BUYER), request)["answer"].clone();
     let (answer, message) = (inner(&told["answer"]), inner(&told["message"]));
     assert_eq!(claims(&answer)["outcome"], "no_compensation_required");
-    assert_eq!([&message["contextId"], &message["role"]], ["c-1", "ROLE_AGENT"]);
+    assert_eq!(
+        [&message["contextId"], &message["role"]],
+        ["c-1", "ROLE_AGENT"]
+    );
     assert_eq!(message["metadata"][URI], answer);
 
     let late = shop.admit("t-1");
@@ -139,7 +153,10 @@ fn compensation_that_refers_to_another_delegations_task_gets_no_receipt() {
     let replayed = shop.envelope(json!({ "delegation": "d-2", "compensate": true }));
     let request = json!({ "message": { "envelope": replayed, "reference_task_ids": ["t-1"] } });
     assert_eq!(shop.refusal(Some(BUYER), request), "invalid");
-    assert_eq!((shop.host.rows("ledgers").len(), shop.erp.orders.len()), (1, 1));
+    assert_eq!(
+        (shop.host.rows("ledgers").len(), shop.erp.orders.len()),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -147,12 +164,18 @@ fn a_cancel_fences_running_work_and_not_completed_work() {
     let cancel = |task_id| json!({ "cancel": { "task_id": task_id } });
     let read = |state| json!({ "read": { "task_id": "t-1", "state": state } });
     let mut shop = Shop::ordered(json!({}));
-    assert_eq!(shop.receive(Some(BUYER), cancel("old")), json!({ "pass": {} }));
+    assert_eq!(
+        shop.receive(Some(BUYER), cancel("old")),
+        json!({ "pass": {} })
+    );
     assert_eq!(shop.receive(None, read("failed")), json!({ "pass": {} }));
     let fenced = shop.receive(Some(BUYER), cancel("t-1"));
     let answer = shop.run("answer", fenced["fenced"].clone()).unwrap()["answer"].clone();
     assert_eq!(claims(&inner(&answer))["outcome"], "compensated");
-    assert_eq!(shop.receive(None, read("canceled"))["answer"]["answer"], answer);
+    assert_eq!(
+        shop.receive(None, read("canceled"))["answer"]["answer"],
+        answer
+    );
 
     let mut shop = Shop::ordered(json!({}));
     shop.complete().unwrap();
@@ -189,7 +212,8 @@ fn a_call_that_makes_no_task_can_be_given_up_and_its_receipt_names_none() {
     let mut shop = Shop::new(json!({}));
     let call = json!({ "tool_call": { "tool": "guarded", "envelope": shop.envelope(json!({})) } });
     let taken = shop.receive(Some(BUYER), call)["work"].clone();
-    let admit = json!({ "delegator": BUYER, "envelope": taken["envelope"], "task_id": taken["call_id"] });
+    let admit =
+        json!({ "delegator": BUYER, "envelope": taken["envelope"], "task_id": taken["call_id"] });
     shop.run("admit", admit).unwrap();
     shop.run("effect", order(json!({}))).unwrap();
     shop.run("cancel", json!({ "work": work() })).unwrap();
@@ -227,7 +251,8 @@ fn the_stores_identity_is_read_only_once_work_is_known_to_be_new() {
     let admit = json!({ "delegator": BUYER, "envelope": shop.envelope(json!({})) });
     let input = json!({ "command": { "supplier": { "admit": admit } }, "now": START });
     let request = json!({ "config": shop.host.config, "input": input });
-    let first_reads = crate::support::parse(&holdback::run_engine(request.to_string()))["reads"].to_string();
+    let first_reads =
+        crate::support::parse(&holdback::run_engine(request.to_string()))["reads"].to_string();
     // Read together, the identity could be from before a purge and the row from after it.
     assert!(first_reads.contains("ledgers") && !first_reads.contains("identity"));
 }

@@ -51,15 +51,31 @@ fn a_question_fails_the_task_if_the_token_as_it_arrived_could_not_answer() {
         (json!({ "authorization": bearer("tasks") }), false),
         (json!({ "authorization": "Bearer opaque" }), true),
         (json!({ "authorization": "Basic YTpi" }), true),
-        (json!({ "authorization": "Bearer opaque", "scopes": ["tasks"] }), false),
-        (json!({ "authorization": bearer("x"), "grant": { "scopes": "tasks orders" } }), true),
+        (
+            json!({ "authorization": "Bearer opaque", "scopes": ["tasks"] }),
+            false,
+        ),
+        (
+            json!({ "authorization": bearer("x"), "grant": { "scopes": "tasks orders" } }),
+            true,
+        ),
     ] {
         for state in ["input_required", "auth_required"] {
-            let asked = merge(json!({ "arrived_at": START, "card": card.to_string() }), caller.clone());
+            let asked = merge(
+                json!({ "arrived_at": START, "card": card.to_string() }),
+                caller.clone(),
+            );
             let publish = json!({ "work": work(), "state": state, "asked": asked });
             let told: Value = shop.run("publish", publish).unwrap();
-            assert_eq!(told["state"], if is_asked { state } else { "failed" }, "{caller}");
-            assert_eq!([told["text"].is_null(), told["cancel"] == false], [is_asked; 2]);
+            assert_eq!(
+                told["state"],
+                if is_asked { state } else { "failed" },
+                "{caller}"
+            );
+            assert_eq!(
+                [told["text"].is_null(), told["cancel"] == false],
+                [is_asked; 2]
+            );
         }
     }
 }
