@@ -12,8 +12,8 @@ use super::effect::{self, Deed, Outcome};
 use super::{ChildCommand, Command, Effect, LedgerConfig, Reply, Stage, WorkId, config, ledgers};
 use crate::clock::{self, MINUTE, Millis};
 use crate::engine::context::{Context, Flow, Then, attempt};
+use crate::engine::store::record;
 use crate::engine::store::tables::EFFECTS_BY_KEY;
-use crate::engine::store::{Cursor, record};
 use crate::engine::{self, Action, Answer, Level, buyer};
 use crate::error::{Error, Result};
 use crate::gate::SEND_WITHIN;
@@ -139,16 +139,20 @@ pub(crate) struct Accepting {
     by: Millis,
     /// Children to accept before the next page is read.
     ripe: Vec<String>,
-    /// Where the next page begins. Absent once the last has been read.
-    page: Option<Option<Cursor>>,
+    /// The question for the next page. Absent once the last has been read.
+    next_page: Option<Ask>,
 }
 
 pub(in crate::engine) fn start_periodic_jobs(cx: &mut Context) {
     if let Some(after) = cx.config.ledger.as_ref().and_then(|it| it.accept_after) {
+        let by = cx.now.saturating_sub(after);
         let accepting = Accepting {
-            by: cx.now.saturating_sub(after),
+            by,
             ripe: Vec::new(),
-            page: Some(None),
+            next_page: Some(Ask::Completed {
+                opened_by: by,
+                after: None,
+            }),
         };
         let name = "accept children";
         cx.start_job(name.into(), name.into(), Stage::Accepting(accepting));
@@ -161,7 +165,10 @@ impl Accepting {
             Answer::Returned { body } => {
                 if let Told::Completed { children, after } = read(&body)? {
                     self.ripe = self.ripe_among(cx, children)?;
-                    self.page = after.map(Some);
+                    let opened_by = self.by;
+                    self.next_page = after
+                        .is_some()
+                        .then_some(Ask::Completed { opened_by, after });
                 }
             }
             Answer::Raised(Failure { message: why, .. }) | Answer::Failed { why, .. } => {
@@ -170,15 +177,11 @@ impl Accepting {
             }
             _ => {}
         }
-        let ask = if let Some(id) = self.ripe.pop() {
-            Ask::Accept { id }
-        } else if let Some(after) = self.page.take() {
-            let opened_by = self.by;
-            Ask::Completed { opened_by, after }
-        } else {
-            return Ok(Then::done());
-        };
-        Ok(Then::act(on_gate(ask), Stage::Accepting(self)))
+        let accept = self.ripe.pop().map(|id| Ask::Accept { id });
+        Ok(match accept.or_else(|| self.next_page.take()) {
+            Some(ask) => Then::act(on_gate(ask), Stage::Accepting(self)),
+            None => Then::done(),
+        })
     }
 
     fn ripe_among(&self, cx: &mut Context, children: Vec<Candidate>) -> Flow<Vec<String>> {
