@@ -20,9 +20,9 @@ use serde::de::DeserializeOwned;
 const ZERO: [u8; 1] = [0];
 
 /// Makes a struct a stored record. Every field is listed, by rising number. `..name` is the
-/// struct's [`Unknown`], if it has one.
+/// struct's [`Unknown`], if it has one. `field as Type` stores a field through another type.
 macro_rules! record {
-    ($type:ident { $($number:literal: $field:ident),+ $(, ..$unknown:ident)? $(,)? }) => {
+    ($type:ident { $($number:literal: $field:ident $(as $stored:ty)?),+ $(, ..$unknown:ident)? $(,)? }) => {
         const _: () = assert!(
             $crate::blob::rise(&[$($number),+]),
             "a record's numbers must rise",
@@ -31,7 +31,11 @@ macro_rules! record {
         impl serde::Serialize for $type {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> ::std::result::Result<S::Ok, S::Error> {
                 let mut writer = $crate::blob::Writer::default();
-                $(writer.put($number, &self.$field);)+
+                $(
+                    let value = &self.$field;
+                    $(let value = &<$stored>::from(value.clone());)?
+                    writer.put($number, value);
+                )+
                 $(writer.put_back(&self.$unknown);)?
                 let bytes = writer.finish();
                 serializer.serialize_bytes(&bytes.ok_or_else(|| serde::ser::Error::custom("unfit to store"))?)
@@ -43,7 +47,11 @@ macro_rules! record {
                 fn read(bytes: &[u8]) -> Option<$type> {
                     let mut reader = $crate::blob::Reader::new(bytes)?;
                     let record = $type {
-                        $($field: reader.take($number)?,)+
+                        $($field: {
+                            let value = reader.take($number)?;
+                            $(let value = <$stored as Into<_>>::into(value);)?
+                            value
+                        },)+
                         $($unknown: reader.take_unknown(),)?
                     };
                     reader.is_empty().then_some(record)

@@ -12,7 +12,6 @@
 //!
 //! Every event passes through a [`Transition`]. The public functions are those of `wit/gate.wit`,
 //! a thin skin on it.
-#![allow(dead_code, unused_imports, reason = "the engine is the user")]
 
 mod authority;
 mod card;

@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::evidence::receipt::Outcome;
 use crate::evidence::{KeySet, ruling};
 use crate::money;
-use crate::protocol::{Peer, Subject};
+use crate::protocol::{Binding, Peer, Protocol, Route, Subject};
 use crate::timeline::Reconciliation;
 
 /// One delegation, as its buyer knows it. Only a [`Transition`](super::Transition) changes it.
@@ -52,7 +52,7 @@ pub(crate) struct Gate {
 
 blob::record!(Gate {
     2: terms,
-    4: peer,
+    4: peer as StoredPeer,
     6: trust,
     8: opened_at,
     10: now,
@@ -71,6 +71,51 @@ blob::record!(Gate {
     36: extension,
     ..unknown
 });
+
+/// A [`Peer`] as a record. Its own serde form is for JSON, and could not gain a field in a state.
+struct StoredPeer {
+    protocol: Protocol,
+    endpoint: String,
+    binding: Binding,
+    tenant: Option<String>,
+    context: Option<String>,
+    route: Route,
+}
+
+blob::record!(StoredPeer {
+    2: protocol,
+    4: endpoint,
+    6: binding,
+    8: tenant,
+    10: context,
+    12: route
+});
+
+impl From<Peer> for StoredPeer {
+    fn from(peer: Peer) -> Self {
+        Self {
+            protocol: peer.protocol,
+            endpoint: peer.endpoint,
+            binding: peer.binding,
+            tenant: peer.tenant,
+            context: peer.context,
+            route: peer.route,
+        }
+    }
+}
+
+impl From<StoredPeer> for Peer {
+    fn from(stored: StoredPeer) -> Self {
+        Self {
+            protocol: stored.protocol,
+            endpoint: stored.endpoint,
+            binding: stored.binding,
+            tenant: stored.tenant,
+            context: stored.context,
+            route: stored.route,
+        }
+    }
+}
 
 /// Whose evidence counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
