@@ -67,7 +67,7 @@ pub(crate) fn ahead_by(clock: Millis, now: Millis) -> Option<Millis> {
 
 /// The latest time that another machine's clock could show now, and not be wrong.
 pub(crate) fn latest_plausible(now: Millis) -> Option<Millis> {
-    (now >= WALL_CLOCK).then_some(now + ORDINARY_SKEW)
+    (now >= WALL_CLOCK).then_some(now.saturating_add(ORDINARY_SKEW))
 }
 
 pub(crate) fn format(at: Millis) -> Option<String> {
