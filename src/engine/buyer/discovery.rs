@@ -183,7 +183,7 @@ impl CardReading {
     /// `None` if there is more to try.
     fn take(&mut self, heard: Heard, url: &str) -> Result<Option<Offer>> {
         let place = self.places.first().cloned().unwrap_or_default();
-        let cannot_read = |why: &str| format!("cannot read the agent card at {place}: {why}");
+        let cannot_read = |why: &str| format!("cannot read the card at {place}: {why}");
         let obstacle = match &heard {
             Heard::Answered {
                 status: 200..300,
