@@ -9,22 +9,21 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+import pytest
+
 import holdback
 from holdback._cli import main
 from holdback._clock import SystemClock
-from holdback._gate.book import Book
-from holdback._keys import sign_jws
-from holdback._ledger.book import Address
-from holdback._ledger.book import Book as LedgerBook
-from holdback._store import Database
-from holdback.core import evidence, gate, ledger
-from holdback.store import Statement
+from holdback._host import Access, Host, failed
+from holdback.core import evidence
 from holdback.testing import FakeClock
 
 ROOT = Path(__file__).resolve().parents[3]
 BUYER = "https://buyer.example"
 ACME = "https://acme.example"
 HOUR = 3_600_000
+EXTENSION = "urn:holdback:compensation:v1"
+_DONE = {"handled": {"returned": {"value": "null"}}}
 
 
 class Ran(NamedTuple):
@@ -52,51 +51,67 @@ async def arun(*args):
     return await asyncio.to_thread(run, *args)
 
 
-class Buyer:
-    """A buyer's store, written as the SDK writes it. Nothing is sent: replies are made up."""
+class Side:
+    """A store, written by the engine as it is under an SDK. Its actions are answered here."""
 
-    def __init__(self, location, directory):
+    def __init__(self, location):
         self.location = location
-        self.db = Database(location)
-        self.supplier_key = holdback.SigningKey.generate(kid="supplier-1")
-        self.oversight = directory / "oversight.jwk"
-        self.oversight_key = holdback.SigningKey.generate(kid="oversight-1")
-        self.oversight_key.save(self.oversight)
 
     async def run(self, *args):
         return await arun(*args, "--store", self.location)
 
-    async def open(self, id, *, hold="1250.00 USD", supplier=ACME, ago=0, plain=False, **options):
-        """A delegation whose task `t-<id>` is working."""
-        options["oversight_keys"] = {"keys": [self.oversight_key.public_jwk]}
+    async def execute(self, sql):
+        """Changes the store behind Holdback's back."""
+        async with self.process() as host:
+            statement = {"name": "", "sql": sql, "parameters": [], "guard": False}
+            await host.store.commit({"sql": [statement]})
+
+    async def row(self, table, id):
+        async with self.process() as host:
+            sql = f"SELECT * FROM holdback_{table} WHERE id = '{id}'"
+            [row] = await host.store.read({"sql": {"name": "", "sql": sql, "parameters": []}})
+            return dict(row)
+
+    @contextlib.asynccontextmanager
+    async def process(self, config=None, ago=0, **options):
+        """One that ran `ago`, and ended when it had nothing left in flight."""
+        host = Host(self.location, config, clock=FakeClock(SystemClock().now() - ago), **options)
+        try:
+            yield host
+            while running := list(host.tasks.commands.values()):
+                await asyncio.wait(running)
+        finally:
+            await host.close()
+
+
+class Buyer(Side):
+    def __init__(self, location, directory):
+        super().__init__(location)
+        self.supplier_key = holdback.SigningKey.generate(kid="supplier-1")
+        self.oversight = directory / "oversight.jwk"
+        self.oversight_key = holdback.SigningKey.generate(kid="oversight-1")
+        self.oversight_key.save(self.oversight)
+        self._cards = {}
+
+    async def open(
+        self, id, *, hold="1250.00 USD", supplier=ACME, plain=False, task="WORKING", ago=0, **terms
+    ):
+        """A delegation whose task `t-<id>` is in that state."""
+        params = {"issuer": supplier}
         if not plain:
-            keys = {"keys": [self.supplier_key.public_jwk]}
-            options |= {"cooperative": True, "ledger": "l-1", "supplier_keys": keys}
-        amount = holdback.Money(hold)
-        terms = gate.Terms(
-            *("a2a", "https://acme.example/rpc", BUYER, supplier, "procurement"),
-            *(amount.minor_units, amount.currency, options, id),
-        )
-        await self._book(ago).open(terms, "{}")
-        await self.reply(id, "send", "WORKING", ago=ago)
-
-    async def apply(self, id, event, ago=0):
-        return await self._book(ago).apply(id, event)
-
-    async def reply(self, id, to, state, ago=0):
-        task = {"id": f"t-{id}", "contextId": "c", "status": {"state": f"TASK_STATE_{state}"}}
-        body = {"jsonrpc": "2.0", "id": 1, "result": {"task": task} if to == "send" else task}
-        outcome = gate.Outcome(to, 200, json.dumps(body))
-        await self.apply(id, lambda state, now: gate.reply(state, outcome, now), ago)
+            params |= {"ledger": "l-1", "keys": {"keys": [self.supplier_key.public_jwk]}}
+        interface = {"url": f"{ACME}/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
+        capabilities = {"extensions": [{"uri": EXTENSION, "params": params}]}
+        self._cards[id] = {"supportedInterfaces": [interface], "capabilities": capabilities}
+        async with self._connected(id, task, ago) as (host, connection):
+            message, terms = '{"parts":[{"text":"40 chairs"}]}', terms | {"id": id, "hold": hold}
+            delegate = {"connection": connection, "message": message, "terms": terms}
+            await host.run({"buyer": {"delegate": delegate}}, access=Access())
 
     async def cancel(self, id, ago=0):
-        await self.apply(id, lambda state, now: gate.revoke(state, None, now), ago)
-        await self.apply(id, gate.advance, ago)
-        await self.reply(id, "cancel", "CANCELED", ago)
-
-    async def fail(self, id, to, why, ago=0):
-        outcome = gate.Outcome(to, None, why)
-        await self.apply(id, lambda state, now: gate.reply(state, outcome, now), ago)
+        """Its task is cancelled, and the request to compensate gets no answer."""
+        async with self._connected(id, "CANCELED", ago) as (host, _):
+            await host.run({"buyer": {"revoke": {"id": id}}})
 
     def receipt(self, id, key=None, effect=None, **claims):
         key = key or self.supplier_key
@@ -109,88 +124,91 @@ class Buyer:
 
     async def undo(self, id, ago=0, **claims):
         await self.cancel(id, ago)
-        jws = self.receipt(id, **claims)
-        await self.apply(id, lambda state, now: gate.present(state, jws, now), ago)
+        async with self.process(ago=ago) as host:
+            await host.run({"buyer": {"present": {"id": id, "jws": self.receipt(id, **claims)}}})
 
     async def view(self, id):
-        return gate.inspect((await self._book(0).load(id))["state"], SystemClock().now())
+        return (await self.run("show", id, "--json")).json
 
-    def _book(self, ago):
-        return Book(self.db, FakeClock(SystemClock().now() - ago))
+    @contextlib.asynccontextmanager
+    async def _connected(self, id, state, ago):
+        async def answer(_, http):
+            request = json.loads(http["body"])
+            if '"compensate"' in http["body"]:
+                return failed("other", "ReadError")
+            task = {"id": f"t-{id}", "contextId": "c", "status": {"state": f"TASK_STATE_{state}"}}
+            result = {"task": task} if request["method"] == "SendMessage" else task
+            body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
+            return {"response": {"status": 200, "headers": [], "body": body}}
+
+        oversight = json.dumps({"keys": [self.oversight_key.public_jwk]})
+        config = {"gate": {"delegator": BUYER, "oversight": oversight}}
+        async with self.process(config, ago, actions={"http": answer}) as host:
+            connect = {"to": {"a2a": {"url": ACME, "card": json.dumps(self._cards[id])}}}
+            connected = await host.run({"buyer": {"connect": connect}}, access=Access())
+            yield host, connected["connection"]
 
 
-class Seller:
-    """A supplier's store, stepped by hand. Each piece of work has one effect."""
+class Seller(Side):
+    """Each piece of work has one effect."""
 
     def __init__(self, location):
-        self.location = location
-        self.db = Database(location)
+        super().__init__(location)
         self.key = holdback.SigningKey.generate()
 
-    async def run(self, *args):
-        return await arun(*args, "--store", self.location)
-
-    async def home(self):
-        return await self._book(0).home()
-
-    async def message(self, id, ago=0, **more):
-        opened_at = datetime.now(UTC) - timedelta(milliseconds=ago)
-        envelope = {"delegation": id, "delegator": BUYER, "currency": "USD", **more}
-        envelope |= {"ledger": (await self.home()).ledger, "opened_at": opened_at.isoformat()}
-        return ledger.Message(BUYER, json.dumps(envelope), None if more else f"t-{id}")
-
-    async def apply(self, id, function, *args, ago=0, extra=None):
-        def event(state, home, now):
-            return function(state, home, *args, now)
-
-        return await self._book(ago).apply(Address(BUYER, id), event, extra)
+    async def ledger_id(self):
+        return json.loads((await self._ask("advertise"))["entry"])["params"]["ledger"]
 
     async def order(self, id, *, ago=0, committed=True, arguments='{"chairs":40}'):
         """Gives the effect's key."""
-        await self.apply(id, ledger.admit, await self.message(id, ago), ago=ago)
+        envelope, keys = await self._envelope(id, ago), []
 
-        def stored(step):
-            row = {"delegator": BUYER, "id": id, "kind": "purchase_order", "arguments": arguments}
-            return [("insert_effect", row | {"effect_key": step.actions[0].detail["key"]})]
+        def apply(handler):
+            keys.append(handler["key"])
+            return _DONE if committed else failed("other", "ReadError")
 
-        intent = ledger.Intent("purchase_order", arguments, lease_ms=HOUR)
-        [attempt] = (await self.apply(id, ledger.begin, intent, ago=ago, extra=stored)).step.actions
-        if committed:
-            await self.apply(id, ledger.report, attempt.ticket, True, ago=ago)
-        return attempt.detail["key"]
+        admitted = await self._ask(
+            "admit", ago=ago, delegator=BUYER, envelope=envelope, task_id=f"t-{id}"
+        )
+        effect = {"work": admitted["work"], "kind": "purchase_order", "arguments": arguments}
+        with contextlib.nullcontext() if committed else pytest.raises(holdback.HoldbackError):
+            await self._ask("effect", ago=ago, handle=apply, **effect, lease=HOUR)
+        return keys[0]
 
     async def completed(self, id, ago=0):
         await self.order(id, ago=ago)
-        await self.apply(id, ledger.complete, ago=ago)
+        await self._ask("publish", ago=ago, work={"delegator": BUYER, "id": id}, state="completed")
 
     async def compensate(self, id, undo="done", ago=0, opened_ago=0):
         """Gives the receipt's claims."""
-        message = await self.message(id, opened_ago, compensate=True)
-        saved = await self.apply(id, ledger.fence, message, ago=ago)
-        return await self.work(id, saved.due, undo, ago)
+        outcome = _DONE if undo == "done" else {"handled": {undo: {}}}
+        envelope = await self._envelope(id, opened_ago, compensate=True)
+        asked = {"delegator": BUYER, "envelope": envelope}
+        reply = await self._ask("compensate", ago=ago, handle=lambda _: outcome, **asked)
+        receipt = json.loads(reply["answer"])["receipt"]
+        return evidence.verify(receipt, self.key.public_jwk)["claims"]
 
-    async def work(self, id, due=(), undo="done", ago=0):
-        """Does what the supplier's worker would, and gives the receipt's claims."""
-        advanced = await self.apply(id, self._book(ago).advance, ago=ago)
-        view, due = advanced.step.view, [*due, *advanced.step.actions]
-        while due:
-            action = due.pop()
-            result, options = undo if action.kind == "undo" else "done", None
-            if action.kind == "sign":
-                options = {"jws": await sign_jws(self.key, action.detail["input"])}
-            outcome = ledger.Outcome(action.ticket, result, options)
-            saved = await self.apply(id, ledger.reply, outcome, ago=ago)
-            view, due = saved.step.view, due + saved.due
-        return evidence.verify(json.loads(view.answer)["receipt"], self.key.public_jwk)["claims"]
+    async def work(self):
+        """One pass of the supplier's worker."""
+        async with self._server(0, lambda _: _DONE) as host:
+            await host.run_due()
 
-    def _book(self, ago):
-        return LedgerBook(self.db, FakeClock(SystemClock().now() - ago), ACME, self.key, None)
+    async def _envelope(self, id, ago, **more):
+        opened_at = (datetime.now(UTC) - timedelta(milliseconds=ago)).isoformat()
+        envelope = {"delegation": id, "delegator": BUYER, "currency": "USD", "opened_at": opened_at}
+        return json.dumps(envelope | {"ledger": await self.ledger_id(), **more})
+
+    async def _ask(self, command, *, ago=0, handle=None, **arguments):
+        async with self._server(ago, handle) as host:
+            return await host.run({"supplier": {command: arguments}})
+
+    def _server(self, ago, handle):
+        async def perform(_, handler):
+            return handle(handler)
+
+        ledger = {"issuer": ACME, "key": json.dumps(self.key.public_jwk), "answer_within": 60_000}
+        return self.process({"ledger": ledger}, ago, signer=self.key, actions={"handler": perform})
 
 
 def base64url(data):
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
-
-
-async def execute(db, sql):
-    """Changes a store behind Holdback's back."""
-    await db.store.write([Statement("tamper", sql, {}, False)])

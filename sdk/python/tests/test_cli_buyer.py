@@ -8,10 +8,9 @@ import sqlite3
 from pathlib import Path
 
 import pytest
-from cli_support import ACME, BUYER, HOUR, Buyer, arun, execute, run
+from cli_support import ACME, BUYER, HOUR, Buyer, arun, run
 
 import holdback
-from holdback import core
 from holdback._cli import store
 from holdback.testing import FakeSupplier
 
@@ -28,10 +27,9 @@ async def buyer(store_location, tmp_path, monkeypatch):
     await buyer.cancel("canceled", ago=2 * HOUR)
     await buyer.open("plain", hold="5000 JPY", supplier=GLOBEX, plain=True, ago=50 * HOUR)
     await buyer.cancel("plain")
-    await buyer.open("undone", key="req-3", budget="q4", fee_cap=2500)
+    await buyer.open("undone", key="req-3", budget="q4", fee_cap="25.00 USD")
     await buyer.undo("undone", fee=2500)
-    yield buyer
-    await buyer.db.close()
+    return buyer
 
 
 async def listed(buyer, *flags):
@@ -62,17 +60,16 @@ async def test_list_filters_and_searches(buyer):
 
 
 async def test_list_shows_the_view_as_it_is_now(buyer):
-    stored = await buyer.db.read_one("read_delegation", id="canceled")
-    assert stored["obligation"] == "revocation_pending_compensation"
-    assert await listed(buyer, "--obligation", "compensation_unconfirmed") == {"canceled"}
+    await buyer.open("stale", stale_after=HOUR, ago=2 * HOUR)
+    assert (await buyer.row("delegations", "stale"))["obligation"] == "open"
+    assert await listed(buyer, "--obligation", "escalated") == {"stale"}
 
 
 async def test_the_table_is_oldest_first_and_says_what_it_left_out(buyer):
-    await buyer.fail("canceled", "compensate", "ConnectError")
     lines = (await buyer.run("list")).out.splitlines()
     assert [line.split()[0] for line in lines[1:5]] == ["plain", "canceled", "last", "working"]
     assert lines[2].split()[-4:] == ["1250.00", "USD", "2h", "now"]
-    assert "ConnectError" in lines[3]
+    assert "ReadError" in lines[3]
     assert lines[-2] == "3 delegations, with 5000 JPY and 1260.00 USD held."
     assert (await buyer.run("list", "--supplier", "nobody")).out.splitlines() == [
         "Nothing matches. Filtered out: 3 delegations.",
@@ -105,7 +102,7 @@ async def test_others_text_cannot_drive_the_terminal(buyer):
 
 
 async def test_a_damaged_state_is_named_and_stops_nothing(buyer):
-    await execute(buyer.db, "UPDATE holdback_delegations SET state = 'x' WHERE id = 'canceled'")
+    await buyer.execute("UPDATE holdback_delegations SET state = 'x' WHERE id = 'canceled'")
     ran = await buyer.run("list", "--json")
     assert (ran.code, {view["id"] for view in ran.json}) == (1, {"working", "plain"})
     assert "canceled is damaged" in ran.err
@@ -118,7 +115,7 @@ async def test_a_damaged_state_is_named_and_stops_nothing(buyer):
 @pytest.mark.parametrize("store_location", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("damage", ["CAST(x'ff' AS TEXT) || state", "x'00ff'"])
 async def test_so_is_one_that_is_no_longer_text(buyer, damage):
-    await execute(buyer.db, f"UPDATE holdback_delegations SET state = {damage} WHERE id = 'plain'")
+    await buyer.execute(f"UPDATE holdback_delegations SET state = {damage} WHERE id = 'plain'")
     ran = await buyer.run("list", "--json")
     assert (ran.code, {view["id"] for view in ran.json}) == (1, {"working", "canceled"})
     assert [it["id"] for it in (await buyer.run("verify", "--json")).json["findings"]] == ["plain"]
@@ -140,7 +137,7 @@ async def test_show_tells_the_story_the_evidence_and_what_would_close_it(buyer):
 
 
 async def test_show_does_not_tell_a_story_that_was_altered(buyer):
-    await execute(buyer.db, "UPDATE holdback_records SET line = REPLACE(line, 'revoked', 'forged')")
+    await buyer.execute("UPDATE holdback_records SET line = REPLACE(line, 'revoked', 'forged')")
     ran = await buyer.run("show", "canceled")
     assert ran.code == 1
     assert "1250.00 USD held" in ran.out
@@ -152,8 +149,7 @@ async def test_revoke_keeps_the_hold_and_paid_work_refuses_it(buyer):
     assert (view["obligation"], view["held"]) == ("revocation_pending_compensation", 1000)
     assert "reason duplicate" in (await buyer.run("show", "working")).out
 
-    await buyer.open("manual", settle="manual")
-    await buyer.reply("manual", "poll", "COMPLETED")
+    await buyer.open("manual", settle="manual", task="COMPLETED")
     view = (await buyer.run("accept", "manual", "--amount", "1000.00 USD", "--json")).json
     assert (view["spent"], view["released"]) == (100000, 25000)
     ran = await buyer.run("revoke", "manual", "--json")
@@ -172,7 +168,7 @@ async def test_a_ruling_moves_the_money_and_the_budget(buyer, tmp_path):
         (("write_off", *signed, "--amount", "300.00 EUR"), 2),
     ]:
         assert (await buyer.run("rule", "canceled", *args)).code == code, args
-    assert (await buyer.view("canceled")).held == 125000
+    assert (await buyer.view("canceled"))["held"] == 125000
 
     ran = await buyer.run(
         "rule", "canceled", "write-off", *signed, "--amount", "300.00 USD", "--by", "dana"
@@ -210,17 +206,34 @@ async def test_a_receipt_under_a_new_key_counts_after_rekey(buyer, tmp_path):
 
 
 async def test_retry_makes_the_next_attempt_due_at_once(buyer):
-    for _ in range(12):
-        await buyer.apply(
-            "canceled",
-            lambda state, now: core.gate.advance(
-                state, core.gate.inspect(state, now).detail["next_action_at"]
-            ),
-        )
-    before = await buyer.db.read_one("read_delegation", id="canceled")
-    assert (await buyer.run("retry", "canceled")).code == 0
-    after = await buyer.db.read_one("read_delegation", id="canceled")
-    assert after["wake_at"] < before["wake_at"]
+    await buyer.open("fresh")
+    await buyer.cancel("fresh", ago=-30_000)
+    before = await buyer.row("delegations", "fresh")
+    assert (await buyer.run("retry", "fresh")).code == 0
+    assert (await buyer.row("delegations", "fresh"))["due_at"] < before["due_at"]
+
+
+async def test_what_settles_a_hold_takes_any_name_that_show_takes(buyer):
+    await buyer.open("manual", key="req-4", settle="manual", task="COMPLETED")
+    signed = ("--key", buyer.oversight, "--reason", "insolvent")
+    for args, id in [
+        (("accept", "req-4"), "manual"),
+        (("accept", " req-4\r\n"), "manual"),
+        (("revoke", "t-working"), "working"),
+        (("rule", "req-12", "write_off", *signed), "canceled"),
+    ]:
+        ran = await buyer.run(*args, "--json")
+        assert (ran.code, ran.json["id"]) == (0, id), args
+    assert (await buyer.run("retry", "req-1", "--json")).json["changed"] == ["working"]
+
+
+async def test_a_name_that_fits_two_delegations_settles_neither(buyer):
+    await buyer.open("twin")
+    await buyer.execute("UPDATE holdback_delegations SET task_id = 't-working' WHERE id = 'twin'")
+    ran = await buyer.run("revoke", "t-working")
+    assert ran.code == 2
+    assert "fits 2 delegations: twin, working" in ran.err
+    assert await listed(buyer, "--obligation", "open") == {"twin", "working"}
 
 
 async def test_revoking_an_identity_escalates_its_holds_and_bars_new_ones(buyer):
@@ -277,7 +290,7 @@ def test_what_is_no_store_is_left_as_it_was(tmp_path, monkeypatch):
     erp.execute("CREATE TABLE orders (id)")
     erp.close()
     (tmp_path / "notes.txt").write_text("not a database, though it is long enough to be one")
-    for name, cause in (("erp.db", "not a Holdback store"), ("notes.txt", "not a database")):
+    for name, cause in (("erp.db", "not a Holdback store"), ("notes.txt", "not a SQLite database")):
         before = (tmp_path / name).read_bytes()
         ran = run("list", "--store", tmp_path / name)
         assert (ran.code, (tmp_path / name).read_bytes()) == (2, before)

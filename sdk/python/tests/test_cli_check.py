@@ -8,16 +8,17 @@ import socket
 import subprocess
 import sys
 import threading
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
-from cli_support import ROOT, arun, run
+from cli_support import EXTENSION, ROOT, arun, run
 
 import holdback
 from holdback.testing import FakeSupplier
 
 CASES = json.loads((ROOT / "host-test/admission-cases.json").read_text())
+SHARED = os.environ.get("HOLDBACK_SHARED")
 INTERFACE = {"url": "https://a.example/rpc", "protocolBinding": "JSONRPC", "protocolVersion": "1.0"}
 SKILL = {"id": "work", "security": [{"oauth": ["write", "read"]}]}
 CARD = {"name": "Agent", "supportedInterfaces": [INTERFACE], "skills": [SKILL]}
@@ -48,17 +49,16 @@ def test_admission_case(case, write):
     assert {name: seen[name] for name in case["expect"]} == case["expect"]
 
 
-if shared := os.environ.get("HOLDBACK_SHARED"):
-
-    def test_each_public_card_gives_a_verdict_and_a_diagnosis():
-        cards = sorted(Path(shared, "public/cards").glob("*.json"))
-        assert cards
-        for card in cards:
-            ran = run("check", card, "--scopes", "", "--json")
-            assert ran.code == (ran.json["verdict"] == "refused"), card
-            ran = run("doctor", card, "--json")
-            assert ran.code == (not ran.json["usable"]), card
-            assert run("doctor", card).code == ran.code, card
+@pytest.mark.skipif(not SHARED, reason="HOLDBACK_SHARED does not name the public samples")
+def test_each_public_card_gives_a_verdict_and_a_diagnosis():
+    cards = sorted(Path(SHARED, "public/cards").glob("*.json"))
+    assert cards
+    for card in cards:
+        ran = run("check", card, "--scopes", "", "--json")
+        assert ran.code == (ran.json["verdict"] == "refused"), card
+        ran = run("doctor", card, "--json")
+        assert ran.code == (not ran.json["usable"]), card
+        assert run("doctor", card).code == ran.code, card
 
 
 def test_a_refusal_names_the_hop_and_both_remedies(write):
@@ -79,6 +79,12 @@ def test_repeated_and_optional_requirements_all_count(write):
     required = ("--require", "get=a", "--require", "get=b", "--require", "push=c")
     ran = run("check", write("card.json", CARD), "--scopes", "x", *required, "--json")
     assert ran.json["missing"] == ["a", "b", "c"]
+
+
+def test_an_alias_stands_for_the_cards_scopes(write):
+    args = ("check", write("card.json", CARD), "--skill", "work", "--scopes", "admin")
+    assert run(*args).code == 1
+    assert run(*args, "--alias", "admin=read", "--alias", "admin=write").out.startswith("covered")
 
 
 def test_scopes_copied_from_a_web_page(write):
@@ -157,6 +163,71 @@ def test_a_card_may_live_at_any_path_and_other_json_is_no_card(write, tmp_path):
     assert "no agent card" in health.err
 
 
+@pytest.fixture
+def site():
+    """Gives a server's URL, and its pages by path. Those under /private need the token `t0k`."""
+    pages = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            is_locked = "private" in self.path and self.headers["Authorization"] != "Bearer t0k"
+            status = 401 if is_locked else 200 if self.path in pages else 404
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(json.dumps(pages[self.path] if status == 200 else {}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", pages
+        server.shutdown()
+
+
+ARN = "/runtimes/arn%3Aaws%3Aruntime%2Fshop/invocations/"
+WELL_KNOWN = ".well-known/agent-card.json"
+
+
+@pytest.mark.parametrize(
+    ("path", "served_at", "interface", "token", "cause"),
+    [
+        ("/a2a/v1/card", "/a2a/v1/card", {}, None, None),
+        (ARN, ARN + WELL_KNOWN, {}, None, None),
+        ("/old", "/old/.well-known/agent.json", {}, None, None),
+        ("/", f"/{WELL_KNOWN}", {"url": "/rpc"}, None, None),
+        ("/private", f"/private/{WELL_KNOWN}", {}, "t0k", None),
+        ("/private", f"/private/{WELL_KNOWN}", {}, None, "HTTP 401"),
+        ("/", f"/{WELL_KNOWN}", {"url": "http://:8080/"}, None, "has no host"),
+        ("/", f"/{WELL_KNOWN}", {"protocolBinding": "GRPC"}, None, "only GRPC"),
+        ("/", "/elsewhere", {}, None, "no agent card"),
+    ],
+)
+async def test_doctor_agrees_with_connect(
+    site, write, tmp_path, path, served_at, interface, token, cause
+):
+    url, pages = site
+    pages[served_at] = CARD | {"supportedInterfaces": [INTERFACE | {"url": url} | interface]}
+    flags = ("--token", write("token", token)) if token else ()
+    ran = await arun("doctor", url + path, *flags, "--json")
+    gate = holdback.Gate(tmp_path / "holds.db", delegator="buyer")
+    async with gate.running():
+        if cause is None:
+            supplier = await gate.connect(url + path, token=token)
+            assert (ran.code, ran.json["endpoint"]) == (0, supplier.endpoint)
+        else:
+            with pytest.raises((holdback.InvalidInput, ConnectionError), match=cause):
+                await gate.connect(url + path, token=token)
+            assert (ran.code > 0, cause in ran.out) == (True, True)
+
+
+def test_a_card_that_cannot_be_called_can_still_be_checked(site):
+    url, pages = site
+    pages["/card.json"] = CARD | {"supportedInterfaces": [INTERFACE | {"protocolBinding": "GRPC"}]}
+    ran = run("check", f"{url}/card.json", "--skill", "work", "--scopes", "read", "--json")
+    assert ran.json["missing"] == ["write"]
+
+
 def test_a_server_that_is_down_is_bad_input():
     with socket.socket() as bound:
         bound.bind(("127.0.0.1", 0))
@@ -186,6 +257,14 @@ def test_doctor_finds_what_would_stop_a_delegation(write):
 
     plain = CARD | {"supportedInterfaces": [INTERFACE | {"url": "http://a.example/rpc"}]}
     assert "not https" in run("doctor", write("plain.json", plain)).out
+
+    def with_extension(**extension):
+        return run("doctor", write("e.json", CARD | {"capabilities": {"extensions": [extension]}}))
+
+    assert "It requires urn:x" in with_extension(uri="urn:x", required=True).out
+    params = {"issuer": "a", "ledger": "l", "keys": {"keys": [{"kty": "RSA"}]}}
+    ran = with_extension(uri=EXTENSION, params=params)
+    assert (ran.code, "No delegation would open" in ran.out) == (1, True)
 
 
 @pytest.mark.parametrize(("algorithm", "curve"), [("Ed25519", "Ed25519"), ("ES256", "P-256")])

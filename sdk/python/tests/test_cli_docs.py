@@ -18,10 +18,10 @@ async def prepare(buyer, seller):
     buyer.oversight_key = holdback.SigningKey.load("oversight.jwk")
     for number in range(812, 818):
         terms = {"key": f"req-{number}", "budget": "q4", "settle": "manual", "ago": 30 * HOUR}
+        terms["task"] = "COMPLETED" if number == 813 else "WORKING"
         await buyer.open(f"d-{number}", supplier=SUPPLIER, plain=number in (815, 816), **terms)
     for number in (812, 815, 816, 817):
         await buyer.cancel(f"d-{number}", ago=HOUR)
-    await buyer.reply("d-813", "poll", "COMPLETED", ago=30 * HOUR)
     Path("receipt.jws").write_text(buyer.receipt("d-812", iss=SUPPLIER))
     Path("supplier.jwks").write_text(json.dumps({"keys": [buyer.supplier_key.public_jwk]}))
     await seller.completed("old", ago=2400 * HOUR)
@@ -49,14 +49,12 @@ async def test_the_runbook(tmp_path, tmp_path_factory, monkeypatch):
     await follow("".join(blocks).replace("$EFFECT_KEY", key))
 
     views = [await buyer.view(f"d-{number}") for number in range(812, 818)]
-    assert [view.reason or view.detail["escalation"] for view in views] == [
+    assert [view["reason"] or view["detail"]["escalation"] for view in views] == [
         *("compensated", "completed", "identity_revoked"),
         *("ruled_undone", "ruled_kept", "written_off"),
     ]
     effects = (await seller.run("effects", "--all", "--json")).json
     assert [(effect["id"], effect["status"]) for effect in effects] == [("shipped", "undone")]
-    await buyer.db.close()
-    await seller.db.close()
 
 
 def test_the_reference_has_every_subcommand_and_flag():

@@ -2,7 +2,7 @@ import json
 from html.parser import HTMLParser
 
 import pytest
-from cli_support import ACME, HOUR, Buyer, execute, run
+from cli_support import ACME, HOUR, Buyer, run
 
 from holdback._cli.report import exposure
 
@@ -130,8 +130,7 @@ async def test_a_stores_exposure_by_supplier_and_age(store_location, tmp_path, m
     await buyer.open("undone")
     await buyer.undo("undone", effect={"committed_at": 1000, "verified_at": 1250})
     await buyer.open("broken")
-    await execute(buyer.db, "UPDATE holdback_delegations SET state = 'x' WHERE id = 'broken'")
-    await buyer.db.close()
+    await buyer.execute("UPDATE holdback_delegations SET state = 'x' WHERE id = 'broken'")
 
     ran = await buyer.run("report", "-o", path, "--json")
     assert (ran.code, ran.json["damaged"]) == (1, ["broken"])

@@ -1,9 +1,10 @@
 """The subcommands for a supplier's store, on both databases."""
 
 import pytest
-from cli_support import BUYER, HOUR, Seller, execute
+from cli_support import HOUR, Seller
 
-from holdback._cli import purge, store
+from holdback._cli import store
+from holdback._host import Command
 
 DAY = 24 * HOUR
 
@@ -12,8 +13,7 @@ DAY = 24 * HOUR
 async def seller(store_location, monkeypatch):
     monkeypatch.setattr(store, "PAGE_ROWS", 2)
     seller = Seller(store_location)
-    yield seller
-    await seller.db.close()
+    return seller
 
 
 async def remaining(seller):
@@ -22,7 +22,7 @@ async def remaining(seller):
 
 async def test_effects_lists_what_is_in_doubt_or_irreversible(seller):
     await seller.completed("fine")
-    await seller.order("doubt", committed=False, arguments='{"note":"\x1b[2J"}')
+    await seller.order("doubt", committed=False, arguments='{"note":"\x9b2J"}')
     shipped = await seller.order("shipped")
     await seller.compensate("shipped", undo="irreversible")
 
@@ -33,12 +33,12 @@ async def test_effects_lists_what_is_in_doubt_or_irreversible(seller):
     }
     text = (await seller.run("effects")).out
     assert "may still land" in text
-    assert '{"note":"\\x1b[2J"}' in text
+    assert '{"note":"\\x9b2J"}' in text
     for text, id in ((shipped, "shipped"), ("t-fine", "fine"), ("doubt", "doubt")):
         ran = await seller.run("effects", "--search", text, "--json")
         assert [it["id"] for it in ran.json] == [id]
 
-    await execute(seller.db, "UPDATE holdback_ledgers SET state = 'x' WHERE id = 'doubt'")
+    await seller.execute("UPDATE holdback_ledgers SET state = 'x' WHERE id = 'doubt'")
     ran = await seller.run("effects", "--json")
     assert (ran.code, [it["id"] for it in ran.json]) == (1, ["shipped"])
     assert "doubt is damaged" in ran.err
@@ -50,8 +50,9 @@ async def test_a_repair_leads_to_the_next_receipt(seller):
     assert (first["seq"], first["outcome"]) == (1, "partial")
 
     assert (await seller.run("repair", key, "--reason", "returned", "--fee", "25.00 USD")).code == 0
-    assert (await seller.db.read_one("read_ledger", delegator=BUYER, id="shipped"))["wake_at"]
-    second = await seller.work("shipped")
+    assert (await seller.row("ledgers", "shipped"))["due_at"]
+    await seller.work()
+    second = await seller.compensate("shipped")
     assert (second["seq"], second["outcome"], second["fee"]) == (2, "compensated", 2500)
     assert "No effect needs attention" in (await seller.run("effects")).out
     assert (await seller.run("verify")).code == 0
@@ -73,8 +74,8 @@ async def test_purge_takes_only_what_is_finished_and_old(seller):
     await seller.order("irreversible", ago=93 * DAY)
     await seller.compensate("irreversible", undo="irreversible", ago=93 * DAY)
     await seller.order("mislabelled", ago=91 * DAY)
-    await execute(seller.db, "UPDATE holdback_ledgers SET finished = 1 WHERE id = 'mislabelled'")
-    newest = await seller.db.read_one("read_ledger", delegator=BUYER, id="old-2")
+    await seller.execute("UPDATE holdback_ledgers SET finished = 1 WHERE id = 'mislabelled'")
+    newest = await seller.row("ledgers", "old-2")
 
     ran = await seller.run("purge", "--older-than", "90d", "--dry-run", "--json")
     assert ran.json == {"purged": 3, "dry_run": True, "purged_through": None}
@@ -93,17 +94,16 @@ async def test_purge_takes_only_what_is_finished_and_old(seller):
 async def test_purge_spares_a_state_that_is_saved_meanwhile(seller, monkeypatch):
     await seller.completed("idle", ago=100 * DAY)
     await seller.completed("woken", ago=95 * DAY)
-    idle = await seller.db.read_one("read_ledger", delegator=BUYER, id="idle")
-    delete = purge.delete
+    idle = await seller.row("ledgers", "idle")
+    fetch, raced = Command._read, []
 
-    async def racing(store, rows):
-        monkeypatch.setattr(purge, "delete", delete)
-        replica = Seller(seller.location)
-        await replica.compensate("woken")
-        await replica.db.close()
-        return await delete(store, rows)
+    async def racing(self, read):
+        if read["id"].startswith("scan_ledger_records") and not raced:
+            raced.append(True)
+            await seller.compensate("woken")
+        return await fetch(self, read)
 
-    monkeypatch.setattr(purge, "delete", racing)
+    monkeypatch.setattr(Command, "_read", racing)
     ran = await seller.run("purge", "--older-than", "90d", "--json")
     assert (ran.json["purged"], ran.json["purged_through"]) == (1, idle["opened_at"])
     assert await remaining(seller) == {"woken"}
@@ -115,12 +115,12 @@ async def test_with_a_new_ledger_id_earlier_work_is_unknown(seller):
     await seller.order("voided", ago=100 * DAY)
     await seller.compensate("voided", ago=100 * DAY)
     await seller.order("open")
-    former = (await seller.home()).ledger
+    former = await seller.ledger_id()
     assert (await seller.run("new-ledger-id")).code == 2
-    assert (await seller.home()).ledger == former
+    assert await seller.ledger_id() == former
 
     ran = await seller.run("new-ledger-id", "--yes", "--json")
-    assert ran.json == {"former": former, "ledger": (await seller.home()).ledger}
+    assert ran.json == {"former": former, "ledger": await seller.ledger_id()}
     assert ran.json["ledger"] != former
     assert (await seller.run("verify")).code == 0
     assert (await seller.compensate("open"))["outcome"] == "unknown"

@@ -1,9 +1,10 @@
 import json
 
 import pytest
-from cli_support import ACME, HOUR, Buyer, Seller, execute, run
+from cli_support import ACME, HOUR, Buyer, Seller, run
 
 from holdback._cli import store
+from holdback._host import Command
 
 D, L = "UPDATE holdback_delegations SET", "UPDATE holdback_ledgers SET"
 FAULTS = [
@@ -15,7 +16,7 @@ FAULTS = [
     ),
     (f"{D} obligation = 'closed' WHERE id = 'open'", "open", "column obligation"),
     (f"{D} supplier = 'other' WHERE id = 'open'", "open", "column supplier"),
-    (f"{D} wake_at = NULL WHERE id = 'open'", "open", "no wake-up"),
+    (f"{D} due_at = NULL WHERE id = 'open'", "open", "no wake-up"),
     ("DELETE FROM holdback_delegations WHERE id = 'undone'", "undone", "state is missing"),
     ("DELETE FROM holdback_keys", "open", "business key"),
     ("DELETE FROM holdback_records WHERE id = 'undone' AND seq = 2", "undone", "audit record 2"),
@@ -26,8 +27,16 @@ FAULTS = [
     ),
     ("UPDATE holdback_budgets SET held = held - 1", "q4", "124999 minor units"),
     ("UPDATE holdback_budgets SET spent = 5 WHERE name = 'q4'", "q4", "total spent"),
+    ("UPDATE holdback_budgets SET limit_amount = 7", "q4", "the journal says 500000"),
+    ("UPDATE holdback_journal SET budget = NULL WHERE delegation = 'open'", "q4", "entries to 0"),
+    ("DELETE FROM holdback_journal WHERE delegation = 'undone'", "undone", "no entry"),
+    (
+        "UPDATE holdback_journal SET delegation = NULL WHERE event = 'close'",
+        "undone",
+        "journal entries add up to 125000",
+    ),
     ("DELETE FROM holdback_budgets", "q4", "missing"),
-    (f"INSERT INTO holdback_revoked_suppliers VALUES ('{ACME}', 1)", "open", "revoke-identity"),
+    (f"INSERT INTO holdback_barred_suppliers VALUES ('{ACME}', 1)", "open", "revoke-identity"),
     (f"{L} state = 'x' WHERE id = 'sold'", "sold", "damaged"),
     (f"{L} finished = 1 WHERE id = 'sold'", "sold", "column finished"),
     ("DELETE FROM holdback_ledger_records WHERE id = 'voided' AND seq > 3", "voided", "3 are"),
@@ -48,9 +57,7 @@ async def buyer(store_location, tmp_path, monkeypatch):
     await seller.order("sold")
     await seller.order("voided")
     await seller.compensate("voided")
-    await seller.db.close()
-    yield buyer
-    await buyer.db.close()
+    return buyer
 
 
 async def test_a_sound_store_passes_though_time_has_changed_a_view(buyer):
@@ -63,7 +70,7 @@ async def test_a_sound_store_passes_though_time_has_changed_a_view(buyer):
 
 @pytest.mark.parametrize(("sql", "id", "problem"), FAULTS, ids=range(len(FAULTS)))
 async def test_each_fault_is_named(buyer, sql, id, problem):
-    await execute(buyer.db, sql)
+    await buyer.execute(sql)
     ran = await buyer.run("verify", "--json")
     [finding] = ran.json["findings"]
     assert (ran.code, finding["id"]) == (1, id)
@@ -71,21 +78,22 @@ async def test_each_fault_is_named(buyer, sql, id, problem):
 
 
 async def test_a_store_that_fails_is_not_taken_for_damage(buyer):
-    await execute(buyer.db, "DROP TABLE holdback_records")
+    await buyer.execute("DROP TABLE holdback_records")
     for args in (("verify",), ("retry", "--all")):
         ran = await buyer.run(*args, "--json")
         assert (ran.code, ran.json["error"]) == (2, "store_unavailable")
 
 
 async def test_a_step_saved_during_the_check_is_no_fault(buyer, monkeypatch):
-    read, raced = store.Store.read, []
+    fetch, raced = Command._read, []
 
-    async def racing(self, name, **parameters):
-        if name == "load_records" and not raced:
-            raced.append(await buyer.run("revoke", parameters["id"]))
-        return await read(self, name, **parameters)
+    async def racing(self, read):
+        if read["id"].startswith("scan_records") and not raced:
+            raced.append(None)
+            raced[0] = await buyer.run("revoke", read["sql"]["parameters"][0])
+        return await fetch(self, read)
 
-    monkeypatch.setattr(store.Store, "read", racing)
+    monkeypatch.setattr(Command, "_read", racing)
     assert (await buyer.run("verify", "--json")).json["findings"] == []
     assert raced[0].code == 0
 

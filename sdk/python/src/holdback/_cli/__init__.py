@@ -1,7 +1,7 @@
 """The `holdback` command.
 
 `parser` declares every subcommand and names the function that runs it, which gives the exit code.
-The command only records facts: whatever they make due is left to a running worker.
+These modules parse and print. The rules, and all that touches a store, are the engine's.
 """
 
 import asyncio

@@ -1,86 +1,58 @@
 """The subcommands that record one fact about many delegations. Each is safe to repeat."""
 
-import difflib
 from argparse import Namespace
 
 from holdback._cli.output import FINDING, FINE, plural, print_json, say, warn
-from holdback._cli.store import Store, opened
-from holdback._clock import SystemClock
-from holdback._errors import HoldbackError, InvalidInput
-from holdback._gate.book import Book, Event
+from holdback._cli.store import Json, opened
+from holdback._json import compact
 from holdback._keys import load_jwks
-from holdback.core import gate
 
 
 async def retry(args: Namespace) -> int:
-    async with opened(args) as store:
-        done = "Forgot the backoff of {}. A running worker does whatever is owed."
-        return await _apply(store, args, await _selected(store, args), gate.retry, done)
+    done = "Forgot the backoff of {}. A running worker does whatever is owed."
+    return await _change(args, {"retry": {}}, done)
 
 
 async def rekey(args: Namespace) -> int:
     sources = {"supplier_keys": args.keys, "oversight_keys": args.oversight}
-    keys = {name: load_jwks(source) for name, source in sources.items() if source is not None}
-    if not keys:
-        raise InvalidInput("give --keys, --oversight or both")
-    if args.all and args.keys is not None:
-        raise InvalidInput("--keys with --all would let one supplier sign for all: use --supplier")
-    async with opened(args) as store:
-        return await _apply(
-            store,
-            args,
-            await _selected(store, args),
-            lambda state, now: gate.rekey(state, keys, now),
-            "Replaced the keys of {}. New delegations take theirs from your application.",
-        )
+    keys = {name: compact(load_jwks(it)) for name, it in sources.items() if it is not None}
+    done = "Replaced the keys of {}. New delegations take theirs from your application."
+    return await _change(args, {"rekey": keys}, done)
 
 
 async def revoke_identity(args: Namespace) -> int:
-    supplier = args.supplier.strip()
-    async with opened(args) as store:
-        if not args.force:
-            await _check_known(store, supplier, " Nothing was revoked; --force bars it anyway.")
-        return await _apply(
-            store,
-            args,
-            await Book(store, SystemClock()).bar_supplier(supplier),
-            lambda state, now: gate.revoke_identity(state, {"reason": args.reason}, now),
-            "The supplier gets no new work. Revoked {}, for which its receipts no longer count.",
+    async with opened(args, "write") as store:
+        revoked = await store.operator(
+            "revoke_identity", supplier=args.supplier, reason=args.reason, force=args.force
         )
+    failed = [{"id": id, "error": error} for id, error in revoked["failed"]]
+    done = "The supplier gets no new work. Revoked {}, for which its receipts no longer count."
+    return _report(args, revoked["ids"], failed, done)
 
 
-async def _selected(store: Store, args: Namespace) -> list[str]:
+async def _change(args: Namespace, change: Json, done: str) -> int:
+    select: Json = {"all": {}}
     if args.id is not None:
-        return [(await Book(store, SystemClock()).load(args.id.strip()))["id"]]
-    if args.supplier is not None:
-        await _check_known(store, args.supplier)
-    rows = store.scan("page_delegations", closed=0, supplier=args.supplier)
-    return [row["id"] async for row in rows]
-
-
-async def _check_known(store: Store, supplier: str, advice: str = "") -> None:
-    """A mistyped name would match nothing, and look like success."""
-    known = [row["supplier"] for row in await store.read("list_suppliers")]
-    if supplier not in known:
-        near = "".join(
-            f" Did you mean {it!r}?" for it in difflib.get_close_matches(supplier, known, 1)
-        )
-        raise InvalidInput(f"no delegation went to {supplier!r}.{near}{advice}")
-
-
-async def _apply(store: Store, args: Namespace, ids: list[str], event: Event, done: str) -> int:
-    book = Book(store, SystemClock())
+        select = {"one": args.id}
+    elif args.supplier is not None:
+        select = {"supplier": args.supplier}
     changed, failed = [], []
-    for id in ids:
-        try:
-            await book.apply(id, event)
-        except HoldbackError as error:
-            warn(f"{id} was not changed: {error}")
-            failed.append({"id": id, "error": error.code, "message": str(error)})
-        else:
-            changed.append(id)
+    async with opened(args, "write") as store:
+        async for page in store.pages("change", select=select, change=change):
+            changed += page["changed"]
+            failed += page["failed"]
+    return _report(args, changed, failed, done)
+
+
+def _report(args: Namespace, changed: list[str], failed: list[Json], done: str) -> int:
+    failures = [
+        {"id": it["id"], "error": it["error"]["code"], "message": it["error"]["message"]}
+        for it in failed
+    ]
+    for failure in failures:
+        warn(f"{failure['id']} was not changed: {failure['message']}")
     if args.json:
-        print_json({"changed": changed, "failed": failed})
+        print_json({"changed": changed, "failed": failures})
     else:
         say(done.format(plural(len(changed), "delegation")))
     return FINDING if failed else FINE

@@ -14,16 +14,14 @@ _MEANINGS = {
 
 
 async def check(args: Namespace) -> int:
-    agent = admission.prepare(await read_card(args.card))
+    card = await read_card(args.card)
     grant: admission.Grant
     if args.token is None:
         # Split like --hop and --require: text copied from a web page has no-break spaces.
         grant = admission.Scopes(" ".join(args.scopes.split()))
     else:
         grant = admission.Token(read_text(args.token, "the token's file", secret=True))
-    require: dict[str, list[str]] = {}
-    for operation, scopes in args.require:
-        require.setdefault(operation, []).extend(scopes)
+    require = _merged(args.require)
     options = {
         "skill": args.skill,
         "holds": args.holds,
@@ -31,14 +29,14 @@ async def check(args: Namespace) -> int:
         # Whoever says what an optional operation requires means to use it.
         "uses": sorted({*args.uses, *(require.keys() & {"subscribe", "push"})}),
         "hops": [{"name": name, "scopes": scopes} for name, scopes in args.hop],
+        "aliases": _merged(args.alias),
         "strict": args.strict,
-        "others": [admission.prepare(await read_card(other)).prepared for other in args.other],
+        "others": [(await read_card(other))["prepared"] for other in args.other],
     }
-    verdict, missing, detail = admission.check(agent.prepared, grant, options, SystemClock().now())
+    now = SystemClock().now()
+    verdict, missing, detail = admission.check(card["prepared"], grant, options, now)
 
     detail.setdefault("warnings", [])
-    if missing and "," in (args.scopes or ""):
-        detail["warnings"].append("scopes are separated by spaces: a comma is part of a scope")
     if args.json:
         print_json({"verdict": verdict, "missing": missing, **detail})
     else:
@@ -49,3 +47,11 @@ async def check(args: Namespace) -> int:
         for warning in detail["warnings"]:
             say(f"warning: {warning}")
     return FINDING if verdict == "refused" else FINE
+
+
+def _merged(flags: list[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    """The scopes of each name, however many times a flag gave it."""
+    merged: dict[str, list[str]] = {}
+    for name, scopes in flags:
+        merged.setdefault(name, []).extend(scopes)
+    return merged

@@ -1,17 +1,12 @@
 """`holdback doctor`: what a supplier's card lets Holdback guarantee. It sends no work."""
 
-import ipaddress
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
-from urllib.parse import urlsplit
 
-from holdback._cli.inputs import read_card
+from holdback._cli.inputs import read_card, read_text
 from holdback._cli.output import FINDING, FINE, fields, print_json, say
-from holdback._clock import SystemClock
-from holdback._errors import InvalidInput, TooLarge
-from holdback._keys import SigningKey
-from holdback.core import admission, gate
+from holdback._json import parse
 
 _HEADINGS = {
     "blocker": "Holdback cannot delegate to it:",
@@ -28,13 +23,13 @@ class Finding(NamedTuple):
 
 
 async def doctor(args: Namespace) -> int:
-    _, terms, detail = admission.prepare(await read_card(args.card))
-    if blocker := _why_unusable(terms):
-        findings = [Finding("blocker", "interface", blocker)]
+    token = args.token and read_text(args.token, "the token's file", secret=True)
+    card = await read_card(args.card, token)
+    terms, detail, blocker = parse(card["terms"] or "{}"), parse(card["detail"]), card["blocker"]
+    if blocker:
+        findings = [Finding("blocker", "interface", f"No delegation would open: {blocker}.")]
     else:
-        assert terms is not None
-        findings = [*_undoing(terms), *_admission(detail), *_transport(terms, detail)]
-    terms = terms or {}
+        findings = [*_undoing(terms), *_admission(detail), *_transport(card["exposure"], detail)]
     facts = {name: terms.get(name) for name in ("supplier", "protocol", "binding", "endpoint")}
     kids = [key.get("kid") for key in terms.get("supplier_keys", {}).get("keys", ())]
     if args.json:
@@ -52,23 +47,6 @@ async def doctor(args: Namespace) -> int:
                 for text in texts:
                     say(f"  - {text}")
     return FINDING if blocker else FINE
-
-
-def _why_unusable(terms: dict[str, Any] | None) -> str | None:
-    """Opens a gate that is thrown away, so that the answer is the one that delegating would get."""
-    if terms is None:
-        return "The card offers no JSON-RPC or REST interface."
-    options = dict(terms)
-    options["oversight_keys"] = {"keys": [SigningKey.generate().public_jwk]}
-    peer = {name: options.pop(name) for name in ("protocol", "endpoint", "supplier")}
-    trial = gate.Terms(
-        **peer, delegator="doctor", class_="procurement", amount=1, currency="USD", options=options
-    )
-    try:
-        gate.open(trial, SystemClock().now())
-    except (InvalidInput, TooLarge) as error:
-        return f"No delegation would open: {error}."
-    return None
 
 
 def _undoing(terms: dict[str, Any]) -> Iterator[Finding]:
@@ -132,18 +110,23 @@ def _admission(detail: dict[str, Any]) -> Iterator[Finding]:
         )
 
 
-def _transport(terms: dict[str, Any], detail: dict[str, Any]) -> Iterator[Finding]:
-    endpoint = urlsplit(terms["endpoint"])
-    if _is_loopback(endpoint.hostname or ""):
+def _transport(exposure: str, detail: dict[str, Any]) -> Iterator[Finding]:
+    if exposure == "local":
         yield Finding("note", "loopback", "Its endpoint is reachable only on its own machine.")
-    elif endpoint.scheme != "https":
+    elif exposure != "encrypted":
         yield Finding("cannot", "tls", "That tokens stay secret: its endpoint is not https.")
+    if exposure == "downgraded":
+        yield Finding(
+            "note",
+            "downgrade",
+            "Its card came by https, so connect refuses to send a credential to that endpoint. "
+            "Give the card as `card`, with the right address.",
+        )
+    if required := detail.get("required_extensions"):
+        yield Finding(
+            "note",
+            "extensions",
+            f"It requires {', '.join(required)}. Work is refused unless you name each of them.",
+        )
     if not (detail["streaming"] or detail["push"]):
         yield Finding("note", "polling", "It neither streams nor pushes, so its tasks are polled.")
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

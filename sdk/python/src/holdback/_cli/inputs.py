@@ -1,16 +1,13 @@
 """Files and cards, as people give them."""
 
-import contextlib
-import json
 import re
 import sys
+from typing import Any, NoReturn
 
-from holdback._errors import InvalidInput, NoAnswer
+from holdback._credentials import Credentials
+from holdback._errors import InvalidInput
 from holdback._files import MIB, read_file, read_stream
-from holdback._gate import card
-from holdback._gate.credentials import Credentials
-from holdback._gate.http import Http
-from holdback.core import HttpRequest
+from holdback._host import Access, Command, Host
 
 
 def read_text(path: str, what: str, limit: int = MIB, *, secret: bool = False) -> str:
@@ -24,30 +21,22 @@ def is_url(source: str) -> bool:
     return re.match(r"\s*[A-Za-z][\w+.-]+://", source) is not None
 
 
-async def read_card(source: str) -> str:
-    """A URL is tried as `connect` tries it, and then as the card's own."""
-    if not is_url(source):
-        return read_text(source, "the card")
-    http = Http()
+async def read_card(source: str, token: str | None = None) -> dict[str, Any]:
+    """What `connect` would make of a URL, or of the card in a file."""
+    where = {"url": source} if is_url(source) else {"text": read_text(source, "the card")}
+    host = Host(_NoStore())
     try:
-        return (await card.fetch(http, source, None))[1]
+        # Not `host.run`, which would open the store first.
+        command = Command(host, Access(Credentials(token=token)))
+        return await command.call({"operator": {"read_card": where}})
     except ConnectionError as error:
-        # With no cause, the server did answer.
-        if error.__cause__ is None and (text := await _fetch_directly(http, source.strip())):
-            return text
         raise InvalidInput(str(error)) from None
     finally:
-        await http.close()
+        await host.close()
 
 
-async def _fetch_directly(http: Http, url: str) -> str | None:
-    import httpx
+class _NoStore:
+    async def get(self, *_: object) -> NoReturn:
+        raise NotImplementedError("reading a card needs no store")
 
-    request = HttpRequest("GET", url, [("Accept", "application/json")], None, "none")
-    with contextlib.suppress(httpx.HTTPError, NoAnswer, TimeoutError, ValueError, RecursionError):
-        answer = await http.perform("", request, Credentials(), MIB)
-        # A home page or a health check must not pass for a card that requires nothing.
-        match json.loads(answer.body.encode()):
-            case {"skills": list()} if answer.status == httpx.codes.OK:
-                return answer.body
-    return None
+    scan = commit = get

@@ -3,36 +3,34 @@
 import bisect
 from argparse import Namespace
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 
 from holdback._cli import output, views
 from holdback._cli.output import Line, money, plural, say
-from holdback._cli.search import search
 from holdback._cli.spreadsheet import print_csv
-from holdback._cli.store import Damage, Store, opened, view_of
+from holdback._cli.store import Damage, Json, opened
 from holdback._clock import SystemClock
 from holdback._errors import InvalidInput
-from holdback._money import Money
 from holdback.core.gate import View
-from holdback.store import Row
 
+_FILTERS = ("all", "supplier", "min_amount", "max_amount", "older_than", "newer_than", "search")
 _TABLE_ROWS = 200
 
 
 async def list_delegations(args: Namespace) -> int:
     if args.csv and args.json:
         raise InvalidInput("give --csv or --json, not both")
-    now = SystemClock().now()
-    fits, damage = _filter(args, now), Damage()
-    async with opened(args) as store:
+    query = {name: getattr(args, name) for name in _FILTERS} | {"obligations": args.obligation}
+    damage, with_closed = Damage(), False
+    async with opened(args, "read") as store:
 
         async def found() -> AsyncIterator[View]:
-            async for row in _candidates(store, args):
-                view = None
-                with damage.of(row):
-                    view = view_of(row, now)
-                if view and fits(view):
-                    yield view
+            nonlocal with_closed
+            async for page in store.pages("list", query=query):
+                with_closed = page["with_closed"]
+                damage.note(page["damaged"])
+                for listed in page["delegations"]:
+                    yield views.read(listed)
 
         if args.csv or args.json:
             await (print_csv if args.csv else _print_json)(_limited(found(), args.limit))
@@ -40,40 +38,10 @@ async def list_delegations(args: Namespace) -> int:
             tally = _Oldest(args.limit or _TABLE_ROWS)
             async for view in found():
                 tally.add(view)
-            _print_table(tally, now)
-            await _say_what_was_left_out(store, args, tally.count + len(damage.ids))
+            _print_table(tally, SystemClock().now())
+            shown = tally.count + len(damage.ids)
+            _say_what_was_left_out(await store.operator("count"), with_closed, shown)
     return damage.exit_code
-
-
-def _wants_closed(args: Namespace) -> bool:
-    return bool(args.all or args.search is not None or "closed" in args.obligation)
-
-
-async def _candidates(store: Store, args: Namespace) -> AsyncIterator[Row]:
-    if args.search is None:
-        closed = int(_wants_closed(args))
-        async for row in store.scan("page_delegations", closed=closed, supplier=args.supplier):
-            yield row
-    else:
-        for id in await search(store, args.search.strip()):
-            for row in await store.read("read_delegation", id=id):
-                yield row
-
-
-def _filter(args: Namespace, now: int) -> Callable[[View], bool]:
-    least, most = (None if it is None else Money(it) for it in (args.min_amount, args.max_amount))
-    currencies = {bound.currency for bound in (least, most) if bound}
-    if len(currencies) > 1:
-        raise InvalidInput("--min-amount and --max-amount are in different currencies")
-    return lambda view: (
-        args.supplier in (None, view.supplier)
-        and (not args.obligation or view.obligation in args.obligation)
-        and currencies <= {view.currency}
-        and (least is None or view.amount >= least.minor_units)
-        and (most is None or view.amount <= most.minor_units)
-        and (args.older_than is None or now - view.opened_at >= args.older_than)
-        and (args.newer_than is None or now - view.opened_at < args.newer_than)
-    )
 
 
 class _Oldest:
@@ -130,13 +98,12 @@ def _line(view: View, now: int) -> Line:
     return Line(cells, [f"last error: {view.last_error}"] if view.last_error else [])
 
 
-async def _say_what_was_left_out(store: Store, args: Namespace, shown: int) -> None:
-    [counts] = await store.read("count_delegations")
-    closed = 0 if _wants_closed(args) else counts["delegations"] - counts["unsettled"]
+def _say_what_was_left_out(counts: Json, with_closed: bool, shown: int) -> None:
+    closed = 0 if with_closed else counts["delegations"] - counts["unsettled"]
     filtered = counts["delegations"] - closed - shown
     if not counts["delegations"]:
         say("The store has no delegations.")
-        if (await store.read("count_ledgers"))[0]["ledgers"]:
+        if counts["ledgers"]:
             say("It has a supplier's ledger: see `holdback effects`.")
     elif filtered > 0:
         say(

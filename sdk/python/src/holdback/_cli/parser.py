@@ -11,6 +11,7 @@ _Add: TypeAlias = Callable[[str, str, str], ArgumentParser]
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _AMOUNT = 'such as "1250.00 USD"'
+_ID = "its id, business key, task id or an effect's key"
 
 
 def build() -> ArgumentParser:
@@ -70,6 +71,7 @@ def _before_delegating(add: _Add) -> None:
     for flag, metavar, about in (
         ("--hop", "NAME=SCOPES", "a holder that the token came through, the first one first"),
         ("--require", "OPERATION=SCOPES", "what an operation needs, such as cancel=tasks:cancel"),
+        ("--alias", "GRANTED=SCOPES", "the card's scopes that a scope of the token stands for"),
     ):
         check.add_argument(
             flag, metavar=metavar, type=_named_scopes, action="append", default=[], help=about
@@ -84,6 +86,7 @@ def _before_delegating(add: _Add) -> None:
 
     doctor = add("doctor", "doctor:doctor", "say what can be guaranteed with a supplier")
     doctor.add_argument("card", metavar="URL", help=card)
+    doctor.add_argument("--token", metavar="FILE", help="for a card that asks for one; - is stdin")
 
     keygen = add("keygen", "keygen:keygen", "make a signing key, and its public JWKS beside it")
     keygen.add_argument("file", metavar="FILE", help="the private key, such as oversight.jwk")
@@ -93,6 +96,8 @@ def _before_delegating(add: _Add) -> None:
     budget = add("budget", "budget:budget", "show budgets, or set one's limit")
     budget.add_argument("name", metavar="NAME", nargs="?")
     budget.add_argument("limit", metavar="LIMIT", nargs="*", help=f"the new limit, {_AMOUNT}")
+
+    add("migrate", "store:migrate", "bring the store of an earlier release up to date")
 
     replay = add("replay", "replay:replay", "play a scenario file through the gate")
     replay.add_argument("file", metavar="FILE")
@@ -123,7 +128,7 @@ def _looking(add: _Add) -> None:
     listing.add_argument("--csv", action="store_true", help="print CSV, for reconciliation")
 
     show = add("show", "show:show", "tell one delegation's story, and what would close it")
-    show.add_argument("id", metavar="ID", help="its id, business key, task id or an effect's key")
+    show.add_argument("id", metavar="ID", help=_ID)
 
     verify = add("verify", "verify:verify", "check a whole store, or one receipt, offline")
     verify.add_argument("file", metavar="RECEIPT", nargs="?", help="a receipt's or ruling's file")
@@ -137,15 +142,15 @@ def _looking(add: _Add) -> None:
 def _settling(add: _Add) -> None:
     why = "why, for the audit trail"
     revoke = add("revoke", "settle:revoke", "take the work back; the hold stays until it is undone")
-    revoke.add_argument("id", metavar="ID")
+    revoke.add_argument("id", metavar="ID", help=_ID)
     revoke.add_argument("--reason", help=why)
 
     accept = add("accept", "settle:accept", "pay for a task that is completed or gone")
-    accept.add_argument("id", metavar="ID")
+    accept.add_argument("id", metavar="ID", help=_ID)
     accept.add_argument("--amount", help=f"{_AMOUNT} (default: all of the hold)")
 
     rule = add("rule", "settle:rule", "close a hold with a signed ruling")
-    rule.add_argument("id", metavar="ID")
+    rule.add_argument("id", metavar="ID", help=_ID)
     rule.add_argument(
         "verdict", choices=("write_off", "undone", "keep"), type=lambda it: it.replace("-", "_")
     )
@@ -155,7 +160,7 @@ def _settling(add: _Add) -> None:
     rule.add_argument("--amount", help=f"what is written off or kept, {_AMOUNT} (default: all)")
 
     present = add("present", "settle:present", "take a receipt or ruling from a file")
-    present.add_argument("id", metavar="ID")
+    present.add_argument("id", metavar="ID", help=_ID)
     present.add_argument("file", metavar="FILE", help="a compact JWS; - is stdin")
 
     _selection(add("retry", "bulk:retry", "make whatever is owed due at once"))
@@ -173,7 +178,7 @@ def _settling(add: _Add) -> None:
 
 def _selection(command: ArgumentParser) -> None:
     which = command.add_mutually_exclusive_group(required=True)
-    which.add_argument("id", metavar="ID", nargs="?")
+    which.add_argument("id", metavar="ID", nargs="?", help=_ID)
     which.add_argument("--supplier", help="each held or disputed delegation of this supplier")
     which.add_argument("--all", action="store_true", help="each held or disputed delegation")
 
@@ -183,18 +188,16 @@ def _supplying(add: _Add) -> None:
     effects.add_argument("--all", action="store_true", help="every effect")
     effects.add_argument("--search", metavar="TEXT", help="a delegation id, task id or effect key")
 
-    repair = add("repair", "repair:repair", "supplier: record that an effect was undone by hand")
+    repair = add("repair", "supplier:repair", "supplier: record that an effect was undone by hand")
     repair.add_argument("key", metavar="EFFECT-KEY")
     repair.add_argument("--reason", required=True, help="what was done, for the audit trail")
     repair.add_argument("--fee", metavar="AMOUNT", help=f"what you keep, {_AMOUNT}")
 
-    purge = add("purge", "purge:purge", "supplier: delete old finished states")
+    purge = add("purge", "supplier:purge", "supplier: delete old finished states")
     purge.add_argument("--older-than", metavar="AGE", type=_age, required=True, help="such as 90d")
     purge.add_argument("--dry-run", action="store_true", help="count them, and delete nothing")
 
-    renew = add(
-        "new-ledger-id", "new_ledger_id:new_ledger_id", "supplier: run this after a restore"
-    )
+    renew = add("new-ledger-id", "supplier:new_ledger_id", "supplier: run this after a restore")
     renew.add_argument("--yes", action="store_true", help="confirm; it cannot be taken back")
 
 

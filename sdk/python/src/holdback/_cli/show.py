@@ -6,12 +6,10 @@ from typing import Any
 
 from holdback._cli import output, views
 from holdback._cli.output import FINDING, FINE, Line, fields, money, say, timestamp
-from holdback._cli.search import resolve
-from holdback._cli.store import Store, opened, view_of
+from holdback._cli.store import opened
 from holdback._clock import SystemClock
-from holdback._errors import CorruptState, HoldbackError
-from holdback.core import evidence, gate, timeline
-from holdback.store import Row
+from holdback._json import parse
+from holdback.core import gate
 
 _AMOUNTS = frozenset({"amount", "fee", "spent", "written_off", "released"})
 # These are shown in the heading, or with the evidence.
@@ -19,29 +17,20 @@ _SHOWN_ELSEWHERE = frozenset({"jws", "jwk", "effects", "delegator", "supplier", 
 
 
 async def show(args: Namespace) -> int:
-    async with opened(args) as store:
-        row, lines = await _load(store, await resolve(store, args.id.strip()))
-    now = SystemClock().now()
-    try:
-        view = view_of(row, now)
-    except HoldbackError as error:
-        raise CorruptState(f"{row['id']} is damaged: {error}") from None
-    try:
-        evidence.verify_trail(row["state"], "\n".join(map(str, lines)))
-    except HoldbackError as error:
-        # A story that may have been altered is not told as fact.
-        output.warn(f"the audit trail of {view.id} is damaged, and was left out: {error}")
-        records, code = [], FINDING
-    else:
-        records, code = [json.loads(line) for line in lines], FINE
-    proofs = [_evidence(record["detail"]) for record in records if "jws" in record["detail"]]
-    ways = gate.explain(row["state"], now)
+    async with opened(args, "read") as store:
+        story = await store.operator("show", name=args.id)
+    view, ways = views.read(story), story["would_close"]
+    records = [parse(line) for line in story["records"]]
+    proofs = [parse(it["verified"]) | {"jws": it["jws"]} for it in story["evidence"]]
+    if damage := story["damage"]:
+        output.warn(f"the audit trail of {view.id} is damaged, and was left out: {damage}")
+    code = FINDING if damage else FINE
 
     if args.json:
-        story = {"records": records, "evidence": proofs, "would_close": ways}
-        output.print_json(views.as_json(view) | story | {"timeline": timeline.row(row["state"])})
+        told = {"records": records, "evidence": proofs, "would_close": ways}
+        output.print_json(views.as_json(view) | told | {"timeline": parse(story["timeline"])})
         return code
-    _print_heading(view, now)
+    _print_heading(view, SystemClock().now())
     if records:
         say()
         output.table(("TIME", "EVENT", "DETAIL"), (_event(it, view.currency) for it in records))
@@ -54,21 +43,6 @@ async def show(args: Namespace) -> int:
         for way in ways:
             say(f"  - {way}")
     return code
-
-
-async def _load(store: Store, id: str) -> tuple[Row, list[str]]:
-    """A state and its records as of one revision, though a worker may be saving the next."""
-    row = await store.read_one("load_delegation", id=id)
-    while row is not None:
-        lines = [record["line"] for record in await store.read("load_records", id=id)]
-        before, row = row, await store.read_one("load_delegation", id=id)
-        if row is not None and row["revision"] == before["revision"]:
-            return row, lines
-    raise CorruptState(f"{id} has audit records, and no state")
-
-
-def _evidence(detail: dict[str, Any]) -> dict[str, Any]:
-    return evidence.verify(detail["jws"], detail["jwk"]) | {"jws": detail["jws"]}
 
 
 def _print_heading(view: gate.View, now: int) -> None:

@@ -1,50 +1,56 @@
-"""Opens the store that the command names, and reads it a page at a time."""
+"""Opens the store that the command names, and runs the engine's commands on it."""
 
 import contextlib
 import os
-import sqlite3
+import sys
 from argparse import Namespace
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from holdback._cli.inputs import is_url
-from holdback._cli.output import FINDING, FINE, warn
-from holdback._errors import CorruptState, HoldbackError, InvalidInput
-from holdback._store import Database, Write, sql
-from holdback.core import gate
-from holdback.store import NoRow, Row, Statement
+from holdback._cli.output import FINDING, FINE, print_json, say, warn
+from holdback._errors import HoldbackError, InvalidInput, NotAllowed, NotFound
+from holdback._host import Host
+from holdback._keys import Signer
 
-PAGE_ROWS = 500
+Json: TypeAlias = dict[str, Any]
+Purpose: TypeAlias = Literal["read", "write", "create"]
+
+PAGE_ROWS: int | None = None
+"""How many states the engine takes at a time. By default it chooses."""
 
 
 class StoreFailure(Exception):
-    """Not a HoldbackError, which would be taken for damage to the one state in hand."""
+    """The store did not answer, so a write may or may not have been saved."""
 
     code = "store_unavailable"
 
 
-class Store(Database):
-    """A database whose failures are messages."""
+class Store:
+    """A store whose failures are messages."""
 
-    async def read(self, name: str, /, **parameters: Any) -> Sequence[Row]:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def operator(self, command: str, /, **arguments: Any) -> Json:
         with _explained():
-            return await super().read(name, **parameters)
+            return await self._host.run({"operator": {command: arguments}})
 
-    async def write(self, *writes: Write) -> Sequence[Row]:
+    async def buyer(
+        self, command: str, /, *, signer: Signer | None = None, **arguments: Any
+    ) -> Json:
         with _explained():
-            return await super().write(*writes)
+            return await self._host.run({"buyer": {command: arguments}}, signer=signer)
 
-    async def pages(self, name: str, /, **parameters: Any) -> AsyncIterator[Sequence[Row]]:
-        after = {"after_delegator": "", "after": ""}
-        while page := await self.read(name, limit=PAGE_ROWS, **after, **parameters):
+    async def pages(self, command: str, /, **arguments: Any) -> AsyncIterator[Json]:
+        """The replies of an operator's command that does a page of its work at a time."""
+        after = None
+        while True:
+            page = await self.operator(command, **arguments, after=after, page_size=PAGE_ROWS)
             yield page
-            after = {"after_delegator": page[-1]["delegator"], "after": page[-1]["id"]}
-
-    async def scan(self, name: str, /, **parameters: Any) -> AsyncIterator[Row]:
-        async for page in self.pages(name, **parameters):
-            for row in page:
-                yield row
+            if (after := page["after"]) is None:
+                return
 
 
 def location_of(args: Namespace) -> str:
@@ -55,41 +61,65 @@ def location_of(args: Namespace) -> str:
 
 
 @contextlib.asynccontextmanager
-async def opened(args: Namespace, *, create: bool = False) -> AsyncIterator[Store]:
-    location = location_of(args)
+async def opened(args: Namespace, purpose: Purpose) -> AsyncIterator[Store]:
+    location, create = location_of(args), purpose == "create"
     try:
-        store = Store(location)
+        host = await _open(location, create=create, migrate=False, read_only=purpose == "read")
+    except NotAllowed:
+        # A script runs beside the application, and was upgraded with it. A person may have a newer
+        # package than the servers have, and must not stop them by settling one hold.
+        if sys.stdin is not None and sys.stdin.isatty():
+            raise
+        host = await _open(location, create=False, migrate=True)
+        warn("the store was migrated, and processes of the earlier release can no longer use it")
+    try:
+        yield Store(host)
+    finally:
+        await host.close()
+
+
+async def migrate(args: Namespace) -> int:
+    location, migrated = location_of(args), False
+    try:
+        host = await _open(location, create=False, migrate=False)
+    except NotAllowed:
+        host, migrated = await _open(location, create=False, migrate=True), True
+    await host.close()
+    if args.json:
+        print_json({"migrated": migrated})
+    elif migrated:
+        say("Migrated the store. Processes of the earlier release can no longer use it.")
+    else:
+        say("The store is up to date.")
+    return FINE
+
+
+async def _open(location: str, **opening: bool) -> Host:
+    """Raises `NotAllowed` for a store of an earlier release, unless `opening` takes one."""
+    # Connecting would make a file of a mistyped name.
+    if not (opening["create"] or is_url(location) or Path(location).expanduser().is_file()):
+        raise InvalidInput(f"there is no store at {location}")
+    try:
+        host = Host(location, opening=opening)
     except ModuleNotFoundError as error:
         raise InvalidInput(str(error)) from None
     try:
-        if not create:
-            await _check_exists(store, location)
-        yield store
-    finally:
-        await store.close()
-
-
-async def _check_exists(store: Store, location: str) -> None:
-    """Looks before the first query, which would make a store of a mistyped name."""
-    query, _ = sql.queries(store.store.dialect)["find_schema"]
-    with _explained():
-        if is_url(location):
-            name, found = "the database", await store.store.read(Statement("", query, {}, False))
-        elif not (path := Path(location).expanduser()).is_file():
-            raise InvalidInput(f"there is no store at {location}")
-        else:
-            # The store's own connection would switch somebody else's database to WAL.
-            with contextlib.closing(sqlite3.connect(path, timeout=30)) as connection:
-                name, found = location, connection.execute(query).fetchall()
-    if not found:
-        raise InvalidInput(f"{name} is not a Holdback store: it has no holdback_meta table")
+        with _explained():
+            await host.open()
+    except BaseException as error:
+        await host.close()
+        if isinstance(error, NotFound):
+            name = "the database" if is_url(location) else location
+            raise InvalidInput(f"cannot use {name}: {error}") from None
+        raise
+    return host
 
 
 @contextlib.contextmanager
 def _explained() -> Iterator[None]:
     try:
         yield
-    except (HoldbackError, NoRow):
+    except HoldbackError:
         raise
     except ValueError:
         # Its message may quote part of a password.
@@ -99,27 +129,16 @@ def _explained() -> Iterator[None]:
         raise StoreFailure(f"cannot use the store: {str(error) or type(error).__name__}") from None
 
 
-def view_of(row: Row, now: int) -> gate.View:
-    """From the state, since time changes a view and not its columns."""
-    view = gate.inspect(row["state"], now)
-    if view.id != row["id"]:
-        raise CorruptState(f"its row holds the state of {view.id!r}")
-    return view
-
-
 class Damage:
-    """Names each state that cannot be read, and lets the command go on to the next."""
+    """Names each state that the engine could not read, and went on without."""
 
     def __init__(self) -> None:
         self.ids: list[str] = []
 
-    @contextlib.contextmanager
-    def of(self, row: Row) -> Iterator[None]:
-        try:
-            yield
-        except HoldbackError as error:
-            self.ids.append(row["id"])
-            warn(f"{row['id']} is damaged, and was left out: {error}")
+    def note(self, damaged: Iterable[Mapping[str, Any]]) -> None:
+        for state in damaged:
+            self.ids.append(state["id"])
+            warn(f"{state['id']} is damaged, and was left out: {state['error']['message']}")
 
     @property
     def exit_code(self) -> int:

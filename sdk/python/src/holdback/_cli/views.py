@@ -1,9 +1,21 @@
 """How every subcommand words a delegation."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from holdback._cli.output import money
+from holdback._json import parse
 from holdback.core.gate import View
+
+
+def with_detail(record: Mapping[str, Any]) -> dict[str, Any]:
+    """The engine gives a `detail` as JSON text."""
+    return {**record, "detail": parse(record["detail"])}
+
+
+def read(reply: Mapping[str, Any]) -> View:
+    """The `view` in one of the engine's replies."""
+    return View(**with_detail(reply["view"]))
 
 
 def status(view: View) -> str:

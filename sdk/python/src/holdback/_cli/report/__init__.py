@@ -25,7 +25,7 @@ async def report(args: Namespace) -> int:
 
     if args.file is None:
         damage = Damage()
-        async with opened(args) as store:
+        async with opened(args, "read") as store:
             figures = await exposure.gather(store, SystemClock().now(), damage)
         page, code = exposure.draw(figures), damage.exit_code
     else:

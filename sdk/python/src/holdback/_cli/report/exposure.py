@@ -5,12 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from holdback._cli import budget
+from holdback._cli import views
 from holdback._cli.output import money, plural, span, timestamp
 from holdback._cli.report import markup, plots, stopping
 from holdback._cli.report.markup import Markup, blank, cell, head, small, tag, text_head
-from holdback._cli.store import Damage, Store, view_of
-from holdback._json import compact
+from holdback._cli.store import Damage, Store
+from holdback._json import compact, parse
 from holdback.core import gate, timeline
 
 _HOUR = 3_600_000
@@ -85,14 +85,15 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
     holds: defaultdict[tuple[str, str], _Holds] = defaultdict(_Holds)
     obligations: Counter[str] = Counter()
     revoked, disputed = _Revoked(), 0
-    async for row in store.scan("page_delegations", closed=1, supplier=None):
-        with damage.of(row):
-            view = view_of(row, now)
+    async for page in store.pages("list", query={"all": True}, timelines=True):
+        damage.note(page["damaged"])
+        for listed in page["delegations"]:
+            view = views.read(listed)
             obligations[view.obligation] += 1
             disputed += view.disputed
             if view.reason is None:
                 holds[view.supplier, view.currency].add(view, now)
-            revoked.add(view.supplier, timeline.row(row["state"]))
+            revoked.add(view.supplier, parse(listed["timeline"]))
     exposure = [
         {"supplier": supplier, "currency": currency, **it.figures()}
         for (supplier, currency), it in holds.items()
@@ -104,7 +105,7 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
         "disputed": disputed,
         "damaged": damage.ids,
         "exposure": sorted(exposure, key=lambda it: (it["currency"], -it["held"], it["supplier"])),
-        "budgets": [budget.figures(row) for row in await store.read("list_budgets")],
+        "budgets": (await store.operator("budgets"))["budgets"],
         "revoked": revoked.count,
         "metrics": revoked.metrics(),
         "by_supplier": {supplier: revoked.metrics(supplier) for supplier in revoked.busiest()},
