@@ -2,6 +2,7 @@ pub mod authority;
 mod claims;
 mod clock;
 mod evidence;
+mod moves;
 mod peers;
 mod replies;
 mod rulings;

@@ -97,6 +97,8 @@ fn feed_blob(data: &[u8]) {
     check_readable(gate::accept(state, None, now));
     for ticket in ["send", "poll", "cancel", "revoke_token"] {
         check_readable(gate::reply(state, &outcome(ticket, 200, "{}"), now));
+        let throttled = &outcome(ticket, 429, "");
+        check_readable(gate::report(state, throttled, r#"{"retry_after": 1}"#, now));
     }
     let _ = (
         gate::explain(state, now),
@@ -241,6 +243,10 @@ fn states(protocol: &str) -> Vec<String> {
 fn feed_message(states: &[String], data: &[u8]) {
     let body = &String::from_utf8_lossy(data);
     for state in states {
+        // Whatever a peer says is taken, and no 2xx frees money.
+        let sent = gate::report(state, &outcome("send", 200, body), "", START).unwrap();
+        assert_eq!(sent.view.released, 0);
+
         let replies = [
             ("send", 200),
             ("send", 400),
