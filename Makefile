@@ -47,7 +47,7 @@ test: test-host test-python test-verification test-js test-go test-core test-con
 test-core: rust
 	$(CARGO) test --locked --package holdback
 
-test-host: component python
+test-host: component python services
 	$(CARGO) test --locked --manifest-path host-test/Cargo.toml
 	$(BIN)/pytest -q examples/python
 
@@ -169,7 +169,7 @@ rust:
 	@scripts/tool rust >/dev/null
 
 services: | rust
-	@for tool in postgres temporal deno bun; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in postgres redis temporal deno bun; do scripts/tool $$tool >/dev/null || exit; done
 
 python: .venv/ready
 

@@ -2,19 +2,19 @@
 
 import asyncio
 import contextlib
-import itertools
 import os
 import random
 import shutil
 import sqlite3
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from bench.durable import stepping
-from bench.measure import Contender, Figure, Figures, interleave, timed_on
+from bench.measure import Contender, Figure, Figures, interleave, timed
 from bench.workload import BUYER, start_delegations
-from holdback._store import Database
+from holdback.core import engine
 
 _BATCH = 32
 _DAY_MS = 86_400_000
@@ -32,9 +32,9 @@ _COPY = f"""
     FROM small.holdback_delegations d, counter ORDER BY d.id, n;
 
     INSERT INTO holdback_delegations
-    SELECT c.id, revision, state, protocol, delegator, supplier, business_key, budget, currency,
+    SELECT c.id, version, state, protocol, delegator, supplier, business_key, budget, currency,
         amount, opened_at, task, task_id, obligation, authority, reason, disputed, held, spent,
-        written_off, released, last_error, wake_at + IIF(n, {365 * _DAY_MS}, 0)
+        written_off, released, last_error, due_at + IIF(n, {365 * _DAY_MS}, 0), urgent, updated_at
     FROM copies c CROSS JOIN small.holdback_delegations d ON d.id = original;
 
     INSERT INTO holdback_records
@@ -46,13 +46,13 @@ _COPY = f"""
 def by_store_size(directory: Path) -> Figures:
     stores = {"1k": str(directory / "thousand.db"), "1m": str(directory / "million.db")}
     with asyncio.Runner() as loop, contextlib.ExitStack() as stack:
-        ids = list(loop.run(start_delegations(stores["1k"], 1000)))
+        ids = loop.run(start_delegations(stores["1k"], 1000))
         random.shuffle(ids)
         _multiply(stores["1k"], stores["1m"])
         steps, fetches = {}, {}
         for size, store in stores.items():
             steps[f"step_{size}_us"] = stack.enter_context(stepping(loop, store, ids))
-            fetches[f"due_{size}_us"] = stack.enter_context(_fetching(loop, store, set(ids)))
+            fetches[f"due_{size}_us"] = stack.enter_context(_fetching(store))
         # A round is long enough to include its share of checkpoints.
         times = interleave(steps, rounds=11, count=500) | interleave(fetches, rounds=11, count=100)
     ratios = {
@@ -75,18 +75,20 @@ def _multiply(small: str, large: str) -> None:
 
 
 @contextlib.contextmanager
-def _fetching(loop: asyncio.Runner, store: str, due: Collection[str]) -> Iterator[Contender]:
-    """The worker's own statement, which claims a batch. Time moves on, so they come due again."""
-    database = Database(store)
-    clock = itertools.count(int(time.time() * 1000) + _DAY_MS)
-    claim = {"delegator": BUYER, "protocols": '["a2a"]', "busy": "[]", "limit": _BATCH}
+def _fetching(store: str) -> Iterator[Contender]:
+    """The worker's first step, tomorrow: it reads what is due, and gives a job for each."""
+    config = {"store": {"kind": "sqlite"}, "gate": {"delegator": BUYER}}
+    now = int(time.time() * 1000) + _DAY_MS
 
-    async def fetch() -> bool:
-        now = next(clock)
-        rows = await database.write(("claim_due_delegations", claim | {"now": now, "until": now}))
-        return sum(row["id"] in due for row in rows) == _BATCH
+    def fetch() -> bool:
+        rows: dict[str, Any] = {}
+        input = {"command": {"work": {}}, "now": now, "rows": rows}
+        while "reads" in (step := engine.run(config, input)):
+            for read in step["reads"]:
+                found = connection.execute(read["sql"]["sql"], read["sql"]["parameters"])
+                rows[read["id"]] = [dict(row) for row in found]
+        return len(step["jobs"]) >= _BATCH
 
-    try:
-        yield timed_on(loop, fetch)
-    finally:
-        loop.run(database.close())
+    with contextlib.closing(sqlite3.connect(store)) as connection:
+        connection.row_factory = sqlite3.Row
+        yield timed(fetch)

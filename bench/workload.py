@@ -4,11 +4,10 @@ import json
 import uuid
 from typing import Any
 
-from holdback import SigningKey
-from holdback._clock import SystemClock
-from holdback._gate.book import Book
-from holdback._store import Database
-from holdback.core import gate, ledger
+import httpx
+
+from holdback import Gate, SigningKey, Terms
+from holdback.core import ledger
 
 BUYER = "https://buyer.example"
 SUPPLIER = "https://supplier.example"
@@ -60,34 +59,24 @@ def card(url: str = SUPPLIER) -> dict[str, Any]:
     }
 
 
-async def start_delegations(store: str, count: int) -> dict[str, str]:
-    """Saves delegations whose tasks are working, with no supplier to ask. Gives states by id."""
-    options = {
-        "cooperative": True,
-        "ledger": ledger.mint_id(),
-        "supplier_keys": SigningKey.generate().public_jwk,
-        "oversight_keys": SigningKey.generate().public_jwk,
-        "card_url": f"{SUPPLIER}/.well-known/agent-card.json",
+async def start_delegations(store: str, count: int) -> list[str]:
+    """Saves delegations whose tasks are working, with no supplier to ask. Gives their ids."""
+    keys = {"keys": [SigningKey.generate().public_jwk]}
+    extension = ledger.advertise(ledger.Home(ledger.mint_id(), None), SUPPLIER, keys, None)
+    cooperative = card() | {"capabilities": {"extensions": [extension]}}
+
+    def answer(request: httpx.Request) -> httpx.Response:
+        if request.method == "GET":
+            return httpx.Response(200, json=cooperative)
+        ids = {"id": str(uuid.uuid4()), "contextId": str(uuid.uuid4())}
+        task = ids | {"status": {"state": "TASK_STATE_WORKING"}}
+        return httpx.Response(200, json={"jsonrpc": "2.0", "id": 1, "result": {"task": task}})
+
+    gate = Gate(store, delegator=BUYER, oversight=SigningKey.generate())
+    async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
+        acme = await gate.connect(SUPPLIER, token="opaque", scopes=HELD, http=http)
         # A million polls take four months.
-        "stale_after": 365 * 86_400_000,
-    }
-    terms = gate.Terms("a2a", SUPPLIER, BUYER, SUPPLIER, "procurement", 125_000, "USD", options)
-    book = Book(Database(store), SystemClock())
-    states = {}
-    for _ in range(count):
-        opened = await book.open(terms, "{}")
-        assert isinstance(opened, gate.Step)
-        step = await book.apply(opened.view.id, _is_working)
-        states[step.view.id] = step.state
-    await book.db.close()
-    return states
-
-
-def _is_working(state: str, now: int) -> gate.Step:
-    task = {
-        "id": str(uuid.uuid4()),
-        "contextId": str(uuid.uuid4()),
-        "status": {"state": "TASK_STATE_WORKING"},
-    }
-    body = json.dumps({"jsonrpc": "2.0", "id": 1, "result": {"task": task}})
-    return gate.reply(state, gate.Outcome("send", 200, body), now)
+        terms: Terms = {"poll_after": 5, "stale_after": 365 * 86_400}
+        orders = [await acme.delegate("chairs", hold="1250.00 USD", **terms) for _ in range(count)]
+    await gate.close()
+    return [order.id for order in orders]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import sqlite3
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -50,7 +51,9 @@ def memory(directory: Path) -> Figures:
 
 @contextlib.contextmanager
 def _started(directory: Path, names: Iterable[str]) -> Iterator[dict[str, Remote]]:
-    [state] = asyncio.run(start_delegations(str(directory / "holds.db"), 1)).values()
+    [id] = asyncio.run(start_delegations(str(directory / "holds.db"), 1))
+    with contextlib.closing(sqlite3.connect(directory / "holds.db")) as store:
+        [(state,)] = store.execute("SELECT state FROM holdback_delegations WHERE id = ?", [id])
     job = {"state": state, "now": int(time.time() * 1000)}
     with contextlib.ExitStack() as stack:
         yield {name: stack.enter_context(remote(_COMMANDS[name], job)) for name in names}

@@ -364,43 +364,43 @@ async def test_a_denial_that_cannot_come_is_not_waited_for(new_gate, agent, issu
         await order.denied(60)
 
 
-if shared := os.environ.get("HOLDBACK_SHARED"):
+@pytest.mark.skipif(not os.environ.get("HOLDBACK_SHARED"), reason="HOLDBACK_SHARED is not set")
+async def test_captured_answers(new_gate, stock_agent, until):
+    files = (Path(os.environ["HOLDBACK_SHARED"]) / "wire/oauth").glob("*.json")
+    captures = [json.loads(file.read_text()) for file in sorted(files)]
+    revocations, introspections = (
+        [it["response"] for it in captures if it["request"]["path"].endswith(name)]
+        for name in ("revocation", "introspection")
+    )
+    assert revocations and introspections
+    agent = await stock_agent()
+    agent.slow.add("40 chairs")
 
-    async def test_captured_answers(new_gate, stock_agent, until):
-        files = (Path(shared) / "wire/oauth").glob("*.json")
-        captures = [json.loads(file.read_text()) for file in sorted(files)]
-        revocations, introspections = (
-            [it["response"] for it in captures if it["request"]["path"].endswith(name)]
-            for name in ("revocation", "introspection")
-        )
-        assert revocations and introspections
-        agent = await stock_agent()
-        agent.slow.add("40 chairs")
+    for revocation in revocations:
+        for introspection in introspections:
+            await replay(new_gate(), agent, revocation, introspection, until)
 
-        for revocation in revocations:
-            for introspection in introspections:
-                await replay(new_gate(), agent, revocation, introspection, until)
 
-    async def replay(gate, agent, revocation, introspection, until):
-        asked = []
+async def replay(gate, agent, revocation, introspection, until):
+    asked = []
 
-        async def app(scope, receive, send):
-            asked.append(scope["path"])
-            answer = revocation if scope["path"] == "/revoke" else introspection
-            body = "" if answer["body"] is None else json.dumps(answer["body"])
-            await Response(body, answer["status"])(scope, receive, send)
+    async def app(scope, receive, send):
+        asked.append(scope["path"])
+        answer = revocation if scope["path"] == "/revoke" else introspection
+        body = "" if answer["body"] is None else json.dumps(answer["body"])
+        await Response(body, answer["status"])(scope, receive, send)
 
-        async with serve(app) as url, gate.running():
-            surface = holdback.Surface("api", introspection_endpoint=f"{url}/ask")
-            authority = holdback.Authority(f"{url}/revoke", [surface], probe_every=0.01)
-            order = await delegate(gate, agent, authority, token="t")
-            await order.revoke()
-            if introspection["body"].get("active") is False:
-                await order.denied(60)
-            else:
-                await until(lambda: asked.count("/ask") > 1)
-                assert (await order.refresh()).authority == "revoking"
-                # So that the next gate's worker has nothing to resume.
-                introspection = {"status": 200, "body": {"active": False}}
-                await order.denied(60)
-        assert asked.count("/revoke") == 1
+    async with serve(app) as url, gate.running():
+        surface = holdback.Surface("api", introspection_endpoint=f"{url}/ask")
+        authority = holdback.Authority(f"{url}/revoke", [surface], probe_every=0.01)
+        order = await delegate(gate, agent, authority, token="t")
+        await order.revoke()
+        if introspection["body"].get("active") is False:
+            await order.denied(60)
+        else:
+            await until(lambda: asked.count("/ask") > 1)
+            assert (await order.refresh()).authority == "revoking"
+            # So that the next gate's worker has nothing to resume.
+            introspection = {"status": 200, "body": {"active": False}}
+            await order.denied(60)
+    assert asked.count("/revoke") == 1

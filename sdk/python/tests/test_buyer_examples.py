@@ -5,6 +5,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -85,29 +86,45 @@ async def test_ordering_again(new_gate, stock_agent):
 
 async def test_reconciling(new_gate, stock_agent, oversight_key):
     class Books:
-        async def has_order(self, reference):
-            return reference == standing.id
+        async def status_of(self, reference):
+            return {"req-1": "voided", "req-2": "open"}.get(reference)
 
     gate, books = new_gate(), Books()
     acme = await gate.connect((await stock_agent(cooperative=False)).url)
-    voided, standing = [await acme.delegate("slow", hold="1.00 USD") for _ in range(2)]
-    for revoked in (voided, standing):
+    keys = ("req-1", "req-2", "req-3", None)
+    orders = [await acme.delegate("slow", hold="1.00 USD", key=key) for key in keys]
+    for revoked in orders:
         await revoked.revoke()
         await revoked.result(60)
 
     for order in await gate.holds():
-        if order.view.task == "canceled" and not await books.has_order(order.id):
-            reason = "the supplier's statement shows no such order"
+        reference = order.view.detail.get("key")  # Your message told the supplier to record it.
+        if order.view.task == "canceled" and await books.status_of(reference) == "voided":
+            reason = f"the supplier's statement shows {reference} as voided"
             await order.rule("undone", by="nightly job", reason=reason, signer=oversight_key)
 
-    assert [order.id for order in await gate.holds()] == [standing.id]
+    # An order that stands, and two that the books have never heard of.
+    assert {order.id for order in await gate.holds()} == {order.id for order in orders[1:]}
+
+
+async def test_a_cron_job(new_gate, stock_agent):
+    agent = await stock_agent()
+    sender = new_gate()
+    order = await (await sender.connect(agent.url, updates="poll")).delegate("slow", hold="1 USD")
+    await sender.close()
+    await (await new_gate().get(order.id)).revoke()
+    gate = new_gate(credentials=lambda peer: holdback.Credentials())
+
+    while (due_at := await gate.run_due()) is not None:
+        await asyncio.sleep(due_at / 1000 - time.time())  # Or leave it to the next run of cron.
+
+    assert (await order.refresh()).reason == "compensated"
 
 
 async def test_a_webhook(new_gate, stock_agent):
     async def pushed(request):
-        token = request.headers.get("X-A2A-Notification-Token")
         try:
-            await gate.receive_push(token, await request.body())
+            await gate.receive_push(request.headers, await request.body())
         except holdback.HoldbackError as refusal:
             return Response(status_code=403 if refusal.code == "not_allowed" else 400)
         return Response(status_code=204)
@@ -155,7 +172,7 @@ async def test_a_store_of_ones_own(new_gate, stock_agent, tmp_path):
 
 
 def test_the_guide_names_every_term_and_method():
-    from holdback._gate.admission import Rules
+    from holdback._gate.supplier import Rules
 
     guide = (EXAMPLES.parents[1] / "docs/python.md").read_text()
     methods = {name for kind in (holdback.Gate, holdback.Delegation) for name in vars(kind)}

@@ -9,10 +9,10 @@ from decimal import Decimal
 
 import pytest
 from starlette.responses import Response
+from stores import query
 
 import holdback
 from holdback import Money, core
-from holdback._store import Database
 from holdback.testing import FakeClock
 
 HOLD = "100.00 USD"
@@ -177,9 +177,7 @@ async def test_concurrent_callers_leave_one_whole_trail(new_gate, store_location
     records = await order.records()
     assert sorted(seen) == records
     assert sum(record.event == "retry_requested" for record in records) == 20
-    db = Database(store_location)
-    state = (await db.read_one("load_delegation", id=order.id))["state"]
-    await db.close()
+    [(state,)] = await query(store_location, "SELECT state FROM holdback_delegations")
     assert core.evidence.verify_trail(state, "\n".join(r.line for r in records)) == len(records)
 
 

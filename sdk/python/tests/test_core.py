@@ -14,7 +14,7 @@ import jwt
 import pytest
 
 import holdback
-from holdback import Money, SigningKey, _engine, core
+from holdback import Money, SigningKey, _component, core
 from holdback._keys import load_jwks, sign_jws
 from holdback.core import gate
 
@@ -78,8 +78,8 @@ def test_threads_share_the_engine():
 
 def test_an_instance_that_trapped_is_replaced(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_engine, "_MEMORY_BYTES", 4 << 20)
-        patch.setattr(_engine, "_idle", None)
+        patch.setattr(_component, "_MEMORY_BYTES", 4 << 20)
+        patch.setattr(_component, "_idle", None)
         with pytest.raises(holdback.HoldbackError, match="trapped"):
             core.money.parse("1" * (3 << 20))
         assert core.money.parse("1.00 USD") == (100, "USD")

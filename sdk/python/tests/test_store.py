@@ -1,96 +1,130 @@
+"""The built-in stores, in the engine's terms."""
+
 import asyncio
+import os
 import sqlite3
-from contextlib import asynccontextmanager, closing
+import stat
+from contextlib import closing
 
 import pytest
+from stores import query
 
 import holdback
-from holdback._store import Database
-from holdback.store import NoRow, Statement
+from holdback._store import backend_of
+
+BUYER = "https://buyer.example"
 
 
-def budget(name, amount=100):
-    return "set_budget", {"name": name, "currency": "USD", "amount": amount}
+def writes(*statements):
+    """Each statement is a guard."""
+    return {"sql": [{"name": "", "sql": it, "parameters": [], "guard": True} for it in statements]}
 
 
-def hold(name, amount):
-    delta = {"held": amount, "spent": 0, "written_off": 0}
-    return "apply_budget_delta", {"name": name, "currency": "USD", **delta}
-
-
-@asynccontextmanager
-async def opened(location):
-    db = Database(location)
-    try:
-        yield db
-    finally:
-        await db.close()
+def add(name, amount=1):
+    return f"UPDATE totals SET total = total + {amount} WHERE name = '{name}' AND total < 1000"
 
 
 @pytest.fixture
-async def db(store_location):
-    async with opened(store_location) as db:
-        yield db
+async def store(store_location):
+    await query(store_location, "CREATE TABLE totals (name TEXT PRIMARY KEY, total INTEGER)")
+    await query(store_location, "INSERT INTO totals VALUES ('a', 0), ('b', 0), ('full', 1000)")
+    store = backend_of(store_location)
+    yield store
+    await store.close()
 
 
-async def test_a_guard_rolls_the_whole_transaction_back(db):
-    with pytest.raises(NoRow, match="apply_budget_delta"):
-        await db.write(budget("q4"), hold("q4", 101))
-    assert await db.read("read_budget", name="q4") == []
+@pytest.fixture
+def totals(store_location):
+    async def read():
+        return dict(await query(store_location, "SELECT name, total FROM totals"))
+
+    return read
 
 
-async def test_text_stays_text(db):
-    name = "q4'; DROP TABLE holdback_budgets; -- @name é"
-    [row] = await db.write(budget(name, 2**53 - 1), ("read_budget", {"name": name}))
-    assert (row["name"], row["amount"]) == (name, 2**53 - 1)
+async def test_a_guard_rolls_the_whole_transaction_back(store, totals):
+    assert await store.commit(writes(add("a"), add("full"))) is False
+    assert (await totals())["a"] == 0
 
 
-async def test_a_cancelled_write_is_all_or_nothing(db):
-    await db.write(budget("a", 10**6), budget("b", 10**6))
+async def test_transactions_at_once_succeed_and_fail_on_their_own(store, totals):
+    good, conflict = writes(add("a"), add("b")), writes(add("a"), add("full"))
+    error = writes(add("a"), "INSERT INTO totals VALUES ('b', 0)")
+    commits = map(store.commit, [good, conflict, error] * 20)
+    outcomes = await asyncio.gather(*commits, return_exceptions=True)
+    assert (outcomes[0::3], outcomes[1::3]) == ([True] * 20, [False] * 20)
+    assert all("unique" in str(outcome).lower() for outcome in outcomes[2::3])
+    assert await totals() == {"a": 20, "b": 20, "full": 1000}
+
+
+async def test_a_cancelled_write_is_all_or_nothing(store, totals):
     for turns in range(60):
-        write = asyncio.create_task(db.write(hold("a", 1), *[hold("a", 0)] * 5, hold("b", 1)))
+        write = asyncio.create_task(store.commit(writes(add("a"), *[add("a", 0)] * 5, add("b"))))
         await asyncio.sleep(turns / 20_000)
         write.cancel()
         await asyncio.wait([write])
-    await db.write(hold("a", 1), hold("b", 1))
-    a, b = [await db.read_one("read_budget", name=name) for name in "ab"]
-    assert a["held"] == b["held"] > 0
+    await store.commit(writes(add("a"), add("b")))
+    found = await totals()
+    assert found["a"] == found["b"] > 0
 
 
-async def test_many_openers_race_to_create_the_schema(store_location):
-    dbs = [Database(store_location) for _ in range(6)]
-    await asyncio.gather(*(db.write(budget(str(n))) for n, db in enumerate(dbs)))
-    assert await dbs[0].read_one("read_budget", name="5")
-    for db in dbs:
-        await db.close()
+async def test_text_stays_text(new_gate, store_location):
+    name, gate = "q4'; DROP TABLE holdback_budgets; -- @p1 $1 ? é", new_gate(store_location)
+    await gate.set_budget(name, holdback.Money.from_minor_units(2**53 - 1, "USD"))
+    budget = await gate.budget(name)
+    assert (budget.name, budget.limit.minor_units) == (name, 2**53 - 1)
 
 
-async def test_a_newer_schema_is_refused(db, store_location):
-    await db.write(budget("q4"))
-    await db.store.write([Statement("", "UPDATE holdback_meta SET value = '99'", {}, True)])
-    async with opened(store_location) as newer:
-        with pytest.raises(holdback.CorruptState, match=r"version 99.*upgrade"):
-            await newer.read("read_budget", name="q4")
+async def test_many_openers_race_to_create_the_schema(new_gate, store_location):
+    gates = [new_gate(store_location) for _ in range(6)]
+    await asyncio.gather(*(gate.set_budget(str(n), "1 USD") for n, gate in enumerate(gates)))
+    assert (await gates[0].budget("5")).name == "5"
 
 
-async def test_a_locked_file_blocks_neither_the_loop_nor_readers(tmp_path):
-    path = tmp_path / "holds.db"
-    async with opened(path) as db, opened(path) as reader:
-        await db.write(budget("q4"))
-        with closing(sqlite3.connect(path, isolation_level=None)) as other:
-            other.execute("BEGIN IMMEDIATE")
-            write = asyncio.create_task(db.write(hold("q4", 1)))
-            assert await db.read("load_delegation", id="d-1") == []
-            assert (await reader.read_one("read_budget", name="q4"))["held"] == 0
-            assert not write.done()
-        await write
-        assert (await db.read_one("read_budget", name="q4"))["held"] == 1
+async def test_a_newer_schema_is_refused(new_gate, store_location):
+    await new_gate(store_location).set_budget("q4", "1 USD")
+    await query(store_location, "UPDATE holdback_meta SET value = '99'")
+    with pytest.raises(holdback.CorruptState, match=r"version 99.*upgrade"):
+        await new_gate(store_location).budget("q4")
+
+
+async def test_a_locked_file_blocks_neither_the_loop_nor_readers(new_gate, tmp_path):
+    gate, reader = new_gate(), new_gate()
+    await gate.set_budget("q4", "1.00 USD")
+    with closing(sqlite3.connect(tmp_path / "holds.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        write = asyncio.create_task(gate.set_budget("q4", "2.00 USD"))
+        assert (await gate.get("d-1"), await gate.holds()) == (None, [])
+        assert str((await reader.budget("q4")).limit) == "1.00 USD"
+        assert not write.done()
+    await write
+    assert str((await reader.budget("q4")).limit) == "2.00 USD"
 
 
 async def test_sqlite_commits_are_durable(tmp_path):
-    async with opened(tmp_path / "holds.db") as db:
-        asked = [Statement("", f"PRAGMA {p}", {}, False) for p in ("journal_mode", "synchronous")]
-        assert [rows[0][0] for rows in await db.store.write(asked)] == ["wal", 2]
+    await query(tmp_path / "holds.db", "CREATE TABLE seen (mode, synchronous)")
+    store = backend_of(tmp_path / "holds.db")
+    await store.commit(
+        writes("INSERT INTO seen SELECT * FROM pragma_journal_mode, pragma_synchronous")
+    )
+    await store.close()
+    assert await query(tmp_path / "holds.db", "SELECT * FROM seen") == [("wal", 2)]
+
+
+async def test_only_its_owner_can_read_a_new_store(new_gate, tmp_path):
+    before = os.umask(0)
+    try:
+        await new_gate().set_budget("q4", "1 USD")
+    finally:
+        os.umask(before)
+    modes = {file.name: stat.S_IMODE(file.stat().st_mode) for file in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["holds.db", "holds.db-wal", "holds.db-shm"], 0o600)
+
+
+async def test_a_file_that_was_shared_on_purpose_keeps_its_mode(new_gate, tmp_path):
+    (tmp_path / "holds.db").touch()
+    (tmp_path / "holds.db").chmod(0o660)
+    await new_gate().set_budget("q4", "1 USD")
+    assert stat.S_IMODE((tmp_path / "holds.db").stat().st_mode) == 0o660
 
 
 @pytest.mark.parametrize(
@@ -98,6 +132,7 @@ async def test_sqlite_commits_are_durable(tmp_path):
     [
         (":memory:", "outlive"),
         ("mysql://user:password@db/holds", "not mysql://$"),
+        ("postgresql://127.0.0.1/holds?connect_timeout=soon", "whole number"),
         ("{tmp}/missing/holds.db", "cannot open"),
         ("{tmp}/notes.txt", "not a SQLite database"),
     ],
@@ -105,4 +140,9 @@ async def test_sqlite_commits_are_durable(tmp_path):
 async def test_a_bad_location_says_why(tmp_path, location, why):
     (tmp_path / "notes.txt").write_text("Not a database. " * 20)
     with pytest.raises(holdback.InvalidInput, match=why):
-        await Database(location.format(tmp=tmp_path)).read("read_budget", name="q4")
+        await holdback.Gate(location.format(tmp=tmp_path), delegator=BUYER).budget("q4")
+
+
+def test_an_object_that_is_no_store_is_refused():
+    with pytest.raises(holdback.InvalidInput, match="KeyValueStore"):
+        holdback.Gate({}, delegator=BUYER)

@@ -12,7 +12,7 @@ from cli_support import run
 
 import holdback
 from holdback._cli import parser
-from holdback._gate.admission import Rules
+from holdback._gate.supplier import Rules
 
 PINNED = Path(__file__).with_name("surface.txt")
 # Users are handed these, and never make one.

@@ -11,7 +11,7 @@ import pytest
 from temporalio import activity, workflow
 from temporalio.api.common.v1 import Payload
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.converter import DataConverter, PayloadCodec
+from temporalio.converter import DataConverter, PayloadCodec, WithSerializationContext
 from temporalio.service import RPCError
 from temporalio.worker import Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
@@ -79,6 +79,26 @@ class Reversing(PayloadCodec):
 
     async def decode(self, payloads):
         return [Payload.FromString(it.data[::-1]) for it in payloads]
+
+
+class KeyedByWorkflow(Reversing, WithSerializationContext):
+    """Opens a payload only for the workflow that it was sealed for."""
+
+    def __init__(self, owner=b"nobody"):
+        self.owner = owner
+
+    def with_context(self, context):
+        return KeyedByWorkflow(f"{context.namespace}/{context.workflow_id}".encode())
+
+    async def encode(self, payloads):
+        sealed = await super().encode(payloads)
+        for payload in sealed:
+            payload.metadata["owner"] = self.owner
+        return sealed
+
+    async def decode(self, payloads):
+        assert all(payload.metadata["owner"] == self.owner for payload in payloads)
+        return await super().decode(payloads)
 
 
 class DevServer:
@@ -206,6 +226,18 @@ async def test_a_codec_hides_no_receipt(connect, dev_server, client, task_queue,
     sealed = await Client.connect(dev_server.address(), data_converter=converter)
     async with worker_of(sealed, task_queue, shop.ledger, shop.place):
         await race_the_cancel(shop, await connect(sealed, stop="terminate"), CHAIRS, until)
+
+
+async def test_a_codec_is_told_which_workflow_it_works_for(
+    connect, dev_server, client, task_queue, shop
+):
+    converter = dataclasses.replace(DataConverter.default, payload_codec=KeyedByWorkflow())
+    sealed = await Client.connect(dev_server.address(), data_converter=converter)
+    async with worker_of(sealed, task_queue, shop.ledger, shop.place):
+        order = await (await connect(sealed)).delegate(CHAIRS, hold=HOLD, settle="manual")
+        assert (await order.result(60)).value == "PO-1"
+        await order.revoke()
+        assert (await order.settled(60)).reason == "compensated"
 
 
 async def test_an_undelegated_workflow_gets_no_effect(client, task_queue, shop, worker):

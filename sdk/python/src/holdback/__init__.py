@@ -1,6 +1,7 @@
 """Keeps a budget hold until signed evidence says that delegated work is undone."""
 
 from holdback._clock import Clock
+from holdback._credentials import Credentials, OAuthClient, Peer
 from holdback._errors import (
     BudgetExceeded,
     CapabilityScopeDivergence,
@@ -15,7 +16,6 @@ from holdback._errors import (
 )
 from holdback._gate.authority import Authority, Surface
 from holdback._gate.budgets import Budget
-from holdback._credentials import Credentials, OAuthClient, Peer
 from holdback._gate.delegation import Delegation
 from holdback._gate.gate import Gate
 from holdback._gate.supplier import Supplier

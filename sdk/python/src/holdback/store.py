@@ -2,7 +2,7 @@
 
 A `Store` runs the SQL that Holdback gives it, on SQLite or PostgreSQL. A `KeyValueStore` is for
 anything else. Neither knows the schema, so both keep working when a later version changes it.
-`holdback.testing.check_store` tests one.
+`holdback.testing.check_store` tests a `KeyValueStore`.
 """
 
 from collections.abc import Mapping, Sequence

@@ -3,9 +3,9 @@ import json
 
 import pytest
 from buying_agent import ScriptedModel, ask, buying_agent, main
+from stores import MemoryStore
 
 import holdback
-from holdback._store.sqlite import SqliteStore
 
 
 @pytest.fixture
@@ -50,19 +50,17 @@ async def test_cancelling_the_run_revokes_the_order_and_holds_until_it_is_undone
     assert fake.open_orders == []
 
 
-async def test_a_run_that_is_cancelled_while_its_hold_is_being_saved_leaves_no_order(
-    tmp_path, fake
-):
+async def test_a_run_that_is_cancelled_while_its_hold_is_being_saved_leaves_no_order(fake):
     saving, go_on = asyncio.Event(), asyncio.Event()
 
-    class SlowStore(SqliteStore):
-        async def write(self, statements):
-            if any(statement.name == "insert_delegation" for statement in statements):
+    class SlowStore(MemoryStore):
+        async def commit(self, expect, set):
+            if any(key.startswith("requests/") for key in set):
                 saving.set()
                 await go_on.wait()
-            return await super().write(statements)
+            return await super().commit(expect, set)
 
-    store, opened = SlowStore(str(tmp_path / "holds.db")), asyncio.Queue()
+    store, opened = SlowStore(), asyncio.Queue()
     gate = holdback.Gate(store, delegator="https://buyer.example", on_record=opened.put_nowait)
     async with gate.running():
         agent = buying_agent(ScriptedModel(), gate, await gate.connect(fake.url))
@@ -76,7 +74,6 @@ async def test_a_run_that_is_cancelled_while_its_hold_is_being_saved_leaves_no_o
         delegation = await gate.get(json.loads((await opened.get()).line)["id"])
         assert (await delegation.settled(timeout=30)).released == 125_000
         assert fake.open_orders == []
-    await store.close()
 
 
 async def test_the_program(fake, tmp_path, monkeypatch, capsys):

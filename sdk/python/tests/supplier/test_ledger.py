@@ -296,10 +296,10 @@ async def test_a_damaged_state_does_not_stop_the_others(open_ledger, erp, tmp_pa
     await perform(ledger, place, delegation="damaged")
     work = await perform(ledger, place, delegation="sound")
     with sqlite3.connect(tmp_path / "effects.db") as db:
-        db.execute("UPDATE holdback_ledgers SET state = 'x', wake_at = 1 WHERE id = 'damaged'")
+        db.execute("UPDATE holdback_ledgers SET state = 'x', due_at = 1 WHERE id = 'damaged'")
     db.close()
     async with ledger.running():
-        await until(lambda: "CorruptState" in caplog.text)
+        await until(lambda: "damaged" in caplog.text and "cannot be used" in caplog.text)
         await work.cancel()
         await receipt_in_time(work, clock, until)
     assert len(erp.open) == 1

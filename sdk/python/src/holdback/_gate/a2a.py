@@ -30,7 +30,7 @@ def read_result(fields: Mapping[str, Any]) -> Task | Message:
 
 
 def _fill(message: protobuf.Message, fields: Mapping[str, Any]) -> None:
-    """Sets each field that protobuf can read, so that one odd member does not lose a paid result."""
+    """Sets each field that protobuf can read, so one odd member does not lose a paid result."""
     for name, value in fields.items():
         field = message.DESCRIPTOR.fields_by_camelcase_name.get(name)
         if field is None or _set(message, name, value):

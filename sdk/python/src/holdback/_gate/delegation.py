@@ -160,7 +160,7 @@ class Delegation:
         try:
             reply = await self._host.run(
                 {"buyer": {command: {"id": self.id, **arguments}}},
-                access=self._supplier and self._supplier._access,
+                access=self._supplier._access if self._supplier else None,
                 signer=signer,
             )
         except (CompensationUnconfirmedError, ConnectionError, TimeoutError):
@@ -178,7 +178,8 @@ async def delegate(
     host: Host, work: Mapping[str, Any], name: str, supplier: "Supplier | None"
 ) -> Delegation:
     with _telemetry.span("delegate", supplier=name) as span:
-        reply = await host.run({"buyer": {"delegate": work}}, access=supplier and supplier._access)
+        access = supplier._access if supplier else None
+        reply = await host.run({"buyer": {"delegate": work}}, access=access)
         if span:
             span.set_attribute("holdback.id", reply["view"]["id"])
     return Delegation(host, reply["view"], supplier)

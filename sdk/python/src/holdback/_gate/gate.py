@@ -54,7 +54,7 @@ class Gate:
             clock=clock,
             on_record=on_record,
             credentials=credentials,
-            actions=webhook and {"hmac": webhook._sign},
+            actions={"hmac": webhook._sign} if webhook else None,
         )
         self._gauges = Gauges(self._host, delegator)
 
@@ -100,6 +100,7 @@ class Gate:
 
     async def holds(self, supplier: Supplier | str | None = None) -> list[Delegation]:
         """Every delegation that has not closed, oldest first. A damaged one is logged."""
+        await self._host.tasks.catch_up()
         found: list[Delegation] = []
         after = None
         while True:
@@ -150,6 +151,7 @@ class Gate:
         return await self._host.run({"buyer": {command: arguments}})
 
     async def _look_up(self, command: str, /, **arguments: str) -> Delegation | None:
+        await self._host.tasks.catch_up()
         try:
             return Delegation(self._host, (await self._run(command, **arguments))["view"])
         except NotFound:

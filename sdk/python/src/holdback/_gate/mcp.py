@@ -7,6 +7,7 @@ import httpx
 import mcp_types
 
 from holdback._credentials import Credentials, OAuthClient, Token
+from holdback._errors import InvalidInput
 from holdback._gate import supplier
 from holdback._gate.supplier import Rules, Supplier
 from holdback._host import Access
@@ -47,7 +48,8 @@ async def connect(
     `{"name": tool, "arguments": {...}}`.
     """
     access = Access(Credentials(token, control_token, http, client), scopes)
-    address = {"mcp": {"url": url, "revision": revision}}
+    address = {"mcp": {"url": _normalised(url), "revision": revision}}
+    moved_from = moved_from and _normalised(moved_from)
     return await supplier.connect(gate._host, address, access, keys, rules, moved_from)
 
 
@@ -62,7 +64,15 @@ async def resume(
 ) -> None:
     """After a restart, lets the open work at `url` go on, even if the server is down just now."""
     access = Access(Credentials(token, control_token, http, client))
-    await supplier.connect(gate._host, {"mcp": {"url": url, "resume_only": True}}, access)
+    await supplier.connect(gate._host, {"mcp": {"url": _normalised(url), "resume_only": True}}, access)
+
+
+def _normalised(url: str) -> str:
+    """Open holds are matched by it, however its host's name or port was spelled."""
+    try:
+        return str(httpx.URL(url.strip()))
+    except httpx.InvalidURL:
+        raise InvalidInput("the supplier's URL is malformed") from None
 
 
 def read_result(fields: Mapping[str, Any]) -> Result:

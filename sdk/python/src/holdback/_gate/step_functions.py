@@ -76,8 +76,11 @@ class _Client:
 
     async def call(self, call: Mapping[str, Any], /) -> dict[str, Any]:
         method = getattr(self._client, xform_name(call["method"]))
+        params = json.loads(call["params"])
+        if call["input"] is not None:
+            params["input"] = call["input"]
         try:
-            response = await in_thread(method, **json.loads(call["params"]))
+            response = await in_thread(method, **params)
         except exceptions.ClientError as error:
             status = error.response["ResponseMetadata"]["HTTPStatusCode"]
             return {"refused": {"status": status, "body": _write(error.response)}}

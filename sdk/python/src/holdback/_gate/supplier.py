@@ -69,7 +69,6 @@ async def connect(
         "to": address,
         "keys": jwks_text(keys),
         "admission": compact(given) if given else None,
+        "moved_from": moved_from,
     }
-    if moved_from is not None:
-        command["moved_from"] = moved_from
     return Supplier(host, await host.run({"buyer": {"connect": command}}, access=access), access)

@@ -24,7 +24,7 @@ Json: TypeAlias = dict[str, Any]
 
 _LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 # These errors stand for an exception of the user's own code, if one was caught.
-_RERAISED = ("callback_failed", "not_applied", "in_doubt")
+_RERAISED = ("callback_failed", "not_applied")
 
 
 def failed(cause: str, why: str | BaseException) -> Json:
@@ -52,6 +52,7 @@ class Command:
         self._caller: asyncio.Future[Json] | None = None
         self._has_replied = False
         self._has_written = False
+        self._has_saved = asyncio.Event()
         self._is_asleep = False
         self._job: Json | None = None
         self._turns: asyncio.Semaphore | None = None
@@ -79,6 +80,8 @@ class Command:
             self.is_abandoned = not self._has_replied
             if self.is_abandoned and (self._is_asleep or not self._has_written):
                 task.cancel()
+            elif not self._has_saved.is_set():
+                self._tasks.unsaved.add(self._has_saved)
             raise
 
     def signal(self, due_at: int | None) -> None:
@@ -122,6 +125,7 @@ class Command:
     def _forget(self, task: asyncio.Task[None]) -> None:
         """Runs even for a task that was cancelled before it began."""
         del self._tasks.commands[self]
+        self._note_saved()
         self._end_turn()
         for topic in self._topics:
             self._tasks.watchers[topic].remove(self)
@@ -129,6 +133,10 @@ class Command:
                 del self._tasks.watchers[topic]
         if self._caller:
             self._caller.cancel()
+
+    def _note_saved(self) -> None:
+        self._has_saved.set()
+        self._tasks.unsaved.discard(self._has_saved)
 
     def _end_turn(self) -> None:
         if self._turns:
@@ -158,6 +166,7 @@ class Command:
                     return step
                 self._has_written = True
                 if await self._host.store.commit(step["writes"]):
+                    self._note_saved()
                     return step
                 # A store of one's own may not yield, and whoever won has to get on.
                 await asyncio.sleep(0)
@@ -281,7 +290,7 @@ class Command:
     async def _perform_in_time(self, kind: str, action: Json) -> Json:
         if kind == "credentials":
             found = await self._host.keyring.find(action, self.given)
-            self._access = found.access if found else self.given or Access()
+            self._access = found.access if found else self._access
             return {"credentials": found and await found.read(action)}
         if kind == "receive" and self._stream:
             return await self._receive(self._stream)

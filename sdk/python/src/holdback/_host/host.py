@@ -23,7 +23,7 @@ Perform: TypeAlias = Callable[[Command, dict[str, Any]], Awaitable[dict[str, Any
 
 class Host:
     """`config` is the engine's, less its `store`. `opening` says what the first command may do to
-    the schema. `actions` are those that only one side has. Any event loop of any process may use it.
+    the schema. `actions` are those that only one side has. Any event loop or process may use it.
     """
 
     def __init__(
@@ -119,7 +119,7 @@ class Host:
             tasks.passes -= 1
 
     async def close(self) -> None:
-        """Unless the worker is wanted: stops what runs in the background, and closes connections."""
+        """Unless the worker is wanted, stops all background work and closes the connections."""
         tasks = self.tasks
         if not tasks.blocks:
             await tasks.stop()

@@ -16,6 +16,8 @@ class Tasks:
     def __init__(self) -> None:
         self.commands: dict[Command, asyncio.Task[None]] = {}
         self.watchers: dict[str, set[Command]] = {}
+        self.unsaved: set[asyncio.Event] = set()
+        """An event for each first commit that is in flight, although its caller was cancelled."""
         self.jobs = Jobs()
         self.streams = 0
         self.opening = asyncio.Lock()
@@ -28,6 +30,11 @@ class Tasks:
     def signal(self, topic: str, due_at: int | None) -> None:
         for command in self.watchers.get(topic, ()):
             command.signal(due_at)
+
+    async def catch_up(self) -> None:
+        """Whoever has cancelled a `delegate`, and then looks for it, must not miss it."""
+        for saved in list(self.unsaved):
+            await saved.wait()
 
     async def stop(self) -> None:
         """Gives what is under way a moment to finish. The rest is in the store, for any worker."""

@@ -1,7 +1,6 @@
 """The executor's wrapper: admits the work, runs it inside its scope, and guards how it ends."""
 
 import asyncio
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from a2a.server.agent_execution import AgentExecutor, RequestContext
@@ -14,21 +13,17 @@ from a2a.types import (
     TaskStatus,
     TaskStatusUpdateEvent,
 )
-from a2a.utils.constants import TERMINAL_TASK_STATES
 from a2a.utils.errors import InvalidAgentResponseError, UnsupportedOperationError
 
 from holdback._errors import Fenced
-from holdback._ledger.a2a_wire import Send, agent_message, answering_task
-from holdback._ledger.handlers import log_failure
+from holdback._ledger.a2a_wire import Send, agent_message, answering_task, state_name, state_named
 from holdback._ledger.work import Work
+from holdback._telemetry import log_failure
 
 if TYPE_CHECKING:
     from holdback._ledger.ledger import Ledger
 
-_CANNOT_ASK = (
-    "The task needs more input, but the caller's token could not read or answer the question. "
-    "Send it again with the scopes that the agent card lists."
-)
+_QUESTIONS = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 
 
 class LedgerExecutor(AgentExecutor):
@@ -43,17 +38,17 @@ class LedgerExecutor(AgentExecutor):
         if send.reply:
             return await event_queue.enqueue_event(send.reply)
         task_id = context.task_id or ""
-        work = await self._ledger.admit(send.envelope, delegator=send.delegator, task_id=task_id)
+        work = await self._ledger._admit(send.inbound, task_id)
         if work.decision == "repeat":
             # A message leaves no task behind. The plugin answers with the first task instead.
-            send.repeat_of = work.task_id
+            send.repeat_of = work
             return await event_queue.enqueue_event(agent_message("", context.context_id or ""))
-        turn = _Turn(work, self._executor, context, event_queue, send.may_interrupt)
+        turn = _Turn(work, self._executor, context, event_queue, send)
         if work.decision == "reject":
             return await turn.reject()
         self._turns[task_id] = turn
         try:
-            if send.envelope is not None:
+            if send.inbound["envelope"] is not None:
                 await turn.open_task()
             await turn.run()
         finally:
@@ -64,7 +59,7 @@ class LedgerExecutor(AgentExecutor):
         if turn := self._turns.get(task_id):
             await turn.stop(context)
         elif work := await self._ledger.work_of(task_id):
-            await _Turn(work, self._executor, context, event_queue, lambda: True).stop(context)
+            await _Turn(work, self._executor, context, event_queue).stop(context)
         else:
             await self._executor.cancel(context, event_queue)
 
@@ -78,18 +73,19 @@ class _Turn(EventQueue):
         executor: AgentExecutor,
         context: RequestContext,
         queue: EventQueue,
-        may_interrupt: Callable[[], bool],
+        send: Send | None = None,
     ) -> None:
         self._work = work
         self._executor = executor
         self._context = context
         self._queue = queue
-        self._may_interrupt = may_interrupt
+        self._send = send
         self._task_id = context.task_id or ""
         self._context_id = context.context_id or ""
         self._has_task = context.current_task is not None
         self._spoke_of_task = False
-        self._ended: TaskState | None = None
+        self._has_ended = False
+        self._is_unpaid = False
         self._stopping: asyncio.Task[None] | None = None
 
     async def open_task(self) -> None:
@@ -100,9 +96,10 @@ class _Turn(EventQueue):
 
     async def reject(self) -> None:
         rejected = self._new_task(TaskState.TASK_STATE_REJECTED)
-        why = "The delegator has taken this work back, or addressed it to another ledger."
+        why = self._work._found["text"]
         rejected.status.message.CopyFrom(agent_message(why, self._context_id, self._task_id))
-        await self.enqueue_event(answering_task(rejected, await self._work.answer()))
+        answer = await self._work._run("answer")
+        await self._queue.enqueue_event(answering_task(rejected, answer["answer"]))
 
     async def run(self) -> None:
         try:
@@ -115,7 +112,7 @@ class _Turn(EventQueue):
                 raise
             await self.stop(self._context)
         else:
-            if self._ended not in (None, TaskState.TASK_STATE_COMPLETED):
+            if self._is_unpaid:
                 await self._work.cancel()
 
     async def stop(self, context: RequestContext) -> None:
@@ -131,19 +128,18 @@ class _Turn(EventQueue):
             for update in _updates(event):
                 await self.enqueue_event(update)
             return
-        if not isinstance(event, TaskArtifactUpdateEvent) and self._ended is None:
+        if not isinstance(event, TaskArtifactUpdateEvent) and not self._has_ended:
             await self._guard(event.status)
         self._has_task = self._has_task or isinstance(event, Task)
         await self._queue.enqueue_event(event)
 
     async def _guard(self, status: TaskStatus) -> None:
-        if status.state == TaskState.TASK_STATE_COMPLETED:
-            await self._work.complete()
-        elif status.state == TaskState.TASK_STATE_INPUT_REQUIRED and not self._may_interrupt():
-            status.state = TaskState.TASK_STATE_FAILED
-            status.message.CopyFrom(agent_message(_CANNOT_ASK, self._context_id, self._task_id))
-        if status.state in TERMINAL_TASK_STATES:
-            self._ended = status.state
+        asked = self._send.asked() if self._send and status.state in _QUESTIONS else None
+        publish = await self._work._run("publish", state=state_name(status.state), asked=asked)
+        if text := publish["text"]:
+            status.state = state_named(publish["state"])
+            status.message.CopyFrom(agent_message(text, self._context_id, self._task_id))
+        self._has_ended, self._is_unpaid = publish["ends"], publish["cancel"]
 
     async def _complete_with(self, message: Message) -> None:
         if self._spoke_of_task:
@@ -158,7 +154,7 @@ class _Turn(EventQueue):
         await self.enqueue_event(completed)
 
     async def _stop(self, context: RequestContext) -> None:
-        if self._ended is not None:
+        if self._has_ended:
             return
         try:
             await self._executor.cancel(context, self)
@@ -167,7 +163,7 @@ class _Turn(EventQueue):
         except Exception as error:
             log_failure(f"the executor's cancel for the task {self._task_id!r}", error)
         # Through the queue, so that streams and push notifications hear of it.
-        if self._ended is None:
+        if not self._has_ended:
             await self.enqueue_event(self._new_task(TaskState.TASK_STATE_CANCELED))
 
     def _new_task(self, state: TaskState) -> Task:

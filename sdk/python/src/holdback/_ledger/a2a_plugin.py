@@ -5,9 +5,9 @@ the executor's wrapper, because only then has the server chosen a task id.
 """
 
 import asyncio
-import contextlib
 import functools
-from collections.abc import Awaitable, Callable, Iterator
+import json
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from a2a.plugins import ServerPlugin, ServerRequest
@@ -16,41 +16,33 @@ from a2a.server.context import ServerCallContext
 from a2a.server.tasks import TaskStore
 from a2a.types import Message, Task, TaskState, TaskStatus
 from a2a.utils.errors import (
+    InternalError,
     InvalidParamsError,
     InvalidRequestError,
     TaskNotCancelableError,
-    TaskNotFoundError,
 )
 from a2a.utils.task import apply_history_length
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 
-from holdback._clock import Clock
 from holdback._errors import InvalidInput, NotAllowed, TooLarge
 from holdback._json import compact
 from holdback._ledger.a2a_wire import (
     Send,
-    answering_message,
     answering_task,
     envelope_of,
-    forbidden,
+    refusal,
+    state_name,
+    state_named,
 )
+from holdback._ledger.ledger import Unavailable
 from holdback._ledger.work import Work
-from holdback._worker import log
-from holdback.core import admission
-from holdback.core import ledger as core
 
 if TYPE_CHECKING:
     from holdback._ledger.ledger import Ledger
 
 _Call: TypeAlias = Callable[[], Awaitable[Any]]
 
-_UNDONE_STATES = (
-    TaskState.TASK_STATE_CANCELED,
-    TaskState.TASK_STATE_FAILED,
-    TaskState.TASK_STATE_REJECTED,
-)
-# A repeat can overtake the first send between its admission and the saving of its task.
-_WAITS_FOR_TASK = (0.02, 0.05, 0.1, 0.25, 0.5, 1, 1, 2)
+_LOOK_AGAIN_SECONDS = 0.05
 
 
 class LedgerPlugin(ServerPlugin):
@@ -61,12 +53,10 @@ class LedgerPlugin(ServerPlugin):
         ledger: "Ledger",
         tasks: TaskStore | VersionedTaskStore,
         skill_of: Callable[[Message], str | None] | None,
-        clock: Clock,
     ) -> None:
         self._ledger = ledger
         self._tasks = tasks
         self._skill_of = skill_of
-        self._clock = clock
 
     async def wrap_server_call(self, request: ServerRequest, call: _Call) -> Any:
         try:
@@ -76,9 +66,11 @@ class LedgerPlugin(ServerPlugin):
                 case "cancel_task":
                     return await self._cancel(request, call)
                 case "get_task":
-                    return await self._get(call)
+                    return await self._with_answer(await call())
                 case _:
                     return await call()
+        except Unavailable as error:
+            raise InternalError(message=str(error)) from None
         except NotAllowed as error:
             raise InvalidRequestError(message=str(error)) from error
         except (InvalidInput, TooLarge) as error:
@@ -88,12 +80,9 @@ class LedgerPlugin(ServerPlugin):
         """For a stream, this runs once for each event."""
         context, message = request.context, request.payload.message
         if (send := Send.of(context)) is None:
-            send, compensate = await self._read(request)
-            if compensate:
-                answer = await self._ledger.compensate(send.envelope, delegator=send.delegator)
-                send.reply = answering_message(answer, message.context_id)
-                if request.method == "send_message":
-                    return send.reply
+            send = await self._read(request)
+            if send.reply and request.method == "send_message":
+                return send.reply
             send.attach(context)
         event = await call()
         if send.repeat_of and isinstance(event, Message):
@@ -101,60 +90,49 @@ class LedgerPlugin(ServerPlugin):
             return apply_history_length(task, request.payload.configuration)
         return event
 
-    async def _read(self, request: ServerRequest) -> tuple[Send, bool]:
-        """The send, and whether it asks for compensation."""
-        context, message = request.context, request.payload.message
-        envelope = envelope_of(message)
-        work = await self._own_work(message.task_id, context) if message.task_id else None
-        if message.task_id and work is None:
-            # After a purge or a restore, a fresh state would be unfenced, and would order again.
-            raise TaskNotFoundError
-        claimed = envelope.get("delegator") if isinstance(envelope, dict) else None
-        delegator = work.delegator if work else await self._speaks_for(context, claimed)
-        compensate = False
-        if envelope is not None:
-            with _at_the_door(context):
-                compensate = core.locate(core.Message(delegator, compact(envelope))).compensate
-        if compensate and message.task_id:
-            raise InvalidInput("compensation names its task in referenceTaskIds, not in taskId")
-        may_interrupt = functools.partial(self._may_interrupt, request, self._clock.now())
-        return Send(delegator, None if message.task_id else envelope, may_interrupt), compensate
+    async def _read(self, request: ServerRequest) -> Send:
+        message = request.payload.message
+        fields = {
+            "envelope": envelope_of(message),
+            "task_id": message.task_id,
+            "context_id": message.context_id,
+            "reference_task_ids": list(message.reference_task_ids),
+        }
+        inbound = await self._receive({"message": fields}, request.context)
+        work = inbound.get("work", {})
+        send = Send(work, functools.partial(self._asked, request, work))
+        if answer := inbound.get("answer"):
+            send.reply = ParseDict(json.loads(answer["message"]), Message())
+        return send
 
-    def _may_interrupt(self, request: ServerRequest, arrived_at: int) -> bool:
-        """Judges the bearer token as it was on arrival: the caller may have refreshed it since."""
-        card, state = request.agent_card, request.context.state
-        scheme, _, token = state.get("headers", {}).get("authorization", "").partition(" ")
-        if card is None or scheme.lower() != "bearer":
-            return True
-        only_skill = card.skills[0].id if len(card.skills) == 1 else None
-        skill = self._skill_of(request.payload.message) if self._skill_of else only_skill
-        prepared = admission.prepare(MessageToDict(card)).prepared
+    def _asked(self, request: ServerRequest, work: Mapping[str, Any]) -> dict[str, Any] | None:
+        state = request.context.state
+        if request.agent_card is None:
+            return None
+        return {
+            "arrived_at": work["arrived_at"],
+            "card": compact(MessageToDict(request.agent_card)),
+            "skill": self._skill_of(request.payload.message) if self._skill_of else None,
+            "authorization": state.get("headers", {}).get("authorization"),
+            "scopes": list(getattr(state.get("auth"), "scopes", None) or ()),
+        }
 
-        def judge(grant: admission.Grant) -> bool:
-            return admission.may_interrupt(prepared, grant, {"skill": skill}, arrived_at)
-
-        try:
-            return judge(admission.Token(token))
-        except InvalidInput:
-            # An opaque token, whose scopes the authentication middleware may know.
-            scopes = getattr(state.get("auth"), "scopes", None)
-            return not scopes or judge(admission.Scopes(" ".join(scopes)))
-
-    async def _first_task(self, task_id: str, context_id: str, context: ServerCallContext) -> Task:
-        for seconds in _WAITS_FOR_TASK:
-            if task := await self._stored(task_id, context):
-                return await self._with_answer(task)
-            await asyncio.sleep(seconds)
-        # The task store lost it. Its id still lets the delegator find that out, and compensate.
-        status = TaskStatus(state=TaskState.TASK_STATE_SUBMITTED)
-        return Task(id=task_id, context_id=context_id, status=status)
+    async def _first_task(self, work: Work, context_id: str, context: ServerCallContext) -> Task:
+        task_id, if_missing = work.task_id or "", work._found["if_missing"]
+        loop = asyncio.get_running_loop()
+        give_up = loop.time() + if_missing["wait"] / 1000
+        while (task := await self._stored(task_id, context)) is None and loop.time() < give_up:
+            await asyncio.sleep(_LOOK_AGAIN_SECONDS)
+        status = TaskStatus(state=state_named(if_missing["state"]))
+        return await self._with_answer(
+            task or Task(id=task_id, context_id=context_id, status=status)
+        )
 
     async def _cancel(self, request: ServerRequest, call: _Call) -> Any:
         task_id = request.payload.id
-        if (work := await self._own_work(task_id, request.context)) is None:
+        inbound = await self._receive({"cancel": {"task_id": task_id}}, request.context)
+        if "fenced" not in inbound:
             return await call()
-        if not await work.cancel():
-            raise TaskNotCancelableError
         try:
             task = await call()
         except TaskNotCancelableError:
@@ -162,39 +140,22 @@ class LedgerPlugin(ServerPlugin):
             task = await self._stored(task_id, request.context)
             if task is None or task.status.state != TaskState.TASK_STATE_CANCELED:
                 raise
-        return answering_task(task, await work.answer())
-
-    async def _get(self, call: _Call) -> Any:
-        return await self._with_answer(await call())
+        return answering_task(
+            task, (await self._ledger._run("answer", **inbound["fenced"]))["answer"]
+        )
 
     async def _with_answer(self, task: Task) -> Task:
-        if task.status.state in _UNDONE_STATES and (work := await self._ledger.work_of(task.id)):
-            return answering_task(task, await work.answer(within=0))
-        return task
+        read = {"task_id": task.id, "state": state_name(task.status.state)}
+        answer = (await self._ledger._receive(None, {"read": read})).get("answer")
+        return answering_task(task, answer["answer"]) if answer else task
 
-    async def _own_work(self, task_id: str, context: ServerCallContext) -> Work | None:
-        """Another delegator's task reads as one that does not exist."""
-        work = await self._ledger.work_of(task_id)
-        delegator = await self._speaks_for(context, work and work.delegator)
-        if work and work.delegator != delegator:
-            raise TaskNotFoundError
-        return work
-
-    async def _speaks_for(self, context: ServerCallContext, claimed: object) -> str:
+    async def _receive(self, asks: Mapping[str, Any], context: ServerCallContext) -> dict[str, Any]:
         user = context.user.user_name if context.user.is_authenticated else None
-        with _at_the_door(context):
-            return await self._ledger.speaks_for(context, user=user, claimed=claimed)
+        inbound = await self._ledger._receive(await self._ledger._caller(context, user), asks)
+        if "refuse" in inbound:
+            raise refusal(inbound["refuse"], context)
+        return inbound
 
     async def _stored(self, task_id: str, context: ServerCallContext) -> Task | None:
         found = await self._tasks.get(task_id, context)
         return found.task if isinstance(found, StoredTask) else found
-
-
-@contextlib.contextmanager
-def _at_the_door(context: ServerCallContext) -> Iterator[None]:
-    """Only for what comes before admission: on a 403, a buyer frees its hold with no receipt."""
-    try:
-        yield
-    except NotAllowed as error:
-        log.warning("a caller was turned away: %s", error)
-        raise forbidden(context, str(error)) from None

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 
 from holdback._clock import Clock, Duration, milliseconds
-from holdback._errors import InvalidInput
+from holdback._errors import InvalidInput, NotAllowed
 from holdback._gate.gate import Gate
 from holdback._host import Command, Host
 from holdback._json import compact, document, parse
@@ -221,8 +221,14 @@ class Ledger:
         return await self._host.run({"supplier": {command: arguments}})
 
     async def _caller(self, context: Any, user: str | None) -> str | None:
-        found = self._delegator_of(context) if self._delegator_of else user
-        return (await found if inspect.isawaitable(found) else found) or None
+        try:
+            found = self._delegator_of(context) if self._delegator_of else user
+            return (await found if inspect.isawaitable(found) else found) or None
+        except NotAllowed:
+            # Under `trust_message` a stranger is let in, and this caller was refused outright.
+            if self._config["trust_message"]:
+                raise
+            return None
 
     async def _receive(self, caller: str | None, request: Mapping[str, Any]) -> dict[str, Any]:
         """The engine's `Inbound`: what to do with a request."""

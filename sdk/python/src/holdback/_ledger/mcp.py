@@ -1,40 +1,34 @@
 """The ledger on a fastmcp server."""
 
-import asyncio
 import functools
-import uuid
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from typing import Any
 
 import mcp_types
 from fastmcp import Context, FastMCP
 from fastmcp.exceptions import ToolError
-from fastmcp.server.dependencies import get_access_token
+from fastmcp.server.dependencies import get_access_token, get_context
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
 from fastmcp.tools.base import InputRequiredToolResult, Tool, ToolResult
 from fastmcp_tasks.context import get_task_context
 from fastmcp_tasks.handlers import tasks_cancel
 from fastmcp_tasks.models import CreateTaskResult
+from mcp import MCPError
 
-from holdback._errors import Fenced, HoldbackError
+from holdback._errors import HoldbackError
 from holdback._host import in_thread
-from holdback._ledger.ledger import Envelope, Ledger
+from holdback._json import compact
+from holdback._ledger import mcp_status
+from holdback._ledger.ledger import Ledger, Unavailable
 from holdback._ledger.work import Work
 
 _META_KEY = "holdback/compensation"
 _COMPENSATION = "holdback_compensate"
-# A task gets its id, and may start, a moment before the ledger can admit it under that id.
-_ADMISSION_SECONDS = 30
-_ADMISSION_POLL_SECONDS = 0.02
 
-
-class _Caller(NamedTuple):
-    delegator: str
-    envelope: Envelope | None
-
-
-_caller: ContextVar[_Caller] = ContextVar("holdback_mcp_caller")
+# The engine's `work` for the call that is being served.
+_inbound: ContextVar[Mapping[str, Any]] = ContextVar("holdback_mcp_inbound")
 _in_scope: ContextVar[bool] = ContextVar("holdback_mcp_in_scope", default=False)
 
 
@@ -48,17 +42,15 @@ class Guard:
     def __init__(self, server: FastMCP, ledger: Ledger) -> None:
         self._server = server
         self._ledger = ledger
-        self._door = _Door(server, ledger)
-        server.add_middleware(self._door)
+        self._middleware = _LedgerMiddleware(server, ledger)
+        server.add_middleware(self._middleware)
+        mcp_status.install(server)
 
         @server.tool(name=_COMPENSATION)
         async def compensate() -> ToolResult:
             """Undoes the work that this call's _meta names, and signs a receipt. Not for models."""
-            delegator, envelope = _caller.get()
-            if envelope is None:
-                raise ToolError(f"the call has no {_META_KEY} in its _meta")
-            answer = await ledger.compensate(envelope, delegator=delegator)
-            return ToolResult(content=[], meta={_META_KEY: answer})
+            inbound = await self._middleware.receive_call(get_context(), "compensation")
+            return ToolResult(content=[], meta={_META_KEY: json.loads(inbound["answer"]["answer"])})
 
     def tool(self, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         """Like `server.tool(...)`, for a tool that may call effects."""
@@ -68,7 +60,7 @@ class Guard:
             async def guarded(*arguments: Any, **keywords: Any) -> Any:
                 return await self._run(functools.partial(body, *arguments, **keywords))
 
-            self._door.guarded.add(options.get("name") or body.__name__)
+            self._middleware.guarded.add(options.get("name") or body.__name__)
             self._server.tool(**options)(guarded)
             return body
 
@@ -87,41 +79,38 @@ class Guard:
 
     async def _work(self) -> Work:
         if task := get_task_context():
-            async with asyncio.timeout(_ADMISSION_SECONDS):
-                while (work := await self._ledger.work_of(task.task_id)) is None:
-                    await asyncio.sleep(_ADMISSION_POLL_SECONDS)
-                return work
-        delegator, envelope = _caller.get()
-        # A receipt must name no task for a call that made none.
-        name = None if envelope else f"call-{uuid.uuid4()}"
-        work = await self._ledger.admit(envelope, delegator=delegator, task_id=name)
+            # A task gets its id, and may start, a moment before it can be admitted under that id.
+            reply = await self._ledger._run("work_of", task_id=task.task_id, awaited=True)
+            return Work(self._ledger._host, reply["found"])
+        work = await self._ledger._admit(_inbound.get(), _inbound.get()["call_id"])
         if work.decision == "repeat":
             raise ToolError("this work is already running as a task")
         return work
 
 
 async def _run_as(work: Work, body: Callable[[], Any]) -> Any:
-    failed = False
     try:
         async with work.scope():
             result = await in_thread(body)
-            failed = isinstance(result, ToolResult | mcp_types.CallToolResult) and result.is_error
-            asks = isinstance(result, mcp_types.InputRequiredResult | InputRequiredToolResult)
-            if not (failed or asks):
-                await work.complete()
-            return result
-    except Exception as error:
-        failed = not isinstance(error, Fenced)
+            publication = await work._run("publish", state=_state_of(result))
+    except Exception:
+        await work.cancel()
         raise
-    finally:
-        # A caller with no gate would never ask for the undo. Only a gate's work can lack a task.
-        if failed and work.task_id:
-            await work.cancel()
+    if publication["cancel"]:
+        await work.cancel()
+    return result
 
 
-class _Door(Middleware):
+def _state_of(result: object) -> str:
+    if isinstance(result, mcp_types.InputRequiredResult | InputRequiredToolResult):
+        return "input_required"
+    is_error = isinstance(result, ToolResult | mcp_types.CallToolResult) and result.is_error
+    return "failed" if is_error else "completed"
+
+
+class _LedgerMiddleware(Middleware):
     def __init__(self, server: FastMCP, ledger: Ledger) -> None:
-        self.guarded = {_COMPENSATION}
+        self.guarded: set[str] = set()
         self._server = server
         self._ledger = ledger
 
@@ -135,44 +124,70 @@ class _Door(Middleware):
     async def on_call_tool(
         self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]
     ) -> Any:
-        if _in_scope.get():
+        # The compensation tool asks for itself, once all other middleware has let the call by.
+        if _in_scope.get() or context.message.name == _COMPENSATION:
             return await call_next(context)
-        envelope = _envelope(context.fastmcp_context)
-        if context.message.name not in self.guarded:
-            if envelope is not None:
-                # Whatever it did, the receipt would say that nothing had happened.
-                raise ToolError("this tool keeps no ledger, so it cannot take delegated work")
+        tool = "guarded" if context.message.name in self.guarded else "unguarded"
+        inbound = (await self.receive_call(context.fastmcp_context, tool)).get("work")
+        if inbound is None:
             return await call_next(context)
+        token = _inbound.set(inbound)
         try:
-            claimed = envelope and envelope.get("delegator")
-            caller = _Caller(await self._delegator(context, claimed), envelope)
-            token = _caller.set(caller)
-            try:
-                result = await call_next(context)
-            finally:
-                _caller.reset(token)
+            result = await call_next(context)
             is_task = isinstance(result, CreateTaskResult)
-            return await self._admit(result, caller) if is_task else result
+            return await self._admit(result, inbound) if is_task else result
         except HoldbackError as error:
             raise ToolError(str(error)) from None
+        finally:
+            _inbound.reset(token)
 
     async def on_request(
         self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]
     ) -> Any:
+        work = None
+        if context.method in ("tasks/cancel", "tasks/update"):
+            work = await self._own_work(context)
+        if context.method != "tools/call":
+            await mcp_status.let_through()
         result = await call_next(context)
-        # The server has taken the cancel, so the task is this caller's.
-        if context.method == "tasks/cancel" and (
-            work := await self._ledger.work_of(context.message["taskId"])
-        ):
+        # Only now, because the server may know more than the ledger of whose task it is.
+        if work and context.method == "tasks/cancel":
             await work.cancel()
         return result
 
-    async def _admit(self, task: CreateTaskResult, caller: _Caller) -> CreateTaskResult:
+    async def receive_call(self, context: Context | None, tool: str) -> dict[str, Any]:
+        request = context and context.request_context
+        envelope = ((request and request.meta) or {}).get(_META_KEY)
+        call = {"envelope": None if envelope is None else compact(envelope), "tool": tool}
+        try:
+            caller = None if tool == "unguarded" else await self._caller(context)
+            inbound = await self._ledger._receive(caller, {"tool_call": call})
+        except (HoldbackError, Unavailable) as error:
+            raise ToolError(str(error)) from None
+        if refuse := inbound.get("refuse"):
+            if refuse["kind"] == "forbidden":
+                mcp_status.forbid(refuse["message"])
+            raise ToolError(refuse["message"])
+        await mcp_status.let_through()
+        return inbound
+
+    async def _own_work(self, context: MiddlewareContext[Any]) -> Work | None:
+        """None for the task of a tool that is not guarded. Another delegator's is refused."""
+        task_id = context.message.get("taskId")
+        if not isinstance(task_id, str) or (work := await self._ledger.work_of(task_id)) is None:
+            return None
+        caller = await self._caller(context.fastmcp_context)
+        inbound = await self._ledger._receive(caller, {"update": {"task_id": task_id}})
+        if refuse := inbound.get("refuse"):
+            if refuse["kind"] == "forbidden":
+                mcp_status.forbid(refuse["message"])
+            raise MCPError(mcp_types.INVALID_PARAMS, refuse["message"])
+        return work
+
+    async def _admit(self, task: CreateTaskResult, inbound: Mapping[str, Any]) -> CreateTaskResult:
         work = None
         try:
-            work = await self._ledger.admit(
-                caller.envelope, delegator=caller.delegator, task_id=task.task_id
-            )
+            work = await self._ledger._admit(inbound, task.task_id)
         finally:
             if work is None or work.decision != "start":
                 await tasks_cancel(self._server, task.task_id)
@@ -180,15 +195,7 @@ class _Door(Middleware):
             return task.model_copy(update={"task_id": work.task_id})
         return task
 
-    async def _delegator(self, context: MiddlewareContext[Any], claimed: object) -> str:
+    async def _caller(self, context: Context | None) -> str | None:
         token = get_access_token()
         user = None if token is None else token.claims.get("sub") or token.client_id
-        return await self._ledger.speaks_for(context.fastmcp_context, user=user, claimed=claimed)
-
-
-def _envelope(context: Context | None) -> Envelope | None:
-    request = context and context.request_context
-    value = ((request and request.meta) or {}).get(_META_KEY)
-    if value is not None and not isinstance(value, dict):
-        raise ToolError(f"{_META_KEY} must be an object")
-    return value
+        return await self._ledger._caller(context, user)

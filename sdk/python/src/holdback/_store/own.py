@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from holdback._errors import InvalidInput
-from holdback.store import KeyValueStore, NoRow, Row, Statement, Store
+from holdback.store import KeyValueStore, NoRow, Statement, Store
 
 
 class OwnSqlStore:
@@ -14,7 +13,7 @@ class OwnSqlStore:
 
     async def read(self, read: Mapping[str, Any], /) -> list[Mapping[str, Any]]:
         rows = await self._store.read(_statement(read["sql"]))
-        return [_columns_of(row, read["sql"].get("columns")) for row in rows]
+        return [{column: row[column] for column in read["sql"]["columns"]} for row in rows]
 
     async def commit(self, writes: Mapping[str, Any], /) -> bool:
         try:
@@ -57,9 +56,3 @@ class OwnKeyValueStore:
 def _statement(statement: Mapping[str, Any]) -> Statement:
     parameters = {f"p{place}": it for place, it in enumerate(statement["parameters"], 1)}
     return Statement(statement["name"], statement["sql"], parameters, statement["guard"])
-
-
-def _columns_of(row: Row, columns: list[str] | None) -> Mapping[str, Any]:
-    if not columns and not hasattr(row, "keys"):
-        raise InvalidInput("the store's rows must have keys(), as a dict has")
-    return {column: row[column] for column in columns or row.keys()}  # type: ignore[attr-defined]

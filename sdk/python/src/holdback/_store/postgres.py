@@ -52,11 +52,7 @@ class PostgresStore:
     async def commit(self, writes: Mapping[str, Any], /) -> bool:
         migrates = any(statement["name"].startswith("schema_") for statement in writes["sql"])
         async with self._connection(_PATIENT_SECONDS if migrates else self._timeout) as connection:
-            # If this connection goes silent, the server must not keep a budget's row locked for it.
-            await connection.execute(
-                "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL "
-                f"idle_in_transaction_session_timeout = {round(_TIMEOUT_SECONDS * 1000)}"
-            )
+            await connection.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
             for statement in writes["sql"]:
                 status = await connection.execute(statement["sql"], *statement["parameters"])
                 if statement["guard"] and status.endswith(" 0"):

@@ -6,7 +6,7 @@ dictionaries, and an option that is None is left out. Every function is safe to 
 thread, and raises a `HoldbackError` for a failure.
 """
 
-from holdback.core import admission, evidence, gate, ledger, money, timeline
+from holdback.core import admission, engine, evidence, gate, ledger, money, timeline
 from holdback.core._types import Action, AuditRecord, HttpRequest
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "AuditRecord",
     "HttpRequest",
     "admission",
+    "engine",
     "evidence",
     "gate",
     "ledger",

@@ -1,7 +1,7 @@
 """The delegator's state machine: one state for each delegation.
 
 Load the state, call one function, and save the step if the stored state is still the one that was
-loaded. Only then perform its actions, and feed each outcome to `reply`. At `wake_at`, `advance`.
+loaded. Only then perform its actions, and feed each outcome to `report`. At `wake_at`, `advance`.
 """
 
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -135,8 +135,25 @@ def advance(state: str, now: int) -> Step:
     return _step("gate.advance", state=state, now=now)
 
 
+def request(state: str, ticket: str, message: Document) -> Action:
+    """The latest `send` or `answer`, made whole with the host's own message."""
+    arguments = {"state": state, "ticket": ticket, "message": write_document(message)}
+    return read_action(call("gate.request", arguments))
+
+
+def report(state: str, outcome: Outcome, options: Options, now: int) -> Step:
+    """Records what came of an action. Its `failure` option tells a send that did not start."""
+    fields = outcome._asdict()
+    return _step(
+        "gate.report", state=state, outcome=fields, options=write_options(options), now=now
+    )
+
+
 def reply(state: str, outcome: Outcome, now: int) -> Step:
-    """Records what came of an action. If this fails, feed the message back as no answer."""
+    """As `report`, for a host that cannot vouch for a status.
+
+    If this fails, feed the message back as no answer.
+    """
     return _step("gate.reply", state=state, outcome=outcome._asdict(), now=now)
 
 
