@@ -27,7 +27,8 @@ pub(crate) fn look(cx: &mut Context, id: &str) -> Flow<Look> {
     cx.watch(delegation::topic(id));
     let loaded = delegation::load(cx, id)?;
     let step = Transition::resume(loaded.gate.clone(), cx.now)?.finish()?;
-    let is_ours = !cx.host.has_worker && step.wake_at.is_some() && can_move(cx, &loaded)?;
+    let may_move = step.wake_at.is_some() || !step.records.is_empty();
+    let is_ours = !cx.host.has_worker && may_move && can_move(cx, &loaded)?;
     let is_due = is_ours && step.wake_at.is_some_and(|at| at <= cx.now);
     // Time alone has closed it, or has raised an alarm that nobody else would record.
     let has_changed =

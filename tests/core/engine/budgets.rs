@@ -1,10 +1,11 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::host::{Host, Outcome, assert_refused, no_world};
+use super::shop::{Shop, alter, ask, set_budget};
+use crate::support::host::{Host, assert_refused, outcome_of};
 
-fn set_budget(host: &mut Host, limit: &str) -> Outcome {
-    let command = json!({ "buyer": { "set_budget": { "name": "q4", "limit": limit } } });
-    host.run(command, &mut no_world)
+fn totals(host: &mut Host) -> [Value; 3] {
+    let budget = ask(host, json!({ "budget": { "name": "q4" } })).unwrap();
+    ["held", "spent", "available"].map(|total| budget[total].clone())
 }
 
 #[test]
@@ -13,11 +14,10 @@ fn each_change_of_a_limit_is_in_the_journal_and_a_repeat_is_not() {
     for limit in ["10.00 USD", "10.00 USD", "25.00 USD", "5.00 USD"] {
         set_budget(&mut host, limit).unwrap();
     }
-    let limits: Vec<_> = (host.rows("journal").iter())
-        .map(|it| it["limit_amount"].clone())
-        .collect();
+    let journal = host.rows("journal");
+    let limits: Vec<_> = journal.iter().map(|it| &it["limit_amount"]).collect();
     assert_eq!(limits, [1000, 2500, 500]);
-    assert_eq!(host.rows("budgets")[0]["limit_amount"], 500);
+    assert_eq!(totals(&mut host), [0, 0, 500]);
 }
 
 #[test]
@@ -29,4 +29,92 @@ fn a_budget_keeps_its_currency() {
         "invalid_input",
         "is in USD, not EUR",
     );
+    let order =
+        Shop::new("working").order(&mut host, json!({ "budget": "q4", "hold": "1.00 EUR" }));
+    assert_refused(order, "invalid_input", "is in USD: 1.00 EUR is not");
+}
+
+#[test]
+fn a_hold_may_take_the_last_cent_and_no_more() {
+    let (mut host, mut shop) = (Host::buyer(), Shop::new("working"));
+    set_budget(&mut host, "20.00 USD").unwrap();
+    for _ in 0..2 {
+        shop.order(&mut host, json!({ "budget": "q4" })).unwrap();
+    }
+    let cent = shop.order(
+        &mut host,
+        json!({ "budget": "q4", "hold": "0.01 USD", "key": "k" }),
+    );
+    assert_refused(cent, "budget_exceeded", "has 0.00 USD left of 20.00 USD");
+    assert_eq!((shop.count("SendMessage"), host.rows("keys").len()), (2, 0));
+    assert_refused(
+        set_budget(&mut host, "19.99 USD"),
+        "budget_exceeded",
+        "20.00 USD is held",
+    );
+}
+
+#[test]
+fn a_budget_that_was_never_set_holds_nothing() {
+    let order = Shop::new("working").order(&mut Host::buyer(), json!({ "budget": "q4" }));
+    assert_refused(order, "invalid_input", "set it first");
+}
+
+#[test]
+fn of_two_holds_that_race_for_the_last_money_one_is_refused() {
+    let (mut host, mut shop) = (Host::buyer(), Shop::new("working"));
+    set_budget(&mut host, "15.00 USD").unwrap();
+    let (input, step) = shop.about_to_open(&mut host, json!({ "budget": "q4" }));
+    shop.order(&mut host.beside(), json!({ "budget": "q4" }))
+        .unwrap();
+    assert!(!host.commit(&step));
+    assert_refused(
+        outcome_of(&host.step(&input)).unwrap(),
+        "budget_exceeded",
+        "5.00 USD left",
+    );
+}
+
+#[test]
+fn the_journal_adds_up_to_the_totals() {
+    let (mut host, mut shop) = (Host::buyer(), Shop::new("completed"));
+    set_budget(&mut host, "50.00 USD").unwrap();
+    for id in ["a", "b"] {
+        shop.order(
+            &mut host,
+            json!({ "id": id, "budget": "q4", "settle": "manual" }),
+        )
+        .unwrap();
+    }
+    ask(
+        &mut host,
+        json!({ "accept": { "id": "a", "amount": "7.50 USD" } }),
+    )
+    .unwrap();
+    assert_eq!(totals(&mut host), [1000, 750, 3250]);
+    let sum = |total: &str| -> i64 {
+        host.rows("journal")
+            .iter()
+            .map(|it| it[total].as_i64().unwrap())
+            .sum()
+    };
+    assert_eq!([sum("held"), sum("spent")], [1000, 750]);
+}
+
+#[test]
+fn a_close_fails_rather_than_take_a_total_below_zero() {
+    let (mut host, mut shop) = (Host::buyer(), Shop::new("completed"));
+    set_budget(&mut host, "50.00 USD").unwrap();
+    shop.order(
+        &mut host,
+        json!({ "id": "a", "budget": "q4", "settle": "manual" }),
+    )
+    .unwrap();
+    alter(&host, "budgets/q4/", json!({ "held": 999 }));
+    assert_refused(
+        ask(&mut host, json!({ "accept": { "id": "a" } })),
+        "corrupt_state",
+        "altered",
+    );
+    assert_eq!(host.rows("delegations")[0]["held"], 1000);
 }
