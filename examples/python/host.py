@@ -149,8 +149,8 @@ class Host:
 async def main(component: str, store: str, url: str) -> None:
     host = Host(component, store, "https://buyer.example")
 
-    async def buyer(name: str, **fields: Any) -> Json:
-        return await host.run({"command": {"buyer": {name: fields}}})
+    async def buyer(command: str, **fields: Any) -> Json:
+        return await host.run({"command": {"buyer": {command: fields}}})
 
     await host.run({"command": {"open_store": {}}})
     worker = asyncio.create_task(host.run({"command": {"work": {}}}))

@@ -35,7 +35,7 @@ class Books:
 
     def send(self, call):
         """A request is about to leave the buyer."""
-        saved = self.query("holds", "SELECT id, request FROM holdback_payloads")
+        saved = self.query("holds", "SELECT id, request FROM holdback_requests")
         assert saved, f"{call['method']} was sent with nothing saved"
         if message := call["params"].get("message"):
             envelope = message["metadata"][EXTENSION]

@@ -25,6 +25,7 @@ from starlette.applications import Starlette
 
 import holdback
 from holdback._store import sqlite
+from holdback.store import NoRow
 
 DAY = 86_400
 LEASE, STALE_AFTER, DEADLINE = DAY, 10 * DAY, 20 * DAY
@@ -82,8 +83,8 @@ class Party(logging.Handler):
 class AnnouncingStore:
     """The built-in store, behind the store protocol.
 
-    It announces each commit that changes something. How often an idle worker finds nothing to
-    claim, or a state is saved as it was, depends on timing, and a crash there is no new case.
+    It announces each commit that changes something. How often a state is saved as it was, or a
+    commit conflicts, depends on timing, and a crash there is no new case.
     """
 
     dialect = "sqlite"
@@ -93,41 +94,37 @@ class AnnouncingStore:
         self.path = path
         self.inner = sqlite.SqliteStore(str(path))
         self.one_at_a_time = asyncio.Lock()
-        self.state = None
 
     async def read(self, statement):
-        return await self.inner.read(statement)
+        return await self.inner.read({"sql": statement._asdict()})
 
     async def write(self, statements):
         async with self.one_at_a_time:
-            if not (self.party.ask("is_counting") and self.would_change(statements)):
-                return await self.inner.write(statements)
-            with self.party.saving(self.path.stem, describe(statements)):
-                rows = await self.inner.write(statements)
-            self.state = state_in(statements) or self.state
-            return rows
+            is_new_case = self.party.ask("is_counting") and self.would_change(statements)
+            announced = self.party.saving(self.path.stem, describe(statements))
+            with announced if is_new_case else contextlib.nullcontext():
+                if not await self.inner.commit({"sql": [it._asdict() for it in statements]}):
+                    raise NoRow(statements[0].name)
+            return [[] for _ in statements]
 
     def would_change(self, statements):
         """Tries the transaction, and rolls it back."""
-        if self.state and state_in(statements) == self.state:
+        [first, *rest] = statements
+        if not rest and "version = " in first.sql and "state = " not in first.sql:
             return False
         with contextlib.closing(sqlite3.connect(self.path, timeout=60, isolation_level=None)) as db:
             db.execute("BEGIN IMMEDIATE")
-            for _, sql, parameters, guard in statements:
-                before = db.total_changes
-                db.execute(sql, parameters).fetchall()
-                if guard and db.total_changes == before:
-                    return False
-            return db.total_changes > 0
-
-
-def state_in(statements):
-    return next((s.parameters["state"] for s in statements if "state" in s.parameters), None)
+            return all(
+                db.execute(it.sql, it.parameters).rowcount or not it.guard for it in statements
+            )
 
 
 def describe(statements):
-    lines = [s.parameters["line"] for s in statements if "line" in s.parameters]
-    return "+".join(json.loads(line)["event"] for line in lines) or statements[0].name
+    """The events that a transaction records, or else what its first statement does."""
+    records = (it.parameters.values() for it in statements if "_records_" in it.name)
+    lines = [value for values in records for value in values if str(value).startswith("{")]
+    events = "+".join(json.loads(line)["event"] for line in lines)
+    return events or statements[0].name.rpartition("_")[0]
 
 
 class DurableTasks(DatabaseTaskStore):

@@ -17,7 +17,7 @@ STREAMED = Story("completed", updates="stream")
 DURABLE = Story("completed", durable=True)
 UNDONE = ("compensated", "no_compensation_required")
 # Every story starts alike, so one of them is enough to strike at these.
-STARTING_UP = ("schema", "set_budget", "init_home")
+STARTING_UP = ("schema", "insert_budgets", "insert_ledger_identity")
 CAUSES = {"full": "the disk may be full", "locked": "locked by another process"}
 
 

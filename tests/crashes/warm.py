@@ -11,7 +11,7 @@ import sqlalchemy.dialects.sqlite.aiosqlite  # noqa: F401
 import uvicorn.protocols.http.auto  # noqa: F401
 
 import holdback._cli.verify
-import holdback._gate.drivers.a2a
+import holdback._gate.a2a
 import holdback._ledger.a2a_executor
 import holdback._ledger.a2a_plugin
 import holdback.core

@@ -167,7 +167,7 @@ class World:
             db.execute("BEGIN IMMEDIATE")
 
     def _was_admitted(self):
-        if "init_home" not in self.saves["effects"]:
+        if "insert_ledger_identity" not in self.saves["effects"]:
             return False
         return bool(self.books.query("effects", "SELECT 1 FROM holdback_ledgers"))
 

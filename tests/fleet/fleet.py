@@ -149,7 +149,7 @@ class Fleet(contextlib.ExitStack):
         """Opens a delegation, and spoils its blob."""
         id = self.delegate(job)
         spoil = """UPDATE holdback_delegations
-            SET state = overlay(state PLACING 'rust' FROM 40), revision = revision + 1, wake_at = 1
+            SET state = overlay(state PLACING 'rust' FROM 40), version = version + 1, due_at = 1
             WHERE id = $1"""
         self.postgres.query(spoil, id)
         return id

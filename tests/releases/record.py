@@ -161,7 +161,7 @@ async def record(folder):
 
     gates = [*one_of_each_kind(scenario_states()), *authority_states()]
     gates += [state for (state,) in rows(store, "SELECT state FROM holdback_delegations")]
-    [home] = rows(store, "SELECT ledger, purged_through FROM holdback_home")
+    [home] = rows(store, "SELECT ledger, purged_through FROM holdback_ledger_identity")
     ledgers = [state for (state,) in rows(store, "SELECT state FROM holdback_ledgers")]
     samples = {
         "gates": [{"state": state, "reads": read_gate(state)} for state in gates],

@@ -1,18 +1,14 @@
 """What users stored with any release opens, whole, in this one."""
 
-import asyncio
 import base64
 import json
 import shutil
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
-import asyncpg
 import pytest
-from harness import LANGUAGES, ROOT, Buyer
+from harness import LANGUAGES, Buyer
 from reading import BUYER, read_gate, read_ledger, rows
+from stores import command
 
 from holdback.core import evidence, gate, ledger
 
@@ -43,41 +39,9 @@ def decode(text):
     return base64.urlsafe_b64decode(text + "==")
 
 
-def command(store, *arguments):
-    program = [Path(sys.executable).with_name("holdback"), "--json", "--store", store]
-    ran = subprocess.run([*program, *arguments], capture_output=True, text=True)
-    assert ran.returncode == 0, ran.stdout + ran.stderr
-    return json.loads(ran.stdout)
-
-
-async def load_into_postgres(url, file):
-    """The schema is the same text in both dialects, so this is what that release made there."""
-    db = await asyncpg.connect(url)
-    for kind, name, sql in rows(file, "SELECT type, name, sql FROM sqlite_master WHERE sql <> ''"):
-        await db.execute(sql)
-        if kind == "table":
-            await db.copy_records_to_table(name, records=rows(file, f"SELECT * FROM {name}"))
-    await db.close()
-
-
 @pytest.fixture
 def file(samples, tmp_path):
     return shutil.copy(samples / "store.db", tmp_path)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def store(request, file):
-    if request.param == "sqlite":
-        yield file
-        return
-    script = ROOT / "scripts/postgres"
-    with tempfile.TemporaryDirectory() as data:
-        url = subprocess.check_output([script, "start", data], text=True).strip()
-        try:
-            asyncio.run(load_into_postgres(url, file))
-            yield url
-        finally:
-            subprocess.check_call([script, "stop", data])
 
 
 def test_the_format_that_is_written_now_has_samples():
@@ -105,6 +69,7 @@ def test_every_receipt_and_ruling_still_verifies(samples):
 
 def test_the_database_verifies_and_its_open_hold_closes(samples, file, store):
     [(waiting,)] = rows(file, "SELECT id FROM holdback_keys WHERE business_key = 'waiting'")
+    command(store, "migrate")
     assert command(store, "verify")["ok"]
     assert command(store, "show", waiting)["held"] == 125000
     assert command(store, "present", waiting, samples / "ruling.jws")["reason"] == "ruled_undone"
