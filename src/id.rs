@@ -9,3 +9,8 @@ pub(crate) fn mint() -> Result<String> {
         .map_err(|_| Error::invalid("the host has no randomness, so it must give an id"))?;
     Ok(hex::encode(bytes))
 }
+
+/// Whether an id has the form of one that is minted, which nobody else will have chosen.
+pub(crate) fn looks_minted(id: &str) -> bool {
+    id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

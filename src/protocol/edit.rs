@@ -1,4 +1,4 @@
-//! Changes the top level of a JSON object or array, and copies what is below it unread.
+//! Reads and changes the top level of a JSON object or array, and leaves what is below it unread.
 
 use serde::Serialize;
 use serde_json::Value;
@@ -8,6 +8,27 @@ use crate::json::{self, Json};
 
 /// JSON text that is well formed.
 pub(crate) type Raw = Box<RawValue>;
+
+/// An object's members by their camelCase names. ProtoJSON and pydantic also read snake_case.
+pub(super) fn fields<'a, const N: usize>(
+    object: Json<'a>,
+    names: [&str; N],
+) -> [Option<Json<'a>>; N] {
+    let is_spelling_of = |given: &str, name: &str| {
+        let letters = given.bytes().filter(|byte| *byte != b'_');
+        let folded = name.bytes().map(|byte| byte.to_ascii_lowercase());
+        given == name || (given.contains('_') && !given.starts_with('_') && letters.eq(folded))
+    };
+    let mut found = [None; N];
+    object.each_member(&mut |given, value| {
+        for (name, slot) in names.iter().zip(&mut found) {
+            if !value.is_null() && is_spelling_of(given, name) {
+                *slot = Some(value);
+            }
+        }
+    });
+    found
+}
 
 pub(super) fn raw(value: &impl Serialize) -> Raw {
     // Only a map with keys that are not strings can fail, and we have none.

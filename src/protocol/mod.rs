@@ -21,8 +21,8 @@ pub(crate) use self::route::Route;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
 use crate::json::{self, Json};
-use crate::limits;
 use crate::wit::types::HttpRequest;
+use crate::{blob, limits};
 
 #[derive(
     Clone,
@@ -151,6 +151,13 @@ pub(crate) struct Subject<'a> {
     pub task: Option<&'a str>,
     /// See [`Report::run`].
     pub run: Option<&'a str>,
+}
+
+impl Subject<'_> {
+    /// The same for every send of this delegation, and not for another buyer's with the same id.
+    fn mark(&self) -> [u8; 16] {
+        blob::digest(json::write(&[self.delegator, self.delegation]))
+    }
 }
 
 /// One call, for the host to make: as a whole HTTP request, or through a client, from `detail`.

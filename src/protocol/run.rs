@@ -5,7 +5,6 @@ use serde_json::Value;
 
 use super::edit::{Raw, patch, without_nulls, wrap};
 use super::{Call, Fault, Reading, Request, Status, Subject};
-use crate::blob;
 use crate::error::{Error, Result};
 use crate::extension::{Answer, Envelope};
 use crate::json::{self, Json};
@@ -72,7 +71,7 @@ pub(crate) trait WorkflowService {
         attempt: u32,
     ) -> Invocation;
 
-    /// The whole send, with the `mark` of its owner. `stored` is what `store` gave.
+    /// The whole send, with its owner's mark. `stored` is what `store` gave.
     fn start(
         &self,
         subject: &Subject,
@@ -88,11 +87,6 @@ pub(crate) trait WorkflowService {
 
     /// The call that gives the whole result, unless the poll's own `response` does.
     fn result_call(&self, subject: &Subject, response: Json) -> Option<Invocation>;
-}
-
-/// The same for every send of one delegation, and for no other delegation's.
-pub(super) fn mark(subject: &Subject) -> [u8; 16] {
-    blob::digest(&json::write(&[subject.delegator, subject.delegation]))
 }
 
 /// The user's input, with the envelope in it.

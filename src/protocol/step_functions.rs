@@ -196,7 +196,7 @@ impl WorkflowService for StepFunctions {
 /// whoever made it. So the input must say whose it is, and this is where no workflow sees it.
 fn signature(subject: &Subject) -> String {
     let bits = |byte: u8| (0..8).map(move |bit| if byte >> bit & 1 == 0 { ' ' } else { '\t' });
-    let mark = run::mark(subject).into_iter().take(SIGNATURE_BYTES);
+    let mark = subject.mark().into_iter().take(SIGNATURE_BYTES);
     std::iter::once('{').chain(mark.flat_map(bits)).collect()
 }
 

@@ -235,7 +235,7 @@ fn namespace<'a>(subject: &Subject<'a>) -> &'a str {
 }
 
 fn identity(subject: &Subject) -> String {
-    format!("holdback-{}", hex::encode(run::mark(subject)))
+    format!("holdback-{}", hex::encode(subject.mark()))
 }
 
 fn start(subject: &Subject, id: &str, workflow: Option<&str>, timeout: Option<&str>) -> Invocation {

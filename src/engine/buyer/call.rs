@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Updates;
-use super::credentials::Access;
+use super::access::Access;
 use super::exchange::Sending;
 use super::stream::Following;
 use super::transport::a2a::{self as a2a_transport, A2aCall, Reply};
@@ -59,7 +59,7 @@ impl Errand {
         self.sending().map(|it| it.updates)
     }
 
-    pub fn is_sent_once(&self) -> bool {
+    pub fn carries_message(&self) -> bool {
         matches!(self, Self::Send { .. } | Self::Answer { .. })
     }
 

@@ -111,7 +111,7 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
                 Ok(Then::act(action, wishes.waiting(Waiting::Offer(discovery))))
             }
             Progress::Ready(offer) if is_downgrade(&offer) => {
-                let mut search = Box::new(Search::given(Need::Control, None));
+                let mut search = Box::new(Search::given(Need::Control));
                 let Found::Ask(action) = search.ask(cx) else {
                     return Err(in_clear(&offer).into());
                 };

@@ -1,25 +1,18 @@
-//! Whose credentials go to which peer, and how they are put on a request.
+//! Whose credentials go to which peer.
 //!
 //! A delegation is followed with the credentials that sent it; else with those of the supplier's
 //! connection; else with the callback's. A source whose token is refused gives way to the next.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::transport::{EXCHANGE, TimeLimit};
+use super::transport::EXCHANGE;
 use crate::admission::bearer;
-use crate::clock::Millis;
 use crate::engine::CredentialSource::{self, Callback, Connection, Given, Sender};
 use crate::engine::context::Context;
-use crate::engine::{
-    Action, Answer, Credentials, CredentialsWanted, Http, OAuthClient, Peer, Secret, Via,
-};
+use crate::engine::{Action, Answer, Cause, Credentials, CredentialsWanted, Peer, Secret};
 use crate::error::{Error, Kind, Result};
 use crate::gate::Gate;
-use crate::protocol::http::{self, Credential};
 use crate::protocol::{Protocol, a2a};
-use crate::wit::types::HttpRequest;
 use crate::{blob, json, limits};
 
 const NO_CREDENTIAL: &str = "no credential for this supplier: connect to it, or give `credentials`";
@@ -53,16 +46,9 @@ pub(crate) struct Search {
     /// Digests of those that have been used.
     used: Vec<[u8; 16]>,
     /// A supplier that has moved, or was down when it was connected, is known only by its URL.
-    by_endpoint: Lookup,
+    try_by_endpoint: bool,
     /// Why the best so far would not do.
     shortfall: Option<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-enum Lookup {
-    No,
-    Last,
-    Now,
 }
 
 pub(crate) enum Found {
@@ -74,14 +60,14 @@ pub(crate) enum Found {
 
 impl Search {
     /// For a command that has no delegation yet.
-    pub fn given(need: Need, peer: Option<Peer>) -> Self {
+    pub fn given(need: Need) -> Self {
         Self {
-            peer,
+            peer: None,
             need,
             sources: vec![Given],
             anonymous: None,
             used: Vec::new(),
-            by_endpoint: Lookup::No,
+            try_by_endpoint: false,
             shortfall: None,
         }
     }
@@ -90,7 +76,8 @@ impl Search {
     pub fn for_new_work(peer: Peer, has_handle: bool) -> Self {
         Self {
             sources: vec![if has_handle { Given } else { Connection }, Callback],
-            ..Self::given(Need::Admission, Some(peer))
+            peer: Some(peer),
+            ..Self::given(Need::Admission)
         }
     }
 
@@ -109,11 +96,11 @@ impl Search {
             true => vec![Sender, Callback, Connection],
             false => vec![Sender, Connection, Callback],
         };
-        let is_named = peer.supplier != peer.endpoint;
         Self {
             sources,
-            by_endpoint: if is_named { Lookup::Last } else { Lookup::No },
-            ..Self::given(need, Some(peer))
+            try_by_endpoint: peer.supplier != peer.endpoint,
+            peer: Some(peer),
+            ..Self::given(need)
         }
     }
 
@@ -132,9 +119,8 @@ impl Search {
             // Not another caller's connection: to the supplier, this work is not that caller's.
             sources.retain(|it| *it == Callback);
         } else if let (Some(peer), true) = (&mut peer, sources.is_empty())
-            && self.by_endpoint == Lookup::Last
+            && std::mem::take(&mut self.try_by_endpoint)
         {
-            self.by_endpoint = Lookup::Now;
             peer.supplier.clone_from(&peer.endpoint);
             sources.push(Connection);
         }
@@ -160,16 +146,25 @@ impl Search {
         }))
     }
 
-    /// Fails if one of the user's callbacks did.
+    /// Fails if one of the user's callbacks did, and no other source may stand in for it.
     pub fn take(&mut self, cx: &Context, answer: Answer) -> Result<Found> {
         let found = match answer {
             Answer::Credentials(found) => found,
-            Answer::Failed { why, .. } => {
+            Answer::Failed { cause, why } => {
                 let why = format!(
                     "no credential: its callback failed ({})",
                     limits::excerpt(&why)
                 );
-                return Err(Kind::CallbackFailed(why).into());
+                if self.is_for_new_work() || cause == Cause::TimedOut || self.sources.is_empty() {
+                    return Err(Kind::CallbackFailed(why).into());
+                }
+                // The sender's token may no longer be renewable, and a cancel must still get through.
+                match self.anonymous {
+                    Some(_) => self.sources.retain(|it| *it != Callback),
+                    None => drop(self.sources.remove(0)),
+                }
+                self.shortfall = Some(why);
+                return Ok(self.ask(cx));
             }
             other => return Err(other.unexpected()),
         };
@@ -254,118 +249,6 @@ impl Credentials {
         let uris = lists.flat_map(|(_, list)| list.split(',')).map(str::trim);
         uris.filter(|it| !it.is_empty()).map(String::from).collect()
     }
-}
-
-/// What a command puts on its requests.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Access {
-    /// Bare, and fit for a header.
-    token: Option<String>,
-    client: Option<OAuthClient>,
-    /// A2A extensions to activate besides the request's own, and the header that does so.
-    extensions: Option<(String, Vec<String>)>,
-    /// No credentials were found, so there is no client of the user's either.
-    is_plain: bool,
-}
-
-impl Access {
-    /// With the first of the tokens that `need` asked for.
-    pub fn of(credentials: &Credentials, need: Need) -> Result<Self> {
-        let token = match need {
-            Need::Admission => credentials.secrets.get(&Secret::Token),
-            _ => [Secret::ControlToken, Secret::SentToken, Secret::Token]
-                .iter()
-                .find_map(|secret| credentials.secrets.get(secret)),
-        };
-        Ok(Self {
-            token: token.map(|it| bearer(&it.text)).transpose()?,
-            client: credentials.client.clone().filter(|_| need == Need::Issuer),
-            ..Self::default()
-        })
-    }
-
-    pub fn plain() -> Self {
-        Self {
-            is_plain: true,
-            ..Self::default()
-        }
-    }
-
-    pub fn token(&self) -> Option<&str> {
-        self.token.as_deref()
-    }
-
-    pub fn activating(self, protocol: Protocol, uris: Vec<String>) -> Self {
-        let header = a2a::extensions_header(protocol).to_owned();
-        let extensions = (protocol.is_a2a() && !uris.is_empty()).then_some((header, uris));
-        Self { extensions, ..self }
-    }
-
-    /// The action that sends `request` with the credential that it names.
-    pub fn http(&self, request: HttpRequest, limit: usize, time: TimeLimit, now: Millis) -> Action {
-        let credential = request.credential.parse().unwrap_or(Credential::None);
-        let mut http = Http {
-            method: request.method,
-            url: request.url,
-            headers: request.headers,
-            body: request.body,
-            via: if self.is_plain {
-                Via::Plain
-            } else {
-                Via::Supplier
-            },
-            limit,
-            timeout: time.timeout(now),
-            not_after: time.not_after(),
-        };
-        match (credential, &self.token) {
-            (Credential::Client, _) => self.authenticate_client(&mut http),
-            (Credential::Work | Credential::Control, Some(token)) => {
-                http.headers.push(authorization("Bearer", token));
-            }
-            _ => {}
-        }
-        if let Some((name, uris)) = self.extensions.as_ref().filter(|_| http.via != Via::Issuer) {
-            merge_list(&mut http.headers, name, uris);
-        }
-        Action::Http(http)
-    }
-
-    fn authenticate_client(&self, http: &mut Http) {
-        http.via = Via::Issuer;
-        let form = http.body.get_or_insert_default();
-        form.extend(["&token=", &http::escape(self.token().unwrap_or_default())]);
-        let Some(OAuthClient { id, secret }) = &self.client else {
-            return;
-        };
-        // RFC 6749 has each half percent-encoded first.
-        let id = http::escape(id.trim());
-        match secret {
-            None => form.extend(["&client_id=", &id]),
-            Some(secret) => {
-                let pair = STANDARD.encode(format!("{id}:{}", http::escape(secret.trim())));
-                http.headers.push(authorization("Basic", &pair));
-            }
-        }
-    }
-}
-
-fn authorization(scheme: &str, value: &str) -> (String, String) {
-    ("Authorization".to_owned(), format!("{scheme} {value}"))
-}
-
-/// A request's header replaces the user's, so it must name the user's extensions too.
-fn merge_list(headers: &mut Vec<(String, String)>, name: &str, more: &[String]) {
-    let own = http::header(headers, name).unwrap_or_default().split(',');
-    let mut all: Vec<&str> = Vec::new();
-    for uri in more.iter().map(String::as_str).chain(own.map(str::trim)) {
-        if !uri.is_empty() && !all.contains(&uri) {
-            all.push(uri);
-        }
-    }
-    let merged = all.join(", ");
-    headers.retain(|(it, _)| it != name);
-    headers.push((name.to_owned(), merged));
 }
 
 /// Fixes the work's token as the one to revoke, having seen that it can be revoked on its own.

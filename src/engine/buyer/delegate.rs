@@ -2,12 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::access::Access;
 use super::connection::{Connection, Offer};
-use super::credentials::{self, Access, Found, Need, Search};
+use super::credentials::{self, Found, Need, Search};
 use super::discovery::Discovery;
 use super::exchange::{Exchange, Sending};
 use super::open::{self, Opened};
 use super::transport::Progress;
+use super::transport::sessions::Slot;
 use super::{Delegate, Reply, Terms, delegation, result, stream};
 use crate::admission::{Grant, Options};
 use crate::engine::context::{Context, Flow, Then, attempt};
@@ -15,7 +17,7 @@ use crate::engine::{Answer, Credentials, Level, Notice, Peer, Secret, SecretText
 use crate::error::{Error, Result};
 use crate::gate::{Gate, NewTerms};
 use crate::json::{self, Json};
-use crate::protocol::Purpose;
+use crate::protocol::{Protocol, Purpose};
 use crate::{blob, limits};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -221,7 +223,9 @@ impl Work {
             .terms
             .over(self.connection.terms(cx, updates), has_control_token)?;
         // Nothing after the open may ask for a read: the step would run again, with another id.
-        Exchange::read_ahead(cx, &offer.peer)?;
+        if offer.peer.protocol == Protocol::McpCore {
+            Slot::of_caller(&offer.peer.endpoint, &access).recall(cx)?;
+        }
         let saved = match open::open(cx, terms, &self.request)? {
             Opened::New(saved) => saved,
             Opened::Repeated(holder) => return Ok(Then::reply(Reply::from(&holder))),

@@ -207,9 +207,6 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let is_closed = view.obligation == Obligation::Closed;
     if is_closed && wake_at.is_none() && tickets.is_empty() {
         cx.notify(Notice::Finished { id: id.clone() });
-        if gate.peer.protocol == Protocol::McpCore {
-            cx.remember(super::transport::mcp::task_session_key(id), None);
-        }
     }
     if is_closed || gate.task.phase.has_ended() {
         cx.signal(ended_topic(id));

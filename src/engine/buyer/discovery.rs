@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::access::Access;
 use super::connection::{Declared, Offer};
-use super::credentials::{Access, Found, Need, Search};
+use super::credentials::{Found, Need, Search};
 use super::transport::mcp::McpCall;
 use super::transport::{EXCHANGE, Heard, Progress, TimeLimit};
 use crate::admission::Agent;
@@ -114,7 +115,7 @@ impl Discovery {
         let time = TimeLimit::of(EXCHANGE, cx.now);
         let needs_token = !matches!(&self.reading, Reading::Card(card) if !card.with_token);
         if needs_token && self.access.is_none() {
-            let search = self.search.insert(Search::given(Need::Work, None));
+            let search = self.search.insert(Search::given(Need::Work));
             if let Found::Ask(action) = search.ask(cx) {
                 return Ok(action);
             }

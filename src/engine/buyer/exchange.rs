@@ -4,19 +4,20 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::access::Access;
 use super::call::{self, Errand, InFlight};
 use super::connection::Connection;
-use super::credentials::{Access, Found, Need, Search};
+use super::credentials::{Found, Need, Search};
 use super::delegation::{self, Advancing, Loaded, Saved};
 use super::stream::{self, Following};
 use super::transport::a2a::Reply;
-use super::transport::{Heard, Progress, mcp};
+use super::transport::{Heard, Progress};
 use super::{Updates, due, moved, push, result};
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::{Action, Answer, CredentialSource, worker};
 use crate::gate::{Gate, Ticket, Transition};
+use crate::protocol::Call;
 use crate::protocol::mcp::Tool;
-use crate::protocol::{Call, Peer};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stage {
@@ -67,7 +68,7 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         mut exchange,
         waiting,
     } = stage;
-    if exchange.errand.is_sent_once() {
+    if exchange.errand.carries_message() {
         // Only this command knows what came of it.
         cx.outlast_store_failure();
     }
@@ -119,11 +120,6 @@ impl Exchange {
             refusal: None,
             group: None,
         }
-    }
-
-    /// Asks for the reads that `first_send` needs.
-    pub(super) fn read_ahead(cx: &mut Context, peer: &Peer) -> Flow<()> {
-        mcp::latest_session(cx, peer.protocol, &peer.endpoint).map(drop)
     }
 
     /// Sends the work of a delegation that this step opens.
@@ -276,7 +272,7 @@ impl Exchange {
     fn call(self, cx: &mut Context, loaded: &Loaded, push_token: Option<String>) -> Flow {
         let gate = &loaded.gate;
         // A callback can take any time, and work that was taken back meanwhile must not leave.
-        if self.errand.is_sent_once() && (gate.undo.is_some() || gate.settlement.is_some()) {
+        if self.errand.carries_message() && (gate.undo.is_some() || gate.settlement.is_some()) {
             return self.give_up(cx, loaded, "it was taken back before it left".to_owned());
         }
         let request = match self.errand {
@@ -348,8 +344,8 @@ impl Exchange {
     fn report(&self, cx: &mut Context, loaded: &Loaded, ticket: &Ticket, reply: Reply) -> Flow {
         let gate = &loaded.gate;
         let heard = &reply.heard;
-        let may_have_moved =
-            ticket.call().is_some() && !heard.is_success() && gate.settlement.is_none();
+        let has_failed = !heard.is_success() || heard.is_not_found(&gate.subject());
+        let may_have_moved = has_failed && ticket.call().is_some() && gate.settlement.is_none();
         let successor = may_have_moved.then(|| moved::successor(cx, gate));
         let mut following = Following::after(cx, gate, &self.errand, &reply)?;
         let news = following
@@ -379,7 +375,7 @@ impl Exchange {
             Some(Call::Compensate) => heard.status().is_some() && saved.last_error.is_some(),
             _ => false,
         };
-        if was_refused && gate.terms.ledger.is_some() {
+        if was_refused {
             Connection::doubt(cx, gate)?;
         }
         self.end_turn(cx);

@@ -4,6 +4,7 @@
 //! totals move. A save starts a job for each ticket that the gate hands out, `exchange` carries it
 //! to the supplier, and its outcome is the next event to save.
 
+mod access;
 pub(crate) mod budget;
 mod call;
 mod command;

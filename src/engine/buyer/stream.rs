@@ -64,7 +64,7 @@ impl Following {
     ) -> Flow<Option<Self>> {
         let is_streamed =
             errand.updates() == Some(Updates::Stream) || reply.is_open || !reply.events.is_empty();
-        let first = (errand.is_sent_once() && is_streamed && reply.heard.is_success())
+        let first = (errand.carries_message() && is_streamed && reply.heard.is_success())
             .then(|| reply.heard.json());
         let Some(first) = first
             .flatten()

@@ -13,6 +13,7 @@ pub(crate) use self::request::{
     Delivery, Push, extensions_header, get_without_history, send, subscribe,
 };
 pub(crate) use self::stream::{Assembly, Event, join_messages, status_only, without_task};
+use super::edit::fields;
 use super::{
     Binding, Call, ControlPlane, Peer, Protocol, Purpose, Reading, Request, StoredRequest,
     StoredResult, Subject,
@@ -20,6 +21,9 @@ use super::{
 use crate::error::Result;
 use crate::extension::Envelope;
 use crate::json::Json;
+
+/// The key in a message's metadata of its sender's mark.
+const SENDER: &str = "holdback/sender";
 
 pub(super) struct A2a;
 
@@ -84,24 +88,6 @@ impl Dialect {
             _ => Self::Current,
         }
     }
-}
-
-/// An object's members by their camelCase names. ProtoJSON lets a writer use snake_case instead.
-fn fields<'a, const N: usize>(object: Json<'a>, names: [&str; N]) -> [Option<Json<'a>>; N] {
-    let is_spelling_of = |given: &str, name: &str| {
-        let letters = given.bytes().filter(|byte| *byte != b'_');
-        let folded = name.bytes().map(|byte| byte.to_ascii_lowercase());
-        given == name || (given.contains('_') && !given.starts_with('_') && letters.eq(folded))
-    };
-    let mut found = [None; N];
-    object.each_member(&mut |given, value| {
-        for (name, slot) in names.iter().zip(&mut found) {
-            if !value.is_null() && is_spelling_of(given, name) {
-                *slot = Some(value);
-            }
-        }
-    });
-    found
 }
 
 /// An id. ProtoJSON may write an absent string as an empty one, and some servers count their tasks.

@@ -1,7 +1,7 @@
 //! Reads replies and events.
 
 use super::stream::Event;
-use super::{fields, identifier};
+use super::{SENDER, fields, identifier};
 use crate::extension::{Answer, URI};
 use crate::json::Json;
 use crate::protocol::edit::{text, wrap};
@@ -28,7 +28,7 @@ pub(super) fn reply(call: Call, subject: &Subject, status: u16, body: Json) -> O
         return Some(read_error(subject.peer, status, body, error));
     }
     match call {
-        Call::Find => read_list(subject.delegation, result.unwrap_or(body)),
+        Call::Find => read_list(subject, result.unwrap_or(body)),
         Call::Compensate => as_compensation(subject, Event::of(body)?),
         _ => event(subject, Event::of(body)?),
     }
@@ -65,27 +65,39 @@ fn as_compensation(subject: &Subject, answer: Event) -> Option<Reading> {
     Some(reading)
 }
 
-/// Whether the task's history echoes envelopes, and none of them is this delegation's.
+/// Whether the task's history says whom it is for, and never names this delegation.
 fn is_for_another(subject: &Subject, task: Json) -> bool {
     let (mut ours, mut others) = (false, false);
     if let Some(history) = task.get("history") {
         history.each_item(&mut |message| {
-            let envelope = message.get("metadata").and_then(|it| it.get(URI));
-            if let Some(id) = envelope.and_then(|it| it.get("delegation")?.str()) {
-                ours |= id == subject.delegation;
-                others |= id != subject.delegation;
-            }
+            let verdict = is_ours(subject, message);
+            ours |= verdict == Some(true);
+            others |= verdict == Some(false);
         });
     }
     others && !ours
+}
+
+/// `None` if the message has neither an envelope nor its sender's mark.
+fn is_ours(subject: &Subject, message: Json) -> Option<bool> {
+    let [envelope, mark] = message.get("metadata")?.members([URI, SENDER]);
+    if let Some(mark) = mark.and_then(Json::str) {
+        return Some(mark == hex::encode(subject.mark()));
+    }
+    let [delegation, delegator] = envelope?.members(["delegation", "delegator"]);
+    let delegator = delegator.and_then(Json::str);
+    Some(
+        delegation?.str()? == subject.delegation
+            && delegator.is_none_or(|it| it == subject.delegator),
+    )
 }
 
 fn read_error(peer: &Peer, status: u16, body: Json, error: Option<Json>) -> Reading {
     // 0.3's REST servers, and problem+json, put these at the top.
     let holder = error.filter(|it| it.is_object()).unwrap_or(body);
     let [code, details, data, problem] = holder.members(["code", "details", "data", "type"]);
+    let mut reason = (problem.and_then(Json::str)).or(code.and_then(Json::str));
     let code = code.and_then(http::error_code);
-    let mut reason = problem.and_then(Json::str);
     for details in [details, data].into_iter().flatten() {
         details.each_item(&mut |detail| {
             reason = detail.get("reason").and_then(Json::str).or(reason.take());
@@ -128,8 +140,9 @@ fn read_error(peer: &Peer, status: u16, body: Json, error: Option<Json>) -> Read
     }
 }
 
-/// Finds the task that our message started. An empty list proves nothing.
-fn read_list(delegation: &str, payload: Json) -> Option<Reading> {
+/// Finds the task that our message started. An empty list proves nothing, and an agent that does
+/// not tell its callers apart lists everyone's tasks.
+fn read_list(subject: &Subject, payload: Json) -> Option<Reading> {
     let mut found = None;
     payload
         .get("tasks")
@@ -138,7 +151,9 @@ fn read_list(delegation: &str, payload: Json) -> Option<Reading> {
             if let Some(history) = task.get("history") {
                 history.each_item(&mut |message| {
                     let [id] = fields(message, ["messageId"]);
-                    if id.and_then(Json::str).as_deref() == Some(delegation) {
+                    if id.and_then(Json::str).as_deref() == Some(subject.delegation)
+                        && is_ours(subject, message) != Some(false)
+                    {
                         found = found.or(Some(task));
                     }
                 });

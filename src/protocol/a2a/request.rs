@@ -3,16 +3,16 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Dialect;
 use super::spelling::{Message, Translation};
+use super::{Dialect, SENDER};
 use crate::error::{Error, Result};
 use crate::extension::{Envelope, URI};
 use crate::json::{self, Json};
-use crate::limits;
 use crate::protocol::edit::{Raw, patch, raw, without_nulls};
 use crate::protocol::http::{self, Credential};
 use crate::protocol::{Binding, Call, Peer, Protocol, Request, Subject};
 use crate::wit::types::HttpRequest;
+use crate::{id, limits};
 
 /// The most that the specification lets a client ask for. Tasks come newest first.
 const PAGE_SIZE: u32 = 100;
@@ -62,7 +62,11 @@ pub(crate) fn send(
 
     // A message that is passed on from further up a chain still has that delegation's envelope.
     let enclosed = envelope.filter(|_| call == Call::Send);
-    let metadata = patch(own.get("metadata"), &json!({ URI: enclosed }));
+    // An id that the user chose may be another buyer's too, and a lost task is found by it.
+    let needs_mark =
+        call == Call::Send && envelope.is_none() && !id::looks_minted(subject.delegation);
+    let mark = needs_mark.then(|| hex::encode(subject.mark()));
+    let metadata = patch(own.get("metadata"), &json!({ URI: enclosed, SENDER: mark }));
     message.metadata = Some(metadata).filter(|it| it.get() != "{}");
     let mut extensions: Vec<String> =
         (own.get("extensions").and_then(Json::read)).unwrap_or_default();

@@ -148,6 +148,11 @@ impl Assembly {
         let known = self.0.take();
         let known = (known.as_deref()).and_then(|it| Json::parse("", it, LARGEST_ASSEMBLY).ok());
         let task = match (event, known) {
+            (Event::Task(it) | Event::Status(it) | Event::Artifact(it), _)
+                if it.text().len() > LARGEST_ASSEMBLY =>
+            {
+                return;
+            }
             (Event::Task(task), _) => raw(&task),
             (_, None) => return,
             (Event::Message(_), Some(task)) => raw(&task),

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use super::{META_KEY, is_core};
 use crate::extension::Answer;
 use crate::json::Json;
-use crate::protocol::edit::{Raw, patch, raw, text, wrap};
+use crate::protocol::edit::{Raw, fields, patch, raw, text, wrap};
 use crate::protocol::{Call, Fault, Peer, Reading, Report, Status, StoredResult, Subject, http};
 
 const RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
@@ -49,7 +49,7 @@ pub(super) fn stored(stored: Json) -> StoredResult {
     }
     let [task, result] = stored.members(["task", "result"]);
     let [inline, error, asked] = task.map_or([None; 3], |it| {
-        it.members(["result", "error", "inputRequests"])
+        fields(it, ["result", "error", "inputRequests"])
     });
     let result = result.or(inline);
     let output = result.filter(|it| is_tool_result(*it));
@@ -81,7 +81,7 @@ pub(crate) fn tool_result(response: Json, stored: Option<Json>) -> Option<String
 }
 
 fn is_tool_result(result: Json) -> bool {
-    let members = result.members(["content", "structuredContent"]);
+    let members = fields(result, ["content", "structuredContent"]);
     members.iter().any(Option::is_some)
 }
 
@@ -113,7 +113,7 @@ fn read_result(result: Json) -> Option<Reading> {
 }
 
 fn read_task(task: Json) -> Option<Reading> {
-    let [id, status, outcome] = task.members(["taskId", "status", "result"]);
+    let [id, status, outcome] = fields(task, ["taskId", "status", "result"]);
     let spelling = status?.str()?;
     let status = match &*spelling {
         "working" => Some(Status::Working),
@@ -143,7 +143,8 @@ fn read_outcome(result: Json) -> Option<Reading> {
 
 /// The server chose to make no task.
 fn read_immediate(result: Json) -> Option<Reading> {
-    let ending = match result.get("resultType").and_then(Json::str).as_deref() {
+    let [kind] = fields(result, ["resultType"]);
+    let ending = match kind.and_then(Json::str).as_deref() {
         None | Some("complete") => is_tool_result(result).then(|| ending_of(result))?,
         // It wants the call made again with more input, and a send is never repeated as new work.
         Some("input_required") => Status::Rejected,
@@ -170,10 +171,12 @@ fn read_list(subject: &Subject, result: Json) -> Option<Reading> {
     Some(found.unwrap_or_default())
 }
 
+/// Only a plain "no" is paid for: the official Python client also takes `"true"` and 1 for yes.
 fn ending_of(tool_result: Json) -> Status {
-    match tool_result.get("isError").is_some_and(Json::is_true) {
-        true => Status::Failed,
-        false => Status::Completed,
+    let [is_error] = fields(tool_result, ["isError"]);
+    match is_error.map(|it| it.text().trim_matches('"')) {
+        None | Some("false" | "False" | "0") => Status::Completed,
+        Some(_) => Status::Failed,
     }
 }
 

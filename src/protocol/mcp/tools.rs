@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::META_KEY;
 use super::transport::header_value;
 use crate::json::Json;
+use crate::limits;
 use crate::protocol::http;
+
+const MOST_TOOLS: usize = 10_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Tools {
@@ -46,6 +49,9 @@ impl Tools {
         let [name, schema, execution, meta] =
             listed.members(["name", "inputSchema", "execution", "_meta"]);
         let name = name?.str()?.into_owned();
+        if name.len() > limits::NAME || self.by_name.len() >= MOST_TOOLS {
+            return None;
+        }
         if let Some(params) = meta.and_then(|it| it.get(META_KEY)) {
             let params = params.text().to_owned();
             self.compensation

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{EXCHANGE, Heard, Progress, TimeLimit, events_in};
 use crate::clock::{Millis, SECOND};
-use crate::engine::buyer::credentials::Access;
+use crate::engine::buyer::access::Access;
 use crate::engine::{Action, Answer, Cause};
 use crate::json::Json;
 use crate::limits::MESSAGE;

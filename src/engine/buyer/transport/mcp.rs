@@ -1,17 +1,15 @@
 //! One MCP call: the handshake if there is no session, the request, and its response's stream.
-//!
-//! A host remembers the latest session of each endpoint, and the one that each task was made in,
-//! because a server may show a task to that session alone.
 
 use serde::{Deserialize, Serialize};
 
+use super::sessions::Slot;
 use super::{Heard, Progress, TimeLimit, events_in};
 use crate::clock::{Millis, SECOND};
-use crate::engine::buyer::credentials::Access;
+use crate::engine::buyer::access::Access;
 use crate::engine::context::{Context, Flow};
 use crate::engine::{Action, Answer};
 use crate::id;
-use crate::json::{self, Json};
+use crate::json::Json;
 use crate::limits::MESSAGE;
 use crate::protocol::http::Credential;
 use crate::protocol::mcp::{Incoming, Rpc, Session, Transport, rejects_session};
@@ -26,13 +24,14 @@ const FRUITLESS_RESUMES: u8 = 3;
 pub(crate) struct McpCall {
     endpoint: String,
     protocol: Protocol,
-    delegation: Option<String>,
+    /// Present if the call is about a delegation.
+    task_slot: Option<Slot>,
     time: TimeLimit,
     /// Kept for as long as it may have to be sent in a new session.
     rpc: Option<Rpc>,
     session: Option<Session>,
-    /// The session that the server turned away.
-    rejected: Option<Session>,
+    /// This call began the session, so another would fare no better.
+    is_new_session: bool,
     /// The id of the request whose response is awaited.
     id: String,
     phase: Phase,
@@ -59,30 +58,6 @@ struct Stream {
     has_responded: bool,
 }
 
-/// Where a host remembers the session that a delegation's task was made in.
-pub(crate) fn task_session_key(delegation: &str) -> String {
-    json::write(&["task session", delegation])
-}
-
-fn session_key(endpoint: &str) -> String {
-    json::write(&["session", endpoint])
-}
-
-pub(crate) fn latest_session(
-    cx: &mut Context,
-    protocol: Protocol,
-    endpoint: &str,
-) -> Flow<Option<Session>> {
-    match protocol {
-        Protocol::McpCore => recall(cx, &session_key(endpoint)),
-        _ => Ok(None),
-    }
-}
-
-fn recall(cx: &mut Context, key: &str) -> Flow<Option<Session>> {
-    Ok((cx.store.recall(key)?).and_then(|it| serde_json::from_str(&it).ok()))
-}
-
 impl McpCall {
     pub fn begin(
         cx: &mut Context,
@@ -95,19 +70,19 @@ impl McpCall {
         let mut call = Self {
             endpoint: endpoint.to_owned(),
             protocol,
-            delegation: subject.map(|it| it.delegation.to_owned()),
+            task_slot: subject.map(|it| Slot::of_task(endpoint, it.delegation)),
             time,
             rpc: Some(rpc),
             session: None,
-            rejected: None,
+            is_new_session: false,
             id: String::new(),
             phase: Phase::Call,
             stream: None,
         };
         if protocol == Protocol::McpCore {
-            let with_task = subject.filter(|it| it.task.is_some());
-            let own = with_task.map(|it| recall(cx, &task_session_key(it.delegation)));
-            let latest = latest_session(cx, protocol, endpoint)?;
+            let has_task = subject.is_some_and(|it| it.task.is_some());
+            let own = call.task_slot.filter(|_| has_task).map(|it| it.recall(cx));
+            let latest = Slot::of_caller(endpoint, access).recall(cx)?;
             call.session = own.transpose()?.flatten().or(latest);
         }
         let action = call.request(cx, access);
@@ -151,13 +126,7 @@ impl McpCall {
 
     /// The next request: the call, or the handshake that must come first.
     fn request(&mut self, cx: &Context, access: &Access) -> Action {
-        self.id = id::mint().unwrap_or_else(|_| {
-            format!(
-                "{}-{}",
-                self.delegation.as_deref().unwrap_or_default(),
-                cx.now
-            )
-        });
+        self.id = id::mint().unwrap_or_else(|_| cx.now.to_string());
         let needs_handshake = self.protocol == Protocol::McpCore && self.session.is_none();
         let request = match self.rpc.as_ref().filter(|_| !needs_handshake) {
             Some(rpc) => {
@@ -169,7 +138,7 @@ impl McpCall {
                 self.transport().initialize(&self.id)
             }
         };
-        if self.phase == Phase::Call && (self.session_id().is_none() || self.rejected.is_some()) {
+        if self.phase == Phase::Call && (self.session.is_none() || self.is_new_session) {
             self.rpc = None;
         }
         self.http(cx, request, access)
@@ -182,6 +151,7 @@ impl McpCall {
         headers: &[(String, String)],
         access: &Access,
     ) -> Flow<Progress<Heard>> {
+        let caller_slot = Slot::of_caller(&self.endpoint, access);
         let action = match self.phase {
             Phase::Initialize => {
                 let response = heard.json().filter(|_| heard.is_success());
@@ -197,30 +167,33 @@ impl McpCall {
                 return Ok(Progress::Ready(failed_handshake(heard)));
             }
             Phase::Initialized => {
-                cx.remember(
-                    session_key(&self.endpoint),
-                    self.session.as_ref().map(json::write),
-                );
+                self.is_new_session = true;
+                caller_slot.remember(cx, self.session.as_ref());
                 self.request(cx, access)
             }
             Phase::Call if self.is_rejection(&heard) => {
-                let latest = recall(cx, &session_key(&self.endpoint))?;
-                self.remember_for_task(cx, None);
-                if latest == self.session {
-                    cx.remember(session_key(&self.endpoint), None);
+                let rejected = self.session.take();
+                self.session = caller_slot.recall(cx)?;
+                if self.session == rejected {
+                    self.session = None;
+                    caller_slot.remember(cx, None);
                 }
                 if self.rpc.is_none() {
                     let why = "the server rejects even a new MCP session";
                     return Ok(Progress::Ready(Heard::not_started(why, true)));
                 }
                 // No handler ran, so even a send can go again at once.
-                self.rejected = self.session.take();
                 self.request(cx, access)
             }
             Phase::Call => {
-                let has_task = || heard.json()?.get("result")?.get("task");
-                if self.session_id().is_some() && has_task().is_some() {
-                    self.remember_for_task(cx, self.session.as_ref());
+                let shows_task = || {
+                    let members = heard.json()?.get("result")?.members(["task", "taskId"]);
+                    members.into_iter().flatten().next()
+                };
+                if let (Some(slot), true) = (self.task_slot, self.has_session_id())
+                    && shows_task().is_some()
+                {
+                    slot.remember(cx, self.session.as_ref());
                 }
                 return Ok(Progress::Ready(heard));
             }
@@ -302,7 +275,10 @@ impl McpCall {
             self.http(cx, response, access)
         } else if stream.is_open {
             Action::Receive { timeout }
-        } else if can_resume && stream.fruitless < FRUITLESS_RESUMES {
+        } else if can_resume
+            && self.protocol == Protocol::McpCore
+            && stream.fruitless < FRUITLESS_RESUMES
+        {
             stream.fruitless += 1;
             let at_most = stream.retry.unwrap_or(RESUME_AFTER).min(timeout);
             Action::Sleep {
@@ -316,19 +292,17 @@ impl McpCall {
         Progress::Pending(action)
     }
 
+    /// A server that kept no sessions may have been replaced by one that does, and says so by 400.
     fn is_rejection(&self, heard: &Heard) -> bool {
-        matches!(heard, Heard::Answered { status, body, .. } if rejects_session(*status, body))
-            && self.session_id().is_some()
+        let Heard::Answered { status, body, .. } = heard else {
+            return false;
+        };
+        let is_in_session = self.has_session_id() || (self.session.is_some() && *status == 400);
+        is_in_session && rejects_session(*status, body)
     }
 
-    fn remember_for_task(&self, cx: &mut Context, session: Option<&Session>) {
-        if let Some(id) = &self.delegation {
-            cx.remember(task_session_key(id), session.map(json::write));
-        }
-    }
-
-    fn session_id(&self) -> Option<&str> {
-        self.session.as_ref()?.id.as_deref()
+    fn has_session_id(&self) -> bool {
+        self.session.as_ref().is_some_and(|it| it.id.is_some())
     }
 
     fn transport(&self) -> Transport<'_> {

@@ -5,6 +5,7 @@
 
 pub(super) mod a2a;
 pub(super) mod mcp;
+pub(super) mod sessions;
 pub(super) mod workflow;
 
 use serde::{Deserialize, Serialize};
@@ -198,7 +199,10 @@ impl Heard {
     }
 
     pub fn is_not_found(&self, subject: &Subject) -> bool {
-        (self.read(Call::Poll, subject)).is_some_and(|it| it.fault == Some(Fault::NotFound))
+        let is_error =
+            || !self.is_success() || self.json().is_some_and(|it| it.get("error").is_some());
+        is_error()
+            && (self.read(Call::Poll, subject)).is_some_and(|it| it.fault == Some(Fault::NotFound))
     }
 
     /// Why this is not the answer that was wanted. It never quotes the peer, who may echo a token.

@@ -46,7 +46,8 @@ fn work_is_sent_polled_and_paid_for() {
     assert_eq!(standing(&buyer.pass(0)), "completed closed completed");
 
     let [send, poll] = buyer.requests().try_into().unwrap();
-    let sent = json!({ "messageId": ID, "role": "ROLE_USER", "parts": [{ "text": "4 desks" }] });
+    let mark = &send.params["message"]["metadata"];
+    let sent = json!({ "messageId": ID, "role": "ROLE_USER", "parts": [{ "text": "4 desks" }], "metadata": mark });
     assert_eq!(
         send.params,
         json!({ "message": sent, "configuration": { "returnImmediately": true } })
@@ -369,8 +370,68 @@ fn an_envelope_from_further_up_a_chain_is_not_passed_on() {
     let mut buyer = Wired::agent(card(json!({})));
     let metadata = json!({ URI: { "delegation": "parent" }, "desk": 7 });
     let message = json!({ "parts": [{ "text": "x" }], "metadata": metadata, "extensions": [URI] });
-    buyer.delegate(message, json!({})).unwrap();
+    buyer.delegate(message, json!({ "id": null })).unwrap();
     let sent = buyer.requests().remove(0);
     assert_eq!(sent.params["message"]["metadata"], json!({ "desk": 7 }));
     assert!(!sent.action.to_string().contains(URI));
+}
+
+#[test]
+fn a_lost_task_is_found_by_its_id_unless_it_is_another_buyers() {
+    for offer in [card(json!({})), cooperative_card("l-1")] {
+        let send = |delegator: &str| {
+            let mut buyer =
+                Wired::with(json!({ "delegator": delegator })).connected_to(offer.clone());
+            buyer.on("SendMessage", failed("timed_out")).order();
+            let history = [buyer.requests().remove(0).params["message"].take()];
+            (
+                buyer,
+                merge(
+                    task("COMPLETED"),
+                    json!({ "id": delegator, "history": history }),
+                ),
+            )
+        };
+        let ((mut ann, anns), (_, bobs)) = (send("ann"), send("bob"));
+        ann.on("ListTasks", ok(json!({ "tasks": [bobs] })));
+        assert_eq!(standing(&ann.pass(1000)), "in_doubt open");
+        ann.on("ListTasks", ok(json!({ "tasks": [bobs, anns] })));
+        assert_eq!(ann.pass(10_000)["task_id"], "ann");
+
+        // An agent that remembers message ids answers the second buyer with the first one's task.
+        let mut second = Wired::agent(offer);
+        let view = second
+            .on("SendMessage", ok(json!({ "task": bobs })))
+            .order();
+        assert_eq!(
+            (&view["task_id"], &view["held"]),
+            (&Value::Null, &json!(10_000))
+        );
+    }
+}
+
+#[test]
+fn not_found_is_read_in_any_spelling() {
+    let detail = json!([{ "reason": "TASK_NOT_FOUND" }]);
+    for answer in [
+        response(200, json!({ "error": { "code": "-32001" } })),
+        response(200, json!({ "error": { "code": -32000, "data": detail } })),
+        response(404, json!({ "error": { "code": "TaskNotFoundError" } })),
+        response(404, json!({ "detail": "Task t-1 not found" })),
+        response(404, json!({ "error": "Task not found" })),
+        stream(
+            "event: error\ndata: {\"error\": {\"code\": -32001}}\n\n",
+            false,
+        ),
+    ] {
+        let mut buyer = speaking("1.0", "HTTP+JSON");
+        buyer.on(
+            &format!("POST {ENDPOINT}/message:send"),
+            response(200, json!({ "task": task("WORKING") })),
+        );
+        buyer
+            .on(&format!("GET {ENDPOINT}/tasks/t-1"), answer.clone())
+            .order();
+        assert_eq!(buyer.pass(0)["task"], "gone", "{answer}");
+    }
 }

@@ -296,3 +296,43 @@ fn open_work_is_resumed_without_asking_the_server_anything() {
     );
     assert_eq!(buyer.result()["output"], output());
 }
+
+#[test]
+fn a_session_is_its_callers_and_a_task_stays_in_the_one_that_made_it() {
+    let (mut buyer, live) = core(response(404, ""));
+    buyer.on(CALL, ok(json!({ "task": state("working") })));
+    buyer.on("tasks/get", ok(state("working")));
+    buy(&mut buyer);
+
+    live.set(2);
+    let mut buyer = buyer.given(json!({ "token": "another" }));
+    connect(&mut buyer, json!({ "revision": "2025-11-25" }));
+    buyer.pass(1000);
+    let requests = buyer.requests();
+    let session_of = |name| {
+        requests
+            .iter()
+            .find(|it| it.name == name)?
+            .header("Mcp-Session-Id")
+    };
+    assert_eq!(
+        [CALL, "tools/list", "tasks/get"].map(session_of),
+        [Some("1"), Some("2"), Some("1")]
+    );
+}
+
+#[test]
+fn an_error_in_any_spelling_is_not_paid_for() {
+    for flag in [
+        json!({ "is_error": true }),
+        json!({ "isError": "true" }),
+        json!({ "isError": 1 }),
+    ] {
+        let mut buyer = newer(json!([{ "name": "buy" }]));
+        let view = buy(buyer.on(CALL, ok(merge(output(), flag))));
+        assert_eq!(
+            (&view["task"], &view["held"]),
+            (&json!("failed"), &json!(10_000))
+        );
+    }
+}
