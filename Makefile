@@ -45,7 +45,7 @@ test: test-host test-python test-verification test-js test-go test-core test-con
 	test-interop test-fleet test-crashes test-experiment test-install test-releases test-docs
 
 test-core: rust
-	$(CARGO) test --locked --package holdback
+	$(CARGO) test --locked --package holdback $(if $(HOLDBACK_SHARED),-- --include-ignored)
 
 test-host: component python services
 	$(CARGO) test --locked --manifest-path host-test/Cargo.toml

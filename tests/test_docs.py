@@ -21,6 +21,13 @@ def is_excerpt(snippet, source):
     return any(textwrap.dedent(window).splitlines() == wanted for window in windows)
 
 
+def runs(source, page, snippet):
+    """Whether a file names the page in its code, or is a script that has each of the commands."""
+    code = [line for line in source.splitlines() if not line.lstrip().startswith(("#", "//"))]
+    commands = {line.partition("#")[0].strip() for line in snippet.splitlines()}
+    return any(f'{page}"' in line for line in code) or commands <= set(code)
+
+
 def anchors(path):
     headings = re.findall(r"^#+ (.*)$", BLOCK.sub("", path.read_text()), re.M)
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
@@ -36,7 +43,14 @@ def test_every_snippet_is_an_excerpt_or_is_run_from_the_page(page):
         if how == "from":
             assert is_excerpt(snippet, source), f"{path} no longer has:\n{snippet}"
         else:
-            assert Path(page).stem in source, f"{path} does not read {page}"
+            assert runs(source, page, snippet), f"{path} does not read {page}"
+
+
+def test_a_mention_of_a_page_is_not_taken_for_running_it():
+    assert runs('(ROOT / "docs/go.md").read_text()', "docs/go.md", "go get")
+    assert runs("make demo\nmake test\n", "README.md", "make test  # Every test.\n")
+    for source in ("go = 1", '# See "docs/go.md"', '//! As in "docs/go.md".', "make test"):
+        assert not runs(source, "docs/go.md", "make test\ngo get\n")
 
 
 @PAGES

@@ -1,19 +1,16 @@
 //! Every exchange captured from the official Python and JavaScript SDKs.
 
-use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
 use crate::support::gate::Buyer;
-use crate::support::parse;
+use crate::support::{parse, shared};
 
-/// The files with that extension. There are none to read unless `HOLDBACK_SHARED` is set.
+/// The files with that extension.
 fn captures(extension: &str) -> Vec<PathBuf> {
-    let Some(shared) = env::var_os("HOLDBACK_SHARED") else {
-        return Vec::new();
-    };
-    let folders = ["wire/a2a-py", "wire/a2a-js"].map(|folder| Path::new(&shared).join(folder));
+    let folders = ["wire/a2a-py", "wire/a2a-js"].map(|folder| shared().join(folder));
     let entries = folders
         .iter()
         .flat_map(|folder| fs::read_dir(folder).unwrap());
@@ -114,6 +111,7 @@ fn check(capture: &Value) {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn every_exchange_is_read_as_it_was_meant() {
     for path in captures("json") {
         println!("{}", path.display());
@@ -122,6 +120,7 @@ fn every_exchange_is_read_as_it_was_meant() {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn every_stream_is_followed_to_its_end() {
     for path in captures("sse") {
         let stream = fs::read_to_string(&path).unwrap();

@@ -5,7 +5,6 @@
 //! task, such as a client's request.
 
 use std::fs;
-use std::path::PathBuf;
 
 use crate::support::driver::{ARN, Delegation, ID};
 use serde_json::{Value, json};
@@ -221,9 +220,7 @@ fn feed(protocol: &str, how: &str, file: &Value) -> (String, String) {
 
 /// Every line must find its file. A file that was added since has only to be survived.
 fn check(folder: &str, table: &str) {
-    let Some(shared) = std::env::var_os("HOLDBACK_SHARED").map(PathBuf::from) else {
-        return;
-    };
+    let shared = crate::support::shared();
     let lines: Vec<Vec<_>> = (table.trim().lines())
         .map(|line| line.split_whitespace().collect())
         .collect();
@@ -266,18 +263,21 @@ fn check(folder: &str, table: &str) {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn mcp_samples_are_read() {
     check("public/mcp", PUBLIC_MCP);
     check("wire/mcp", WIRE_MCP);
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn temporal_samples_are_read() {
     check("public/temporal", PUBLIC_TEMPORAL);
     check("wire/temporal", WIRE_TEMPORAL);
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn step_functions_samples_are_read() {
     check("public/step-functions", PUBLIC_STEP_FUNCTIONS);
     check("wire/step-functions", WIRE_STEP_FUNCTIONS);

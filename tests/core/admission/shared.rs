@@ -1,7 +1,7 @@
 //! Admission on the shared cases, and on cards and tokens that other people wrote.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -14,10 +14,6 @@ const NOW: u64 = 1_798_192_600_000;
 
 fn read(path: impl AsRef<Path>) -> Value {
     serde_json::from_str(&fs::read_to_string(path).unwrap()).unwrap()
-}
-
-fn shared() -> Option<PathBuf> {
-    std::env::var_os("HOLDBACK_SHARED").map(PathBuf::from)
 }
 
 /// Does what `holdback check` does with a case's arguments.
@@ -70,8 +66,9 @@ fn every_case_gets_its_verdict() {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn every_public_card_gives_a_verdict_for_every_skill() {
-    let Some(shared) = shared() else { return };
+    let shared = crate::support::shared();
     let (mut cards, mut scoped) = (0, 0);
     for entry in fs::read_dir(shared.join("public/cards")).unwrap() {
         let path = entry.unwrap().path();
@@ -100,8 +97,9 @@ fn every_public_card_gives_a_verdict_for_every_skill() {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn the_official_sdks_cards_are_enforced_and_reached_over_1_0() {
-    let Some(shared) = shared() else { return };
+    let shared = crate::support::shared();
     for sdk in ["a2a-py", "a2a-js"] {
         for name in ["card.json", "card_noversion.json"] {
             let card = &read(shared.join("wire").join(sdk).join(name))["response"]["body"];
@@ -122,8 +120,9 @@ fn the_official_sdks_cards_are_enforced_and_reached_over_1_0() {
 }
 
 #[test]
+#[ignore = "needs HOLDBACK_SHARED"]
 fn a_real_issuers_responses_are_read() {
-    let Some(shared) = shared() else { return };
+    let shared = crate::support::shared();
     let agent = prepare(r#"{"security": [{"oauth": ["read"]}]}"#).unwrap();
     for (name, expected) in [
         ("jwt_token", "covered"),

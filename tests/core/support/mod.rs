@@ -21,6 +21,14 @@ pub const BUYER: &str = "https://buyer.example";
 pub const SUPPLIER: &str = "https://supplier.example";
 pub const URI: &str = "urn:holdback:compensation:v1";
 
+/// Other people's cards and captures, which are not ours to ship. A test that reads them is ignored
+/// unless it is asked for, as `make test-core` does when the variable is set.
+pub fn shared() -> std::path::PathBuf {
+    std::env::var_os("HOLDBACK_SHARED")
+        .expect("HOLDBACK_SHARED names a directory")
+        .into()
+}
+
 pub fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
 }
