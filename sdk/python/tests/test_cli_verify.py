@@ -77,6 +77,12 @@ async def test_each_fault_is_named(buyer, sql, id, problem):
     assert problem in finding["problem"]
 
 
+async def test_a_key_that_a_chain_has_blocked_is_no_fault_and_names_nothing(buyer):
+    await buyer.execute("INSERT INTO holdback_keys VALUES ('seller', 'onward:1', '')")
+    assert (await buyer.run("verify")).code == 0
+    assert "no delegation 'onward:1'" in (await buyer.run("show", "onward:1")).err
+
+
 async def test_a_store_that_fails_is_not_taken_for_damage(buyer):
     await buyer.execute("DROP TABLE holdback_records")
     for args in (("verify",), ("retry", "--all")):

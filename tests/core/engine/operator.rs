@@ -1,8 +1,9 @@
-//! An operator's commands on a supplier's key-value store. The `holdback` command's own tests run
+//! An operator's commands on a key-value store. The `holdback` command's own tests run
 //! every command on SQLite and PostgreSQL.
 
 use serde_json::{Value, json};
 
+use super::shop::{self, Shop};
 use crate::support::host::{Host, Outcome, assert_refused, no_world, outcome_of};
 use crate::support::keys::SUPPLIER_KEY;
 use crate::support::{BUYER, HOUR, START, SUPPLIER, merge, parse};
@@ -234,5 +235,48 @@ fn verify_believes_a_fault_only_if_the_state_has_not_moved_on() {
     assert_eq!(
         [&page["findings"], &page["checked"]["signatures"]],
         [&json!([]), &json!(1)]
+    );
+}
+
+#[test]
+fn a_buyers_holds_are_listed_changed_and_verified_past_a_damaged_one() {
+    let mut host = Host::buyer();
+    let working = "TASK_STATE_WORKING";
+    for (id, state) in [
+        ("a", working),
+        ("b", "TASK_STATE_COMPLETED"),
+        ("c", working),
+        ("d", working),
+    ] {
+        (Shop::new(state).order(&mut host, json!({ "id": id, "key": id }))).unwrap();
+    }
+    assert_eq!(findings(&host), [] as [Value; 0]);
+    shop::alter(&host, "delegations/c/", json!({ "state": "x" }));
+
+    let page = operate(&host, json!({ "list": {} })).unwrap();
+    let listed = page["delegations"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(listed.map(|it| &it["view"]["id"])),
+        ["a", "d"]
+    );
+    assert_eq!(page["damaged"][0]["id"], "c");
+    let retry = json!({ "select": { "all": {} }, "change": { "retry": {} } });
+    let page = operate(&host, json!({ "change": retry })).unwrap();
+    assert_eq!(
+        [&page["changed"], &page["failed"][0]["id"]],
+        [&json!(["a", "d"]), &json!("c")]
+    );
+    assert_eq!(
+        Vec::from_iter(findings(&host).iter().map(|it| &it["id"])),
+        ["c"]
+    );
+
+    let story = operate(&host, json!({ "show": { "name": "b" } })).unwrap();
+    assert_eq!(story["view"]["reason"], "completed");
+    let by_task = operate(&host, json!({ "show": { "name": "other" } }));
+    assert_refused(
+        by_task,
+        "invalid_input",
+        "needs a SQLite or PostgreSQL store",
     );
 }
