@@ -1,4 +1,4 @@
-// Rewrites generated/ from the built component and the shared SQL.
+// Rewrites generated/ from the built component.
 
 import assert from "node:assert/strict";
 import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
@@ -51,13 +51,6 @@ ${lines((name, i) => `  "${name}": module${i},`)}
 files["modules.d.ts"] = `declare const modules: Record<string, string | WebAssembly.Module>;
 export default modules;
 `;
-
-files["sql.js"] = files["sql.d.ts"] = "";
-for (const name of ["schema", "statements", "sqlite", "postgres"]) {
-  const text = await readFile(new URL(`sql/${name}.sql`, root), "utf8");
-  files["sql.js"] += `export const ${name} = ${JSON.stringify(text)};\n`;
-  files["sql.d.ts"] += `export declare const ${name}: string;\n`;
-}
 
 await rm(out, { recursive: true, force: true });
 await mkdir(new URL("interfaces", out), { recursive: true });

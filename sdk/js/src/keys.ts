@@ -1,5 +1,4 @@
-import { evidence, InvalidInput, type Jwk, type Jwks, type Keys } from "./core/index.js";
-import { base64url, utf8 } from "./json.js";
+import { evidence, InvalidInput, type Jwk, type Keys } from "./core/index.js";
 
 /** Signs receipts or rulings, in this process or in a KMS. */
 export interface Signer {
@@ -67,9 +66,6 @@ export class SigningKey implements Signer {
   }
 }
 
-export async function signJws(signer: Signer, input: string): Promise<string> {
-  return evidence.seal(input, base64url(await signer.sign(utf8(input))), signer.publicJwk);
-}
-
-export const publicKeys = (keys: Keys | undefined): Jwks | undefined =>
-  keys === undefined ? undefined : evidence.publicKeys(keys);
+/** The text of a JWKS with only the public members. */
+export const publicKeys = (keys: Keys | undefined): string | undefined =>
+  keys === undefined ? undefined : JSON.stringify(evidence.publicKeys(keys));

@@ -2,17 +2,18 @@
 
 import type * as Otel from "@opentelemetry/api";
 import { HoldbackError, type AuditRecord } from "./core/index.js";
+import type { Log } from "./core/step.js";
 
 export interface ObserverOptions {
   /** Called with each audit record once it is saved. Its failure harms nothing. */
-  onRecord?: (record: AuditRecord) => unknown;
+  onRecord?: ((record: AuditRecord) => unknown) | undefined;
   /** Called with each failure that has no caller to throw to. By default its message is logged. */
-  onError?: (error: Error) => unknown;
+  onError?: ((error: Error) => unknown) | undefined;
 }
 
 export interface Exposure {
-  held: Map<string, number>;
-  oldestUnconfirmedSeconds: number;
+  held: Record<string, number>;
+  oldest_unconfirmed_age: number;
 }
 
 /** Spelled out, so that the package's types need no optional dependency. */
@@ -30,9 +31,16 @@ const COUNTERS: Record<string, string | undefined> = {
 
 let loading: Promise<typeof Otel | undefined> | undefined;
 
-/** The API is an optional peer dependency. */
-const otel = (): Promise<typeof Otel | undefined> =>
-  (loading ??= import("@opentelemetry/api").catch(() => undefined));
+/** The API is an optional peer dependency, which bundlers know by the `try`. */
+async function load(): Promise<typeof Otel | undefined> {
+  try {
+    return await import("@opentelemetry/api");
+  } catch {
+    return undefined;
+  }
+}
+
+const otel = (): Promise<typeof Otel | undefined> => (loading ??= load());
 
 /** Someone else's message may quote a credential; the error's kind cannot. */
 export function kindOf(error: unknown): string {
@@ -50,10 +58,8 @@ export class Observer {
     void otel(); // Loaded now, so that the first span does not wait for it.
   }
 
-  saved(records: readonly AuditRecord[]): void {
-    for (const record of records) {
-      this.#announce(record).catch((error: unknown) => this.failed("onRecord", error));
-    }
+  saved(record: AuditRecord): void {
+    this.#announce(record).catch((error: unknown) => this.failed("onRecord", error));
   }
 
   async #announce(record: AuditRecord): Promise<void> {
@@ -65,7 +71,19 @@ export class Observer {
 
   failed(what: string, cause: unknown): void {
     const code = cause instanceof HoldbackError ? cause.code : "failed";
-    const error = new HoldbackError(code, `${what} failed: ${kindOf(cause)}`, { cause });
+    this.#report(new HoldbackError(code, `${what} failed: ${kindOf(cause)}`, { cause }));
+  }
+
+  /** A line of the engine's log. `cause` is the user's exception, if that is what it is about. */
+  log({ level, message, code }: Log, cause: unknown): void {
+    if (level === "error" || cause !== undefined) {
+      this.#report(new HoldbackError(code ?? "failed", message, { cause }));
+    } else if (level === "warning") {
+      console.warn(`holdback: ${message}`);
+    }
+  }
+
+  #report(error: HoldbackError): void {
     const log = (): void => console.error(`holdback: ${error.message}`);
     Promise.resolve(error)
       .then(this.#options.onError ?? log)
@@ -108,11 +126,11 @@ export class Observer {
     const whose = { "holdback.delegator": delegator };
     const observe = async (result: Otel.BatchObservableResult): Promise<void> => {
       const exposure = await read();
-      for (const currency of exposure.held.keys()) currencies.add(currency);
+      for (const currency of Object.keys(exposure.held)) currencies.add(currency);
       for (const currency of currencies) {
-        result.observe(held, exposure.held.get(currency) ?? 0, { ...whose, currency });
+        result.observe(held, exposure.held[currency] ?? 0, { ...whose, currency });
       }
-      result.observe(age, exposure.oldestUnconfirmedSeconds, whose);
+      result.observe(age, exposure.oldest_unconfirmed_age / 1000, whose);
     };
     meter.addBatchObservableCallback(observe, [held, age]);
     return () => meter.removeBatchObservableCallback(observe, [held, age]);

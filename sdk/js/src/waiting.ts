@@ -1,9 +1,7 @@
-import { checkNames } from "./names.js";
-
 export interface WaitOptions {
-  timeoutMs?: number;
+  timeoutMs?: number | undefined;
   /** Ends the wait, and nothing else. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 /** A longer timer would fire at once. */
@@ -18,7 +16,7 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
       signal?.removeEventListener("abort", wake);
       resolve();
     };
-    const timer = setTimeout(wake, ms);
+    const timer = setTimeout(wake, Math.min(ms, LONGEST_TIMER_MS));
     signal?.addEventListener("abort", wake);
   });
 }
@@ -34,46 +32,32 @@ export function unlessAborted<T>(promise: Promise<T>, signal?: AbortSignal): Pro
   });
 }
 
-/** Aborts with a `TimeoutError` after `ms`, and gives the function that calls that off. */
-export function abortAfter(controller: AbortController, ms: number): () => void {
-  const expire = (): void =>
-    controller.abort(new DOMException("The time limit passed", "TimeoutError"));
-  const timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
-  return () => clearTimeout(timer);
-}
-
-/** Lets waiters see this process's writes at once, and other processes' by polling. */
-export class Changes {
-  readonly #waiters = new Map<string, Set<AbortController>>();
-
-  announce(key: string): void {
-    for (const waiter of this.#waiters.get(key) ?? []) waiter.abort();
-  }
-
-  /** The first value that `probe` gives, or undefined once the time is up. */
-  async until<T>(
-    key: string,
-    probe: () => Promise<T | undefined>,
-    options: WaitOptions = {},
-    pollMs = 250,
-  ): Promise<T | undefined> {
-    checkNames("a wait's options", options, { timeoutMs: true, signal: true });
-    const { timeoutMs = Infinity, signal } = options;
-    const deadline = performance.now() + timeoutMs;
-    for (;;) {
-      signal?.throwIfAborted();
-      const changed = new AbortController();
-      const waiters = this.#waiters.get(key) ?? new Set();
-      this.#waiters.set(key, waiters.add(changed));
-      try {
-        const value = await probe();
-        const left = deadline - performance.now();
-        if (value !== undefined || left <= 0) return value;
-        await unlessAborted(sleep(Math.min(left, pollMs), changed.signal), signal);
-      } finally {
-        waiters.delete(changed);
-        if (waiters.size === 0) this.#waiters.delete(key);
-      }
-    }
+/** The reason of a signal whose time limit has passed. */
+export class TimeLimit extends DOMException {
+  constructor() {
+    super("The time limit passed", "TimeoutError");
   }
 }
+
+/** Runs `body` with a signal that aborts after `ms`, or when `outer` does. */
+export async function limited<T>(
+  ms: number,
+  outer: AbortSignal | undefined,
+  body: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const limit = new AbortController();
+  const follow = (): void => limit.abort(outer?.reason);
+  const timer = setTimeout(() => limit.abort(new TimeLimit()), Math.min(ms, LONGEST_TIMER_MS));
+  if (outer?.aborted) follow();
+  outer?.addEventListener("abort", follow);
+  try {
+    return await body(limit.signal);
+  } finally {
+    clearTimeout(timer);
+    outer?.removeEventListener("abort", follow);
+  }
+}
+
+/** As `limited`, and rejects at that moment, whether or not `body` heeds its signal. */
+export const within: typeof limited = (ms, outer, body) =>
+  limited(ms, outer, (signal) => unlessAborted(body(signal), signal));

@@ -3,42 +3,47 @@
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
-import { AgentCard, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
-import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from "@a2a-js/sdk/server";
-import { agentCardHandler, jsonRpcHandler, UserBuilder } from "@a2a-js/sdk/server/express";
-import express from "express";
+import { AgentCard, Message, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
 import { Gate, HoldbackError, Ledger, SigningKey } from "holdback";
+import * as mcp from "holdback/mcp";
 
 const config = JSON.parse(process.argv.at(-1));
 const say = (answer) => console.log(JSON.stringify(answer));
+const loadKey = (path) => SigningKey.load(readFileSync(path, "utf8"));
+const aborted = (signal) => signal.aborted || once(signal, "abort");
+const callerOf = ({ authorization = "" }) => config.callers?.[authorization.replace("Bearer ", "")];
 
-async function erp(path, item, { key, signal }) {
+async function erp(path, item, { key, signal } = {}) {
   const body = JSON.stringify({ key, item });
   return (await fetch(config.erp + path, { method: "POST", body, signal })).json();
 }
 
-async function supply() {
-  const ledger = new Ledger(config.store, {
-    issuer: "https://supplier.example",
-    signer: await SigningKey.load(readFileSync(config.key, "utf8")),
-    trustMessage: true,
-  });
-  const place = ledger.effect("purchase_order", {
+async function serveA2A(app, ledger, place) {
+  const { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } =
+    await import("@a2a-js/sdk/server");
+  const { agentCardHandler, jsonRpcHandler } = await import("@a2a-js/sdk/server/express");
+  const stall = ledger.effect("stall", {
     leaseMs: config.lease_ms,
-    apply: (item, context) => erp("/place", item, context),
-    undo: async (item, context) => void (await erp("/void", item, context)),
-    verify: async (item, context) => !(await erp("/is-open", item, context)),
+    async apply(item, { key, signal }) {
+      await aborted(signal);
+      await erp("/stopped", item, { key });
+      throw signal.reason;
+    },
+    undo() {},
   });
 
   async function execute({ userMessage, taskId, contextId }, bus, work) {
     const text = userMessage.parts[0].content.value;
+    const [word] = String(text).split(" ");
     const update = (type, fields) => type.fromJSON({ taskId, contextId, ...fields });
     const become = (state) =>
       bus.publish(AgentEvent.statusUpdate(update(TaskStatusUpdateEvent, { status: { state } })));
-    if (text.startsWith("ask")) return become("TASK_STATE_INPUT_REQUIRED");
+    if (word === "pause") await erp("/pause", text, { key: work.id });
+    if (word === "ask" || word === "pause") return become("TASK_STATE_INPUT_REQUIRED");
+    if (word === "auth") return become("TASK_STATE_AUTH_REQUIRED");
     become("TASK_STATE_WORKING");
-    await place(work, text);
-    if (text.startsWith("hang")) return work.signal.aborted || once(work.signal, "abort");
+    await (word === "stall" ? stall : place)(work, text);
+    if (word === "hang") return aborted(work.signal);
     const artifact = { artifactId: "order", parts: [{ text: "ordered" }] };
     bus.publish(AgentEvent.artifactUpdate(update(TaskArtifactUpdateEvent, { artifact })));
     become("TASK_STATE_COMPLETED");
@@ -56,33 +61,132 @@ async function supply() {
   const requestHandler = ledger.guard(
     new DefaultRequestHandler(card, new InMemoryTaskStore(), ledger.wrap({ execute })),
   );
-  ledger.run();
-  express()
+  const userBuilder = async ({ headers }) => {
+    const userName = callerOf(headers);
+    return { isAuthenticated: userName !== undefined, userName };
+  };
+  app
     .use("/.well-known/agent-card.json", agentCardHandler({ agentCardProvider: requestHandler }))
-    .use(jsonRpcHandler({ requestHandler, userBuilder: UserBuilder.noAuthentication }))
-    .listen({ fd: config.fd });
+    .use(jsonRpcHandler({ requestHandler, userBuilder }));
+}
+
+async function serveMcp(app, ledger, place) {
+  const { createMcpHandler, McpServer } = await import("@modelcontextprotocol/server");
+  const { InMemoryTaskStore } = await import("@modelcontextprotocol/server/ext/tasks");
+  const { Guard } = await import("holdback/mcp/server");
+  const { z } = await import("zod");
+  const guard = new Guard(ledger, new InMemoryTaskStore());
+  const ordered = { content: [{ type: "text", text: "ordered" }] };
+  const order = guard.tool(async ({ item }, work) => (await place(work, item), ordered));
+  const unguarded = async ({ item }) => (await erp("/place", item, { key: "unguarded" }), ordered);
+  const handler = createMcpHandler(async () => {
+    const server = new McpServer({ name: "JavaScript", version: "1" }, { extensions: [guard] });
+    const inputSchema = z.object({ item: z.any() });
+    server.registerTool("order", { inputSchema }, order);
+    server.registerTool("unguarded", { inputSchema }, unguarded);
+    await guard.advertise(server);
+    return server;
+  });
+  app.all("/mcp", async (request, response) => {
+    const { method, headers } = request;
+    const clientId = callerOf(headers);
+    const authInfo = clientId && { clientId, token: "", scopes: [] };
+    const body = method === "POST" ? request : undefined;
+    const forwarded = new Request("http://127.0.0.1/mcp", {
+      method,
+      headers,
+      body,
+      duplex: "half",
+    });
+    const answer = await handler.fetch(forwarded, { authInfo });
+    response.writeHead(answer.status, Object.fromEntries(answer.headers));
+    for await (const chunk of answer.body ?? []) response.write(chunk);
+    response.end();
+  });
+}
+
+async function supply() {
+  const ledger = new Ledger(config.store, {
+    issuer: "https://supplier.example",
+    signer: await loadKey(config.key),
+    trustMessage: !config.callers,
+    scopes: config.scopes,
+  });
+  const place = ledger.effect("purchase_order", {
+    leaseMs: config.lease_ms,
+    apply: (item, context) => erp("/place", item, context),
+    undo: async (item, context) => void (await erp("/void", item, context)),
+    verify: async (item, context) => !(await erp("/is-open", item, context)),
+  });
+  const app = (await import("express")).default();
+  await (config.protocol === "mcp" ? serveMcp : serveA2A)(app, ledger, place);
+  ledger.run();
+  app.listen({ fd: config.fd });
   say({ id: 0 });
   await once(process.stdin.resume(), "end");
 }
 
+function workOf({ text, data, message, tool, arguments: args }) {
+  if (tool) return { name: tool, arguments: args };
+  if (message) return Message.fromJSON(message);
+  return data === undefined ? text : JSON.parse(data);
+}
+
+function textsOf({ task, message, output }) {
+  if (output) return output.content.map(({ text }) => text);
+  const parts = message?.parts ?? task?.artifacts?.flatMap((artifact) => artifact.parts) ?? [];
+  return parts.flatMap(({ content }) => (content?.$case === "text" ? [content.value] : []));
+}
+
 async function buy() {
+  const signer = config.oversight && (await loadKey(config.oversight));
   const gate = new Gate(config.store, {
     delegator: "https://buyer.example",
-    credentials: () => ({}),
+    oversight: signer?.publicJwk,
+    credentials: config.credentials === false ? undefined : () => config.credentials ?? {},
+    webhook: config.webhook,
   });
   const suppliers = new Map();
   const commands = {
     set_budget: ({ name, limit }) => gate.setBudget(name, limit),
-    async delegate({ url, text, key, hold, budget, deadline }) {
-      if (!suppliers.has(url)) suppliers.set(url, await gate.connect(url));
-      return (await suppliers.get(url).delegate(text, { key, hold, budget, deadline })).id;
+    async connect({ url, token, control_token, updates, require, headers, ...kind }) {
+      const access = { token, controlToken: control_token, require, headers };
+      if (kind.resume) return mcp.resume(gate, url, access);
+      const connecting = kind.mcp
+        ? mcp.connect(gate, url, access)
+        : gate.connect(url, { ...access, updates });
+      suppliers.set(url, await connecting);
+    },
+    async delegate({ url, key, hold, budget, deadline, follows, ...rest }) {
+      const limits = { sendWithinMs: rest.send_within, confirmWithinMs: rest.confirm_within };
+      const terms = { key, hold, budget, deadline, ...limits };
+      if (follows) return (await (await gate.find(follows)).followUp(workOf(rest), terms)).id;
+      if (!suppliers.has(url)) await commands.connect({ url, mcp: "tool" in rest });
+      return (await suppliers.get(url).delegate(workOf(rest), terms)).id;
+    },
+    async view({ key }) {
+      const { view } = await gate.find(key);
+      const { task, obligation, reason = null, held, spent } = view;
+      const { taskId = null, lastError = null, detail } = view;
+      const named = {
+        task_id: taskId,
+        last_error: lastError,
+        escalation: detail.escalation ?? null,
+      };
+      return { task, obligation, reason, held, spent, ...named };
     },
     revoke: async ({ key }) => void (await (await gate.find(key)).revoke()),
     answer: async ({ key, text }) => void (await (await gate.find(key)).answer(text)),
-    settled: async ({ key }) => (await (await gate.find(key)).settled()).reason,
-    async result({ key }) {
-      const { task } = await (await gate.find(key)).result();
-      return task.artifacts.map(({ parts }) => parts[0].content.value);
+    async rule({ key, verdict }) {
+      await (await gate.find(key)).rule(verdict, { by: "ops", reason: "read the books", signer });
+    },
+    result: async ({ key }) => textsOf(await (await gate.find(key)).result()),
+    settled: async ({ key, timeout }) =>
+      (await (await gate.find(key)).settled({ timeoutMs: timeout ?? undefined })).reason,
+    run_due: async () => (await gate.runDue()) ?? null,
+    async push({ headers, body }) {
+      const request = new Request(config.webhook.url, { method: "POST", headers, body });
+      return (await gate.receivePush(request)).ok;
     },
   };
   if (config.worker) gate.run();

@@ -1,21 +1,21 @@
-// What the guarded handler and the wrapped executor tell each other about one request.
+// What the guarded handler and the wrapped executor share about one request.
 
-import { Message, type AgentCard } from "@a2a-js/sdk";
+import { Message, taskStateFromJSON, taskStateToJSON } from "@a2a-js/sdk";
+import type { AgentCard, TaskState } from "@a2a-js/sdk";
 import type { ServerCallContext } from "@a2a-js/sdk/server";
-import type { JsonObject, ledger } from "../core/index.js";
-import type { Owner } from "../ledger/journal.js";
+import type { JsonObject } from "../core/index.js";
+import type { Admitted, Arrival, Inbound } from "../ledger/inbound.js";
 
 export const EXTENSION = "urn:holdback:compensation:v1";
 
 export interface Call {
-  message: ledger.Message;
-  /** The state that owns the task which the message names. */
-  owner?: Owner;
+  inbound: Inbound;
+  arrival: Arrival;
   card(): Promise<AgentCard>;
-  /** From the executor: the work was sent before, and this is its task. */
-  repeatOf?: string;
+  /** From the executor: the work was sent before. */
+  repeat?: Admitted & { contextId: string };
   /** From the executor: the work could not be admitted. */
-  refusal?: unknown;
+  refusal?: Error;
 }
 
 const STATE_KEY = "holdback.call";
@@ -28,16 +28,30 @@ export function setCall(context: ServerCallContext, call: Call): Call {
   return call;
 }
 
+/** As the engine spells it. */
+export const stateName = (state: TaskState | undefined): string =>
+  taskStateToJSON(state ?? 0)
+    .replace("TASK_STATE_", "")
+    .toLowerCase();
+
+export const stateNamed = (name: string): TaskState =>
+  taskStateFromJSON(`TASK_STATE_${name.toUpperCase()}`);
+
+/** The same task or message, with the extension's value if there is one. */
+export const withAnswer = <T extends Pick<Message, "metadata">>(it: T, answer?: JsonObject): T =>
+  answer ? { ...it, metadata: { ...it.metadata, [EXTENSION]: answer } } : it;
+
 export function agentMessage(
   text: string,
-  ids: { taskId?: string; contextId?: string },
+  ids: { taskId: string; contextId: string },
   answer?: JsonObject,
 ): Message {
-  return Message.fromJSON({
+  const message = Message.fromJSON({
     ...ids,
     messageId: crypto.randomUUID(),
     role: "ROLE_AGENT",
     parts: [{ text }],
-    ...(answer && { extensions: [EXTENSION], metadata: { [EXTENSION]: answer } }),
+    extensions: answer && [EXTENSION],
   });
+  return withAnswer(message, answer);
 }

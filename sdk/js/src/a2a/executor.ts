@@ -1,6 +1,6 @@
 // Runs an executor under the fence. Its events pass through the ledger on their way to the SDK.
 
-import { AgentCard, Task, TaskState, type Message, type TaskStatus } from "@a2a-js/sdk";
+import { AgentCard, Task, type Message, type TaskStatus } from "@a2a-js/sdk";
 import {
   AgentEvent,
   DefaultExecutionEventBus,
@@ -10,11 +10,12 @@ import {
   type ExecutionEventBus,
   type RequestContext,
 } from "@a2a-js/sdk/server";
-import { admission, Fenced, InvalidInput, NotAllowed, type ledger } from "../core/index.js";
-import type { Desk } from "../ledger/desk.js";
-import type { RunningWork, Work } from "../ledger/work.js";
+import { Fenced, NotAllowed, type admission, type Options } from "../core/index.js";
+import type { Host } from "../host/host.js";
+import { parseAnswer, type Admitted } from "../ledger/inbound.js";
+import { FAILURE, RunningWork, type Work } from "../ledger/work.js";
 import { unlessAborted } from "../waiting.js";
-import { agentMessage, callOf, EXTENSION, type Call } from "./call.js";
+import { agentMessage, callOf, stateName, stateNamed, withAnswer, type Call } from "./call.js";
 
 /** The SDK's `AgentExecutor`, which is also given its work. `cancelTask` is for your own cleanup. */
 export interface Executor {
@@ -22,49 +23,34 @@ export interface Executor {
   cancelTask?(taskId: string, bus: ExecutionEventBus): Promise<void>;
 }
 
-type Grant = admission.Grant;
+type Grant = admission.Grant | undefined;
 
 /** How to tell whether a task's creator could read and answer a question. */
 export interface QuestionOptions {
   /** What a caller was granted. The default is its bearer token. */
-  grantOf?: (request: RequestContext) => Grant | undefined | Promise<Grant | undefined>;
+  grantOf?: ((request: RequestContext) => Grant | Promise<Grant>) | undefined;
   /** The skill that a message is for. The default is the card's only skill, if it has just one. */
-  skillOf?: (message: Message) => string | undefined;
+  skillOf?: ((message: Message) => string | undefined) | undefined;
 }
 
-const {
-  TASK_STATE_SUBMITTED: SUBMITTED,
-  TASK_STATE_WORKING: WORKING,
-  TASK_STATE_INPUT_REQUIRED: INPUT_REQUIRED,
-  TASK_STATE_AUTH_REQUIRED: AUTH_REQUIRED,
-  TASK_STATE_COMPLETED: COMPLETED,
-  TASK_STATE_FAILED: FAILED,
-  TASK_STATE_CANCELED: CANCELED,
-  TASK_STATE_REJECTED: REJECTED,
-} = TaskState;
-
-const status = (state: TaskState, message?: Message): TaskStatus => ({
-  state,
+const status = (state: string, message?: Message): TaskStatus => ({
+  state: stateNamed(state),
   message,
   timestamp: new Date().toISOString(),
 });
 
-function bearerGrant({ context }: RequestContext): Grant | undefined {
-  const headers = context.state.get(STATE_HEADERS_KEY) as { authorization?: string } | undefined;
-  const token = /^bearer\s+(\S+)/i.exec(headers?.authorization ?? "")?.[1];
-  return token === undefined ? undefined : { token };
-}
-
 /** One run of an executor. The task is already published, so all that follows is an update. */
 class Relay {
-  ending?: TaskState;
+  /** The task has ended without being paid for. */
+  needsUndo = false;
+  #hasEnded = false;
   #queue = Promise.resolve();
 
   constructor(
     private readonly ids: { taskId: string; contextId: string },
     private readonly bus: ExecutionEventBus,
     private readonly work: RunningWork,
-    private readonly mayInterrupt: () => Promise<boolean>,
+    private readonly whoIsAsked: () => Promise<Options>,
   ) {}
 
   /** Publishing is synchronous and the ledger is not, so events queue, in order. */
@@ -77,44 +63,36 @@ class Relay {
     return this.#queue;
   }
 
-  end(state: TaskState, text: string): void {
-    this.#publish(status(state, agentMessage(text, this.ids)));
+  /** Ends the task of an executor that threw, or was stopped. */
+  abandon(state: "failed" | "canceled", text: string): void {
+    this.#publish(status(state, agentMessage(text, this.ids)), undefined, true, true);
   }
 
   async #relay({ kind, data }: AgentExecutionEvent): Promise<void> {
-    if (this.ending) return;
+    if (this.#hasEnded) return;
     if (kind === "artifactUpdate") return this.bus.publish(AgentEvent.artifactUpdate(data));
-    if (kind === "message") return this.#update(status(COMPLETED, { ...data, ...this.ids }));
+    if (kind === "message") return this.#update(status("completed", { ...data, ...this.ids }));
     if (kind === "task") {
       for (const artifact of (data.artifacts as Task["artifacts"] | undefined) ?? []) {
-        const update = {
-          ...this.ids,
-          artifact,
-          append: false,
-          lastChunk: true,
-          metadata: undefined,
-        };
-        this.bus.publish(AgentEvent.artifactUpdate(update));
+        const whole = { artifact, append: false, lastChunk: true, metadata: undefined };
+        this.bus.publish(AgentEvent.artifactUpdate({ ...this.ids, ...whole }));
       }
     }
     if (data.status) await this.#update(data.status, data.metadata);
   }
 
-  async #update(next: TaskStatus, metadata?: Task["metadata"]): Promise<void> {
+  async #update(wanted: TaskStatus, metadata?: Task["metadata"]): Promise<void> {
     this.work.signal.throwIfAborted();
-    if (next.state === COMPLETED) await this.work.complete();
-    if ([INPUT_REQUIRED, AUTH_REQUIRED].includes(next.state) && !(await this.mayInterrupt())) {
-      return this.end(
-        FAILED,
-        "The task needs input, which its creator's token could not read or give.",
-      );
-    }
-    this.#publish(next, metadata);
+    const name = stateName(wanted.state);
+    const asked = name.endsWith("_required") ? await this.whoIsAsked() : undefined;
+    const { state, text, ends, cancel } = await this.work.publish(name, asked);
+    if (text === null) this.#publish(wanted, metadata, ends, cancel);
+    else this.#publish(status(state, agentMessage(text, this.ids)), undefined, ends, cancel);
   }
 
-  #publish(next: TaskStatus, metadata?: Task["metadata"]): void {
-    if (this.ending) return;
-    if ([COMPLETED, FAILED, CANCELED, REJECTED].includes(next.state)) this.ending = next.state;
+  #publish(next: TaskStatus, metadata: Task["metadata"], ends: boolean, undo: boolean): void {
+    if (this.#hasEnded) return;
+    [this.#hasEnded, this.needsUndo] = [ends, undo];
     this.bus.publish(AgentEvent.statusUpdate({ ...this.ids, status: next, metadata }));
   }
 }
@@ -124,7 +102,7 @@ export class GuardedExecutor implements AgentExecutor {
   readonly #contexts = new WeakMap<ExecutionEventBus, string>();
 
   constructor(
-    private readonly desk: Desk,
+    private readonly host: Host,
     private readonly inner: Executor,
     private readonly options: QuestionOptions,
   ) {}
@@ -135,53 +113,44 @@ export class GuardedExecutor implements AgentExecutor {
     const { taskId, contextId } = request;
     this.#contexts.set(bus, contextId);
 
-    let step: ledger.Step;
+    let admitted: Admitted;
     try {
-      step = await this.desk.admit({ ...call.message, taskId }, call.owner);
+      admitted = await call.inbound.admit(call.arrival, taskId);
     } catch (error) {
-      call.refusal = error;
+      call.refusal = error as Error;
       return;
     }
-    const { decision, view } = step;
-    if (decision === "repeat") {
-      call.repeatOf = view.taskId;
+    if (admitted.decision === "repeat") {
+      call.repeat = { ...admitted, contextId };
       return;
     }
 
     // The ledger now names this task, so it must exist even if the executor is slow to say so.
     const task = request.task ?? Task.fromJSON({ id: taskId, contextId });
-    if (decision === "reject") {
-      const message = agentMessage(
-        "The work was withdrawn, or is not for this ledger.",
-        { taskId, contextId },
-        view.answer,
-      );
-      const metadata = { ...task.metadata, ...(view.answer && { [EXTENSION]: view.answer }) };
-      return bus.publish(AgentEvent.task({ ...task, metadata, status: status(REJECTED, message) }));
+    if (admitted.decision === "reject") {
+      const answer = parseAnswer(admitted.answer);
+      const message = agentMessage(admitted.text ?? "", { taskId, contextId }, answer);
+      const rejected = { ...task, status: status("rejected", message) };
+      return bus.publish(AgentEvent.task(withAnswer(rejected, answer)));
     }
-    bus.publish(AgentEvent.task({ ...task, status: status(request.task ? WORKING : SUBMITTED) }));
-    const work = this.desk.start(view);
-    const relay = new Relay({ taskId, contextId }, bus, work, () =>
-      this.#mayInterrupt(request, call),
+    bus.publish(
+      AgentEvent.task({ ...task, status: status(request.task ? "working" : "submitted") }),
     );
+    const work = new RunningWork(this.host, admitted.work);
+    const relay = new Relay({ taskId, contextId }, bus, work, () => this.#asked(request, call));
     await this.#run(request, work, relay);
-    // Work that failed is undone at once, even for a buyer that would never ask.
-    if (relay.ending && relay.ending !== COMPLETED && !work.signal.aborted) {
-      await this.desk
-        .cancel(view, taskId)
-        .catch((error: unknown) => this.desk.observer.failed(`fencing ${view.id}`, error));
-    }
+    await work.release(relay.needsUndo && !work.signal.aborted);
   };
 
   cancelTask = async (taskId: string, bus: ExecutionEventBus): Promise<void> => {
     // The fence is up by now. The SDK waits for this event, which an executor need not send.
-    const contextId = this.#contexts.get(bus) ?? "";
+    const ids = { taskId, contextId: this.#contexts.get(bus) ?? "" };
     bus.publish(
-      AgentEvent.statusUpdate({ taskId, contextId, status: status(CANCELED), metadata: undefined }),
+      AgentEvent.statusUpdate({ ...ids, status: status("canceled"), metadata: undefined }),
     );
     void Promise.resolve()
       .then(() => this.inner.cancelTask?.(taskId, new DefaultExecutionEventBus()))
-      .catch((error: unknown) => this.desk.observer.failed(`cancelTask for ${taskId}`, error));
+      .catch((error: unknown) => this.host.observer.failed(`cancelTask for ${taskId}`, error));
   };
 
   async #run(request: RequestContext, work: RunningWork, relay: Relay): Promise<void> {
@@ -196,28 +165,21 @@ export class GuardedExecutor implements AgentExecutor {
     try {
       await unlessAborted(execute(), work.signal);
     } catch (error) {
-      if (error instanceof Fenced) return relay.end(CANCELED, "The work was cancelled.");
-      this.desk.observer.failed(`the executor of ${work.id}`, error);
-      relay.end(FAILED, "The work failed.");
-    } finally {
-      work.release();
+      if (error instanceof Fenced) return relay.abandon("canceled", "The work was cancelled.");
+      this.host.observer.failed(`the executor of ${work.id}`, error);
+      relay.abandon("failed", FAILURE);
     }
   }
 
-  async #mayInterrupt(request: RequestContext, call: Call): Promise<boolean> {
+  /** The caller who would have to read a question, and answer it. */
+  async #asked(request: RequestContext, call: Call): Promise<Options> {
     const { grantOf, skillOf } = this.options;
-    const grant = await (grantOf ?? bearerGrant)(request);
-    if (!grant) return true;
-    const card = await call.card();
-    const onlySkill = card.skills.length === 1 ? card.skills[0]?.id : undefined;
-    const skill = skillOf ? skillOf(request.userMessage) : onlySkill;
-    const { prepared } = admission.prepare(JSON.stringify(AgentCard.toJSON(card)));
-    try {
-      return admission.mayInterrupt(prepared, grant, { skill }, this.desk.journal.clock());
-    } catch (error) {
-      // An opaque token shows nothing either way.
-      if (error instanceof InvalidInput && !grantOf) return true;
-      throw error;
-    }
+    const headers = request.context.state.get(STATE_HEADERS_KEY) as Options | undefined;
+    return {
+      arrived_at: call.arrival.arrived_at,
+      card: JSON.stringify(AgentCard.toJSON(await call.card())),
+      skill: skillOf?.(request.userMessage),
+      ...(grantOf ? { grant: await grantOf(request) } : { authorization: headers?.authorization }),
+    };
   }
 }

@@ -58,11 +58,9 @@ function checkSize(args: unknown[]): void {
   }
 }
 
-type Exports = Pick<Root, "admission" | "gate" | "ledger" | "evidence" | "timeline" | "money">;
-
 /** Calls are synchronous, so no two ever overlap. Each thread has an instance of its own. */
 export function call<Args extends unknown[], Result>(
-  pick: (exports: Exports) => (...args: Args) => Result,
+  pick: (exports: Root) => (...args: Args) => Result,
   ...args: Args
 ): Result {
   instance ??= start();
@@ -71,7 +69,7 @@ export function call<Args extends unknown[], Result>(
     return pick(instance)(...args);
   } catch (cause) {
     const { payload } = cause as { payload?: wit.Failure };
-    if (payload) throw errorFor(payload.code, payload.message, object(payload.detail));
+    if (payload) throw errorFor(payload);
     // A call that was cut short leaves an instance that still answers, from damaged memory.
     instance = undefined;
     if (cause instanceof TypeError) {
@@ -106,5 +104,4 @@ export const text = (options: Options | undefined): string =>
 export const keysText = (keys: Keys): string =>
   typeof keys === "string" ? keys : JSON.stringify(keys);
 
-export const actions = (list: wit.Action[]): Action[] =>
-  list.map((action) => ({ ...action, detail: object(action.detail) }));
+export const action = (raw: wit.Action): Action => ({ ...raw, detail: object(raw.detail) });

@@ -1,3 +1,4 @@
+import type { Failure } from "./step.js";
 import type { JsonObject } from "./types.js";
 
 interface Details extends ErrorOptions {
@@ -98,6 +99,7 @@ export class BudgetExceeded extends HoldbackError {
 }
 
 const BY_CODE: Record<string, new (message: string, details: Details) => HoldbackError> = {
+  budget_exceeded: BudgetExceeded,
   capability_scope_divergence: CapabilityScopeDivergence,
   compensation_unconfirmed: CompensationUnconfirmedError,
   evidence_refused: EvidenceRefused,
@@ -108,7 +110,8 @@ const BY_CODE: Record<string, new (message: string, details: Details) => Holdbac
   too_large: TooLarge,
 };
 
-export function errorFor(code: string, message: string, detail: JsonObject): HoldbackError {
+export function errorFor({ code, message, detail }: Failure): HoldbackError {
   const Kind = BY_CODE[code];
-  return Kind ? new Kind(message, { detail }) : new HoldbackError(code, message, { detail });
+  const details = { detail: JSON.parse(detail) as JsonObject };
+  return Kind ? new Kind(message, details) : new HoldbackError(code, message, details);
 }

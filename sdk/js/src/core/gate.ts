@@ -3,7 +3,7 @@
 
 import type * as wit from "../../generated/interfaces/holdback-core-gate.js";
 import {
-  actions,
+  action,
   call,
   keysText,
   object,
@@ -18,7 +18,7 @@ import type { Action, AuditRecord, JsonObject, Keys, Options } from "./types.js"
 
 export interface Terms {
   /** Minted if absent. */
-  id?: string;
+  id?: string | undefined;
   protocol: string;
   endpoint: string;
   delegator: string;
@@ -27,7 +27,7 @@ export interface Terms {
   /** In minor units. */
   amount: number;
   currency: string;
-  options?: Options;
+  options?: Options | undefined;
 }
 
 export type TaskState =
@@ -98,17 +98,17 @@ export interface Step {
 /** What came of an action. With no `status`, `body` says why, and must hold no credential. */
 export interface Outcome {
   ticket: string;
-  status?: number;
+  status?: number | undefined;
   body: string;
   /** The `WWW-Authenticate` header. */
-  challenge?: string;
+  challenge?: string | undefined;
 }
 
 export interface Ruling {
   /** A person, or a reconciliation job. */
   by: string;
   verdict: "write_off" | "undone" | "keep";
-  amount?: number;
+  amount?: number | undefined;
   reason: string;
 }
 
@@ -117,6 +117,12 @@ const terms = (given: Terms): wit.Terms => ({
   amount: u64("amount", given.amount),
   options: text(given.options),
 });
+
+function checked(outcome: Outcome): wit.Outcome {
+  const { status = 0 } = outcome;
+  if (status !== (status & 0xffff)) throw new InvalidInput(`${status} is not an HTTP status`);
+  return outcome;
+}
 
 const view = (raw: wit.View): View => ({
   ...raw,
@@ -134,7 +140,7 @@ const view = (raw: wit.View): View => ({
 const step = (raw: wit.Step): Step => ({
   ...raw,
   view: view(raw.view),
-  actions: actions(raw.actions),
+  actions: raw.actions.map(action),
   budgetDelta: {
     held: Number(raw.budgetDelta.held),
     spent: Number(raw.budgetDelta.spent),
@@ -163,6 +169,11 @@ export function answer(state: string, now: number): Step {
   return step(call((c) => c.gate.answer, state, time(now)));
 }
 
+/** The `send` or `answer` that was just handed out, as a whole request that carries `message`. */
+export function request(state: string, ticket: string, message: object): Action {
+  return action(call((c) => c.gate.request, state, ticket, JSON.stringify(message)));
+}
+
 /** Hands out the actions that are due. */
 export function advance(state: string, now: number): Step {
   return step(call((c) => c.gate.advance, state, time(now)));
@@ -170,9 +181,12 @@ export function advance(state: string, now: number): Step {
 
 /** Records what came of an action. */
 export function reply(state: string, outcome: Outcome, now: number): Step {
-  const { status = 0 } = outcome;
-  if (status !== (status & 0xffff)) throw new InvalidInput(`${status} is not an HTTP status`);
-  return step(call((c) => c.gate.reply, state, outcome, time(now)));
+  return step(call((c) => c.gate.reply, state, checked(outcome), time(now)));
+}
+
+/** As `reply`, and `options` can also say that a send did not start, or when to try again. */
+export function report(state: string, outcome: Outcome, options: Options, now: number): Step {
+  return step(call((c) => c.gate.report, state, checked(outcome), text(options), time(now)));
 }
 
 /** Records a stream or push message about the known task. */

@@ -1,6 +1,7 @@
 // The component's functions, for hosts that keep the state themselves: state in, step out.
 
 export * as admission from "./admission.js";
+export * as engine from "./engine.js";
 export * as evidence from "./evidence.js";
 export * as gate from "./gate.js";
 export * as ledger from "./ledger.js";
@@ -18,4 +19,6 @@ export {
   NotAllowed,
   TooLarge,
 } from "./errors.js";
+/** @internal */
+export { errorFor } from "./errors.js";
 export type * from "./types.js";

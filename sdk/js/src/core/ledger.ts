@@ -2,7 +2,7 @@
 
 import type * as wit from "../../generated/interfaces/holdback-core-ledger.js";
 import {
-  actions,
+  action,
   call,
   keysText,
   object,
@@ -17,15 +17,15 @@ import type { Action, AuditRecord, JsonObject, Keys, Options } from "./types.js"
 /** The store that a state lives in. */
 export interface Home {
   ledger: string;
-  purgedThrough?: number;
+  purgedThrough?: number | undefined;
 }
 
 export interface Message {
   /** Whom the authenticated caller speaks for. */
   delegator: string;
   /** The extension's value, as JSON. Leave it out if the message itself names a task. */
-  envelope?: string;
-  taskId?: string;
+  envelope?: string | undefined;
+  taskId?: string | undefined;
 }
 
 export interface Address {
@@ -36,11 +36,11 @@ export interface Address {
 
 export interface Intent {
   kind: string;
-  name?: string;
+  name?: string | undefined;
   /** Any text that is equal for equal arguments. */
   arguments: string;
   leaseMs: number;
-  options?: Options;
+  options?: Options | undefined;
 }
 
 export interface View {
@@ -78,7 +78,7 @@ export interface Step {
 export interface Outcome {
   ticket: string;
   result: "done" | "failed" | "not_yet" | "irreversible";
-  options?: Options;
+  options?: Options | undefined;
 }
 
 const home = (at: Home): wit.Home => ({
@@ -96,7 +96,7 @@ const view = (raw: wit.View): View => ({
 const step = (raw: wit.Step): Step => ({
   ...raw,
   view: view(raw.view),
-  actions: actions(raw.actions),
+  actions: raw.actions.map(action),
   wakeAt: optionalNumber(raw.wakeAt),
 });
 

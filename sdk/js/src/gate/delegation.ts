@@ -1,23 +1,21 @@
-import type { A2AInput, A2AResult } from "../a2a/client.js";
 import {
-  gate,
   HoldbackError,
-  NotAllowed,
-  timeline,
+  InvalidInput,
   type AuditRecord,
+  type gate,
   type JsonObject,
   type Keys,
+  type Options,
 } from "../core/index.js";
-import { canonical } from "../json.js";
-import { publicKeys, signJws, type Signer } from "../keys.js";
+import type { Given } from "../host/command.js";
+import type { Host } from "../host/host.js";
+import { moneyText } from "../json.js";
+import { publicKeys, type Signer } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
-import type { WaitOptions } from "../waiting.js";
-import type { Event } from "./book.js";
-import { peerKey, peerOf } from "./keyring.js";
-import { hasEnded, type Protocol } from "./protocol.js";
-import type { Services } from "./services.js";
-import type { Supplier } from "./supplier.js";
-import { minorUnits, type Terms } from "./terms.js";
+import { limited, unlessAborted, type WaitOptions } from "../waiting.js";
+import { messageText, resultOf, type A2AInput, type A2AResult } from "./messages.js";
+import { termsOf, type Terms } from "./terms.js";
+import { viewOf, type RawView } from "./view.js";
 
 export interface RuleOptions {
   /** Who rules: a person, or a reconciliation job. */
@@ -26,23 +24,65 @@ export interface RuleOptions {
   /** One of the delegation's oversight keys. */
   signer: Signer;
   /** What is written off or kept, such as "300.00 USD". The default is all of the hold. */
-  amount?: string;
+  amount?: string | undefined;
 }
 
 const RULE_OPTIONS: Names<RuleOptions> = { by: true, reason: true, signer: true, amount: true };
 
+type Viewed = { view: RawView };
+
+/** The engine's error, under the name that this package gives it. */
+function renamed(command: string, error: unknown): unknown {
+  if (!(error instanceof HoldbackError)) return error;
+  const { code, message } = error;
+  if (code === "not_found") return new InvalidInput(message);
+  if (code === "timed_out") return new HoldbackError("timeout", message);
+  if (code === "unreachable" && command === "answer") {
+    return new HoldbackError("not_delivered", message);
+  }
+  return error;
+}
+
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation<Input = A2AInput, Output = A2AResult> {
   readonly id: string;
-  readonly #services: Services;
+  readonly #host: Host;
   #view: gate.View;
-  #answered?: string;
+  #answered: string | null = null;
 
   /** @internal */
-  constructor(services: Services, view: gate.View) {
+  constructor(host: Host, view: RawView) {
     this.id = view.id;
-    this.#services = services;
-    this.#view = view;
+    this.#host = host;
+    this.#view = viewOf(view);
+  }
+
+  /** @internal */
+  static open<Input, Output>(
+    host: Host,
+    supplier: string,
+    delegate: Options,
+    given: Given,
+  ): Promise<Delegation<Input, Output>> {
+    return host.observer.span("delegate", { supplier }, async (span) => {
+      let onHeld!: (id: string) => void;
+      const held = new Promise<string>((resolve) => (onHeld = resolve));
+      const sent = host.run<Viewed>({ buyer: { delegate } }, { ...given, onHeld });
+      // Once the hold is saved the caller must get its handle, whatever becomes of the send.
+      const first = await Promise.race([held, sent]);
+      const { view } =
+        typeof first !== "string"
+          ? first
+          : await unlessAborted(sent, given.signal).catch((error: unknown) => {
+              if (!given.signal?.aborted) host.observer.failed(`sending ${first}`, error);
+              return host.run<Viewed>({ buyer: { get: { id: first } } }).catch((cause: unknown) => {
+                // A `HoldbackError` would say that nothing was held.
+                throw new Error(`delegation ${first} is held, and cannot be read`, { cause });
+              });
+            });
+      span?.setAttribute("holdback.id", view.id);
+      return new Delegation<Input, Output>(host, view);
+    });
   }
 
   /** As this handle last saw it. */
@@ -51,97 +91,78 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   }
 
   /** Reads the view from the store. */
-  async refresh(): Promise<gate.View> {
-    return (this.#view = await this.#query(gate.inspect));
+  refresh(): Promise<gate.View> {
+    return this.#change("get");
   }
 
   /** Asks for the work to be stopped and undone. The hold stays until that is shown. */
   revoke(reason?: string): Promise<gate.View> {
-    return this.#record((state, now) => gate.revoke(state, { reason }, now));
+    return this.#change("revoke", { reason });
   }
 
   /** Pays for completed work: all of the hold, or `amount` of it. */
   async accept(amount?: string): Promise<gate.View> {
-    const units = minorUnits("the amount", amount, this.#view.currency);
-    return this.#record((state, now) => gate.accept(state, units, now));
+    return this.#change("accept", { amount: moneyText(amount) });
   }
 
   /** Takes a receipt or a ruling that came by another road. */
   present(jws: string): Promise<gate.View> {
-    return this.#record((state, now) => gate.present(state, jws, now));
+    return this.#change("present", { jws });
   }
 
   /** Signs a ruling and presents it. */
   async rule(verdict: gate.Ruling["verdict"], options: RuleOptions): Promise<gate.View> {
     checkNames("a ruling's options", options, RULE_OPTIONS);
     const { by, reason, signer, amount } = options;
-    const ruling = {
-      verdict,
-      by,
-      reason,
-      amount: minorUnits("the amount", amount, this.#view.currency),
-    };
-    const input = await this.#query((state, now) =>
-      gate.draftRuling(state, ruling, signer.publicJwk, now),
+    const key = JSON.stringify(signer.publicJwk);
+    return this.#change(
+      "rule",
+      { verdict, by, reason, amount: moneyText(amount), key },
+      { signer },
     );
-    return this.present(await signJws(signer, input));
   }
 
   /** Forgets the backoff, so that whatever is owed is due at once. */
   retry(): Promise<gate.View> {
-    return this.#record(gate.retry);
+    return this.#change("retry");
   }
 
   /** Replaces the supplier's pinned keys, the oversight keys, or both. */
-  async rekey(pins: { keys?: Keys; oversight?: Keys }): Promise<gate.View> {
+  async rekey(pins: { keys?: Keys | undefined; oversight?: Keys | undefined }): Promise<gate.View> {
     checkNames("the key sets", pins, { keys: true, oversight: true });
     const { keys, oversight } = pins;
-    const options = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
-    return this.#record((state, now) => gate.rekey(state, options, now));
+    const sets = { supplier_keys: publicKeys(keys), oversight_keys: publicKeys(oversight) };
+    return this.#change("rekey", sets);
   }
 
   /** What would close the obligation, a sentence for each way. */
-  explain(): Promise<string[]> {
-    return this.#query(gate.explain);
+  async explain(): Promise<string[]> {
+    return (await this.#run<{ ways: string[] }>("explain")).ways;
   }
 
   /** When each layer of stopping took effect. What was not observed is null. */
-  timeline(): Promise<JsonObject> {
-    return this.#query(timeline.row);
+  async timeline(): Promise<JsonObject> {
+    return JSON.parse((await this.#run<{ json: string }>("timeline")).json) as JsonObject;
   }
 
   /** The audit trail. */
-  records(): Promise<AuditRecord[]> {
-    return this.#services.book.records(this.id);
+  async records(): Promise<AuditRecord[]> {
+    return (await this.#run<{ records: AuditRecord[] }>("records")).records;
   }
 
   /** Answers the question of an interrupted task. */
   async answer(input: Input): Promise<gate.View> {
-    const { book, courier } = this.#services;
-    const request: unknown = JSON.parse(canonical("the answer", this.#protocol.request(input)));
-    await this.refresh();
-    const question = this.#protocol.question(await this.#output());
-    const { view, actions } = await book.apply(this.id, gate.answer);
-    for (const action of actions) {
-      const sent = await courier.deliver(view, action, request);
-      this.#view = sent.view;
-      if (!sent.accepted) {
-        const why = sent.view.lastError ?? "it was refused";
-        throw new HoldbackError("not_delivered", `the supplier did not take the answer: ${why}`);
-      }
-    }
-    this.#answered = question;
+    const message = messageText(this.#view.protocol, input);
+    const reply = await this.#run<{ answered: string | null }>("answer", { message });
+    this.#answered = reply.answered;
     return this.#view;
   }
 
   /** Delegates more work in the same context, under a hold of its own. */
   async followUp(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
-    const view = await this.refresh();
-    const key = peerKey(peerOf(view));
-    const supplier = this.#services.suppliers.get(key) as Supplier<Input, Output> | undefined;
-    if (!supplier) throw new NotAllowed(`connect to ${view.supplier} before following up`);
-    const context = view.detail.context ?? this.#protocol.context?.(await this.#output());
-    return supplier.delegateAfter(view, input, { context, ...terms });
+    const { protocol, supplier } = this.#view;
+    const work = { follows: this.id, message: messageText(protocol, input), terms: termsOf(terms) };
+    return Delegation.open(this.#host, supplier, work, { signal: terms.signal });
   }
 
   /**
@@ -149,28 +170,17 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
    * artifacts there are; it does not mean undone. A timeout throws, with the code `timeout`.
    */
   async result(options: WaitOptions = {}): Promise<Output> {
-    const probe = async (): Promise<Output | undefined> => {
-      const { task, obligation } = await this.refresh();
-      if (hasEnded(task) || obligation === "closed") return this.#output(options.signal);
-      if (task !== "interrupted") return undefined;
-      const output = await this.#output(options.signal);
-      // A supplier may acknowledge an answer before it takes its question down.
-      return this.#protocol.question(output) === this.#answered ? undefined : output;
-    };
-    const output = await this.#services.book.changes.until(this.id, probe, options);
-    if (output !== undefined) return output;
-    throw new HoldbackError(
-      "timeout",
-      `the task of delegation ${this.id} is still ${this.#view.task}`,
-    );
+    const answered = this.#answered;
+    const reply = await this.#wait<Viewed & { result: string | null }>("result", options, {
+      answered,
+    });
+    return resultOf(viewOf(reply.view), reply.result) as Output;
   }
 
   /** Waits for the hold to close. A timeout throws `CompensationUnconfirmedError`, and frees nothing. */
   async settled(options: WaitOptions = {}): Promise<gate.View> {
-    const probe = async () =>
-      (await this.refresh()).obligation === "closed" ? this.#view : undefined;
-    const closed = await this.#services.book.changes.until(this.id, probe, options);
-    return closed ?? (this.#view = await this.#query(gate.release));
+    await this.#wait("settled", options);
+    return this.#view;
   }
 
   /**
@@ -178,39 +188,38 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
    * the hold has closed. A timeout throws, with the code `timeout`.
    */
   async denied(options: WaitOptions = {}): Promise<gate.View> {
-    const probe = async (): Promise<gate.View | undefined> => {
-      const { authority, obligation } = await this.refresh();
-      if (authority === "untracked" || (authority === "granted" && obligation === "closed")) {
-        throw new NotAllowed("the work has no authority, or was not taken back: its token stays");
-      }
-      return authority === "denied" ? this.#view : undefined;
-    };
-    const view = await this.#services.book.changes.until(this.id, probe, options);
-    if (view) return view;
-    const { authority } = this.#view;
-    throw new HoldbackError(
-      "timeout",
-      `the authority of delegation ${this.id} is still ${authority}`,
+    await this.#wait("denied", options);
+    return this.#view;
+  }
+
+  /** `timeoutMs` is real time, whatever the gate's clock says. At its end the engine looks once more. */
+  async #wait<Reply>(name: string, options: WaitOptions, fields: Options = {}): Promise<Reply> {
+    checkNames("a wait's options", options, { timeoutMs: true, signal: true });
+    const { timeoutMs = Infinity, signal } = options;
+    const wait = (until: AbortSignal | undefined, timeout?: 0): Promise<Reply> =>
+      unlessAborted(this.#run<Reply>(name, { ...fields, timeout }, { signal: until }), signal);
+    return limited(timeoutMs, signal, (limit) =>
+      wait(limit).catch(async (error: unknown) => {
+        if (error !== limit.reason || signal?.aborted) throw error;
+        await this.refresh();
+        return wait(signal, 0);
+      }),
     );
   }
 
-  get #protocol(): Protocol<Input, Output> {
-    return this.#services.courier.protocol(this.#view) as Protocol<Input, Output>;
+  async #change(name: string, fields?: Options, given?: Given): Promise<gate.View> {
+    await this.#run(name, fields, given);
+    return this.#view;
   }
 
-  async #output(signal?: AbortSignal): Promise<Output> {
-    const { book, courier } = this.#services;
-    const view = this.#view;
-    const { result } = await book.payload(this.id);
-    return courier.ask(view, (line) => this.#protocol.result(line, result ?? undefined), signal);
-  }
-
-  async #query<T>(query: (state: string, now: number) => T): Promise<T> {
-    const { book } = this.#services;
-    return query((await book.require(this.id)).state, book.clock());
-  }
-
-  async #record(event: Event): Promise<gate.View> {
-    return (this.#view = (await this.#services.book.apply(this.id, event)).view);
+  async #run<Reply>(name: string, fields?: Options, given?: Given): Promise<Reply> {
+    try {
+      const command = { buyer: { [name]: { id: this.id, ...fields } } };
+      const reply = await this.#host.run<Reply & Partial<Viewed>>(command, given);
+      if (reply.view) this.#view = viewOf(reply.view);
+      return reply;
+    } catch (error) {
+      throw renamed(name, error);
+    }
   }
 }

@@ -1,37 +1,55 @@
-import { A2AProtocol, type A2AInput, type A2AResult } from "../a2a/client.js";
-import { connect, type ConnectOptions } from "../a2a/connect.js";
-import { Inbox, type Webhook } from "../a2a/webhook.js";
-import { gate, money, NotAllowed, type Keys } from "../core/index.js";
-import type { Fetch } from "../http.js";
+import {
+  errorFor,
+  HoldbackError,
+  InvalidInput,
+  NotAllowed,
+  type Keys,
+  type Options,
+} from "../core/index.js";
+import type { Failure } from "../core/step.js";
+import type { CredentialsCallback } from "../host/credentials.js";
+import { Host } from "../host/host.js";
+import { Body, type Fetch } from "../host/http.js";
+import { moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
-import { Observer, type ObserverOptions } from "../observer.js";
-import { Database } from "../store/database.js";
-import type { Store } from "../store/store.js";
-import { Worker } from "../worker.js";
-import { Book, type Stored } from "./book.js";
-import { readBudget, setBudget, type Budget } from "./budget.js";
-import { Courier } from "./courier.js";
-import type { CredentialSource } from "./credentials.js";
+import type { Exposure, ObserverOptions } from "../observer.js";
+import type { KeyValueStore, Store } from "../store/store.js";
 import { Delegation } from "./delegation.js";
-import { DueDelegations } from "./due.js";
-import { Keyring } from "./keyring.js";
-import type { Services } from "./services.js";
-import type { Supplier } from "./supplier.js";
+import type { A2AInput, A2AResult } from "./messages.js";
+import { ACCESS_OPTIONS, Supplier, type ConnectOptions } from "./supplier.js";
+import type { RawView } from "./view.js";
+
+/** Amounts are in minor units. */
+export interface Budget {
+  name: string;
+  currency: string;
+  limit: number;
+  held: number;
+  spent: number;
+  writtenOff: number;
+  available: number;
+}
+
+export interface Webhook {
+  url: string;
+  /** Random, and the same in every process. Each delegation's token derives from it. */
+  secret: string;
+}
 
 export interface GateOptions extends ObserverOptions {
   /** Who you are to your suppliers: their receipts are addressed to this. */
   delegator: string;
   /** The public keys whose rulings count. Needed for a supplier that signs no receipts. */
-  oversight?: Keys;
+  oversight?: Keys | undefined;
   /** Gives the credentials of a supplier that this process has not connected to. */
-  credentials?: CredentialSource;
+  credentials?: CredentialsCallback | undefined;
   /** Where suppliers send push notifications. Serve it with `receivePush`. */
-  webhook?: Webhook;
+  webhook?: Webhook | undefined;
   /** Unix milliseconds. */
-  clock?: () => number;
-  /** For mutual TLS, a proxy or a service binding. It must not retry. */
-  fetch?: Fetch;
+  clock?: (() => number) | undefined;
+  /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
+  fetch?: Fetch | undefined;
 }
 
 const OPTIONS: Names<GateOptions> = {
@@ -45,112 +63,126 @@ const OPTIONS: Names<GateOptions> = {
   onError: true,
 };
 
+const CONNECT_OPTIONS: Names<ConnectOptions> = { ...ACCESS_OPTIONS, card: true, updates: true };
+
+const SHORTEST_SECRET = 16;
+const LARGEST_PUSH = 16 * 2 ** 20;
+
+/** The webhook's HTTP status for each of the engine's refusals. */
+const PUSH_STATUS: Record<string, number | undefined> = {
+  not_allowed: 401,
+  not_found: 404,
+  invalid_input: 400,
+  too_large: 413,
+};
+
 /** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
 export class Gate {
-  /** @internal */
-  readonly services: Services;
-  readonly #a2a: A2AProtocol;
-  readonly #worker: Worker;
+  readonly #host: Host;
+  readonly #delegator: string;
 
-  /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
-  constructor(store: string | Store, options: GateOptions) {
+  /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
+  constructor(store: string | Store | KeyValueStore, options: GateOptions) {
     checkNames("a gate's options", options, OPTIONS);
-    const {
+    const { delegator, oversight, webhook, ...rest } = options;
+    if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
+      throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
+    }
+    const gate = {
       delegator,
-      clock = Date.now,
-      fetch = (url, init) => globalThis.fetch(url, init),
-    } = options;
-    const database = new Database(store);
-    const observer = new Observer(options);
-    const book = new Book(database, clock, observer, ({ view, wakeAt }) => {
-      if (wakeAt !== undefined) this.#worker.expect(wakeAt);
-      else if (view.obligation === "closed") keyring.forget(view.id);
-    });
-    const keyring = new Keyring(options.credentials);
-    const courier = new Courier(book, keyring, observer, fetch);
-    const oversight = publicKeys(options.oversight);
-    this.services = {
-      delegator,
-      oversight,
-      book,
-      courier,
-      keyring,
-      observer,
-      fetch,
-      suppliers: new Map(),
+      oversight: publicKeys(oversight),
+      webhook_url: webhook?.url,
+      has_credentials_callback: rest.credentials !== undefined,
     };
-    this.#worker = new Worker(
-      new DueDelegations(delegator, book, courier),
-      database,
-      clock,
-      observer,
-    );
-    this.#a2a = new A2AProtocol(options.webhook && new Inbox(options.webhook, book));
-    courier.use(this.#a2a);
+    this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret: webhook?.secret });
+    this.#delegator = delegator;
+  }
+
+  /** @internal */
+  get host(): Host {
+    return this.#host;
   }
 
   /** Creates a budget, or changes its limit, such as "50000.00 USD". */
   async setBudget(name: string, limit: string): Promise<void> {
-    await setBudget(this.services.book.database, name, money.parse(limit));
+    await this.#run({ set_budget: { name, limit: moneyText(limit) } });
   }
 
-  budget(name: string): Promise<Budget | undefined> {
-    return readBudget(this.services.book.database, name);
+  async budget(name: string): Promise<Budget | undefined> {
+    type Raw = Omit<Budget, "writtenOff"> & { written_off: number };
+    const found = await this.#lookUp<Raw>({ budget: { name } });
+    if (!found) return undefined;
+    const { written_off: writtenOff, ...same } = found;
+    return { ...same, writtenOff };
   }
 
   /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
-  connect(url: string, options: ConnectOptions = {}): Promise<Supplier> {
-    return connect(this.services, this.#a2a, url, options);
+  async connect(url: string, options: ConnectOptions = {}): Promise<Supplier> {
+    checkNames("a connection's options", options, CONNECT_OPTIONS);
+    const { card, updates, ...access } = options;
+    return Supplier.connect(this.#host, { a2a: { url, card, updates } }, access);
   }
 
   async get<Input = A2AInput, Output = A2AResult>(
     id: string,
   ): Promise<Delegation<Input, Output> | undefined> {
-    return this.#handle(await this.services.book.load(id));
+    const found = await this.#lookUp<{ view: RawView }>({ get: { id } });
+    return found && new Delegation(this.#host, found.view);
   }
 
   /** The delegation that a business key names. */
   async find<Input = A2AInput, Output = A2AResult>(
     key: string,
   ): Promise<Delegation<Input, Output> | undefined> {
-    return this.#handle(await this.services.book.loadByKey(this.services.delegator, key));
+    const found = await this.#lookUp<{ view: RawView }>({ find: { key } });
+    return found && new Delegation(this.#host, found.view);
   }
 
   /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
   async holds<Input = A2AInput, Output = A2AResult>(
-    filter: { supplier?: string } = {},
+    filter: { supplier?: string | undefined } = {},
   ): Promise<Delegation<Input, Output>[]> {
     checkNames("the filters", filter, { supplier: true });
-    const { supplier } = filter;
-    const { book, delegator, observer } = this.services;
-    const rows = await book.database.read<Stored>("open_delegations", { delegator, supplier });
-    return rows.flatMap((row) => {
-      try {
-        return this.#handle<Input, Output>(row) ?? [];
-      } catch (error) {
-        observer.failed(`reading delegation ${row.id}`, error);
-        return [];
-      }
-    });
+    const found: Delegation<Input, Output>[] = [];
+    let page: { views: RawView[]; after: unknown } | undefined;
+    do {
+      page = await this.#run<NonNullable<typeof page>>({
+        holds: { ...filter, after: page?.after },
+      });
+      found.push(...page.views.map((view) => new Delegation<Input, Output>(this.#host, view)));
+    } while (page.after !== null);
+    return found;
   }
 
   /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
-  revokeIdentity(supplier: string, reason?: string): Promise<string[]> {
-    return this.services.book.revokeIdentity(supplier, reason);
+  async revokeIdentity(supplier: string, reason?: string): Promise<string[]> {
+    type Revoked = { ids: string[]; failed: [string, Failure][] };
+    return (await this.#run<Revoked>({ revoke_identity: { supplier, reason } })).ids;
   }
 
   /** Serves the webhook's URL. */
   async receivePush(request: Request): Promise<Response> {
-    if (!this.#a2a.inbox) throw new NotAllowed("this gate was made without a webhook");
-    return this.#a2a.inbox.receive(request);
+    if (!this.#host.options.webhookSecret) {
+      throw new NotAllowed("this gate was made without a webhook");
+    }
+    const { body, truncated } = await new Body(request, LARGEST_PUSH).whole();
+    if (truncated) return new Response(null, { status: 413 });
+    try {
+      await this.#run({ receive_push: { headers: [...request.headers], body } });
+      return new Response(null, { status: 204 });
+    } catch (error) {
+      const status = error instanceof HoldbackError && PUSH_STATUS[error.code];
+      if (!status) throw error;
+      return new Response(null, { status });
+    }
   }
 
   /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
   async run(signal?: AbortSignal): Promise<void> {
-    const { observer, book, delegator } = this.services;
-    const gauges = observer.gauge(delegator, () => book.exposure(delegator));
+    const exposure = () => this.#run<Exposure>({ exposure: {} });
+    const gauges = this.#host.observer.gauge(this.#delegator, exposure);
     try {
-      await this.#worker.run(signal);
+      await this.#host.work(signal);
     } finally {
       (await gauges)();
     }
@@ -158,20 +190,21 @@ export class Gate {
 
   /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
   runDue(): Promise<number | undefined> {
-    return this.#worker.runDue();
+    return this.#host.runDue();
   }
 
   /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
-  async close(): Promise<void> {
-    await this.#worker.stop();
-    await this.services.courier.close();
-    await this.services.book.database.close();
+  close(): Promise<void> {
+    return this.#host.close();
   }
 
-  #handle<Input, Output>(stored: Stored | undefined): Delegation<Input, Output> | undefined {
-    const view = stored && gate.inspect(stored.state, this.services.book.clock());
-    return view?.delegator === this.services.delegator
-      ? new Delegation(this.services, view)
-      : undefined;
+  #run<Reply>(command: Options): Promise<Reply> {
+    return this.#host.run({ buyer: command });
+  }
+
+  async #lookUp<Reply>(command: Options): Promise<Reply | undefined> {
+    const { reply, error } = await this.#host.attempt({ buyer: command });
+    if (error && error.code !== "not_found") throw errorFor(error);
+    return reply as Reply | undefined;
   }
 }

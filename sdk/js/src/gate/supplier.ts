@@ -1,28 +1,64 @@
-import type { A2AInput, A2AResult } from "../a2a/client.js";
-import type { Action, gate, JsonObject, Jwks } from "../core/index.js";
-import { canonical, sha256Hex } from "../json.js";
+import { InvalidInput, type Keys, type Options } from "../core/index.js";
+import type { Credentials } from "../host/credentials.js";
+import type { Host } from "../host/host.js";
 import { publicKeys } from "../keys.js";
-import { unlessAborted } from "../waiting.js";
-import { Admission, type AccessOptions, type Requirements } from "./access.js";
-import { revocable, type Credentials, type Peer } from "./credentials.js";
+import type { Names } from "../names.js";
 import { Delegation } from "./delegation.js";
-import { givenIn, peerKey } from "./keyring.js";
-import type { Protocol } from "./protocol.js";
-import type { Services } from "./services.js";
-import { agreedTerms, type Terms } from "./terms.js";
+import { messageText, type A2AInput, type A2AResult } from "./messages.js";
+import { termsOf, type Terms } from "./terms.js";
 
 /** How news of a task arrives. Polling always goes on, as the safety net. */
 export type Updates = "push" | "stream" | "poll";
 
-const SAFETY_NET_MS = 5000;
+export interface AccessOptions extends Omit<Credentials, "sentToken"> {
+  /** Pins the supplier's keys. Otherwise they are the ones that it publishes. */
+  keys?: Keys | undefined;
+  /** The schemes without scopes, such as an API key, that you hold. */
+  holds?: string[] | undefined;
+  /** Scopes that the supplier does not state, by operation: `{ cancel: ["tasks:cancel"] }`. */
+  require?: Record<string, string[]> | undefined;
+  /** The chain that the token came down, first holder first, so that a refusal can name the hop. */
+  hops?: { name: string; scopes: string[] }[] | undefined;
+  /** For a granted scope, the scopes that it also stands for. */
+  aliases?: Record<string, string[]> | undefined;
+  /** Enforces a card that declares only A2A 0.x. */
+  strict?: boolean | undefined;
+  /** Prepared cards, for a refusal to suggest if they would admit the token. */
+  others?: string[] | undefined;
+  /** The endpoint at which you know this same supplier to have been. Its open holds follow it here. */
+  movedFrom?: string | undefined;
+}
 
-/** What a protocol learned of a supplier when it connected. */
-export interface Offer<Input, Output> extends Requirements {
-  protocol: Protocol<Input, Output>;
-  terms: Pick<gate.Terms, "protocol" | "endpoint" | "supplier"> & JsonObject;
+export interface ConnectOptions extends AccessOptions {
+  /** The card's JSON, if you have it already: an extended card, say. */
+  card?: string | undefined;
+  /** The default is the first of push, stream and poll that is possible. */
+  updates?: Updates | undefined;
+}
+
+export const ACCESS_OPTIONS: Names<AccessOptions> = {
+  token: true,
+  controlToken: true,
+  headers: true,
+  client: true,
+  keys: true,
+  scopes: true,
+  holds: true,
+  require: true,
+  hops: true,
+  aliases: true,
+  strict: true,
+  others: true,
+  movedFrom: true,
+};
+
+interface Connected {
+  connection: string;
+  name: string;
+  endpoint: string;
+  protocol: string;
+  cooperative: boolean;
   updates: Updates;
-  /** Throws if the supplier cannot take this work. */
-  check?(input: Input): void;
 }
 
 /** A connected supplier. */
@@ -33,112 +69,57 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
   /** It speaks the compensation extension, so it can sign receipts. */
   readonly cooperative: boolean;
   readonly updates: Updates;
-  readonly #services: Services;
-  readonly #offer: Offer<Input, Output>;
-  readonly #admission: Admission;
-  readonly #peer: Peer;
-  readonly #keys?: Jwks;
-  readonly #credentials?: Credentials;
+  readonly #host: Host;
+  readonly #connected: Connected;
+  readonly #credentials: Credentials;
+
+  private constructor(host: Host, connected: Connected, credentials: Credentials) {
+    this.name = connected.name;
+    this.endpoint = connected.endpoint;
+    this.cooperative = connected.cooperative;
+    this.updates = connected.updates;
+    this.#host = host;
+    this.#connected = connected;
+    this.#credentials = credentials;
+  }
 
   /** @internal */
-  constructor(services: Services, offer: Offer<Input, Output>, access: AccessOptions) {
-    const { supplier, endpoint, protocol, cooperative } = offer.terms;
-    this.name = supplier;
-    this.endpoint = endpoint;
-    this.cooperative = cooperative === true;
-    this.updates = offer.updates;
-    this.#services = services;
-    this.#offer = offer;
-    this.#admission = new Admission(offer, access, services.book.clock);
-    this.#peer = { supplier, endpoint, protocol };
-    this.#keys = publicKeys(access.keys);
-    this.#credentials = givenIn(access);
-    services.keyring.connect(this.#peer, this.#credentials);
-    services.suppliers.set(peerKey(this.#peer), this);
+  static async connect<Input, Output>(
+    host: Host,
+    to: Options,
+    options: AccessOptions,
+  ): Promise<Supplier<Input, Output>> {
+    const { token, controlToken, headers, client, scopes, keys, movedFrom, ...admission } = options;
+    const credentials = { token, controlToken, headers, client, scopes };
+    const connect = {
+      to,
+      keys: publicKeys(keys),
+      admission: JSON.stringify(admission),
+      moved_from: movedFrom,
+    };
+    const connected = await host.run<Connected>({ buyer: { connect } }, { credentials });
+    return new Supplier(host, connected, credentials);
   }
 
   /**
    * Checks the token, holds the money, and sends the work. Once the hold is saved, whatever the
    * supplier answers is in the delegation's view, and is not thrown.
    */
-  delegate(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
-    return this.delegateAfter(undefined, input, terms);
+  async delegate(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
+    const given = { credentials: this.#credentials, signal: terms.signal };
+    return Delegation.open(this.#host, this.name, this.#work(input, terms), given);
   }
 
-  /** @internal */
-  belongsTo(services: Services): boolean {
-    return services === this.#services;
-  }
-
-  /** @internal */
-  request(input: Input, precedent?: gate.View): string {
-    this.#offer.check?.(input);
-    return canonical("the message", this.#offer.protocol.request(input, precedent));
-  }
-
-  /** @internal */
-  delegateAfter(
-    precedent: gate.View | undefined,
-    input: Input,
-    terms: Terms,
-  ): Promise<Delegation<Input, Output>> {
-    const { book, keyring, observer } = this.#services;
-    return observer.span("delegate", { supplier: this.name }, async (span) => {
-      const request = this.request(input, precedent);
-      const credentials = this.#credentials ?? (await keyring.ofPeer(this.#peer)) ?? {};
-      const digest = terms.key === undefined ? undefined : await sha256Hex(request);
-      const whole = this.#wholeTerms(agreedTerms(terms, credentials), digest);
-      let admitted = await this.#admission.admit(credentials, terms);
-      if (terms.authority) admitted = await revocable(admitted);
-      terms.signal?.throwIfAborted();
-
-      const { view, actions } = await book.open(whole, request);
-      span?.setAttribute("holdback.id", view.id);
-      if (!actions[0]) return new Delegation(this.#services, view);
-      const sending = this.#send(view, actions[0], request, admitted);
-      return new Delegation(
-        this.#services,
-        await unlessAborted(sending, terms.signal).catch(() => view),
-      );
-    });
-  }
-
-  #wholeTerms(agreed: ReturnType<typeof agreedTerms>, digest: string | undefined): gate.Terms {
-    const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
-    const { delegator, oversight } = this.#services;
-    const pollAfter = this.updates === "poll" ? undefined : SAFETY_NET_MS;
-    const options = {
-      ...offered,
-      ...agreed.options,
-      poll_after: agreed.options?.poll_after ?? pollAfter,
-      supplier_keys: this.#keys ?? offered.supplier_keys,
-      oversight_keys: oversight,
-      payload_digest: digest,
-    };
-    return { ...agreed, protocol, endpoint, delegator, supplier, options };
-  }
-
-  /** The hold is saved, so the caller must get its handle: the worker recovers a lost reply. */
-  async #send(
-    view: gate.View,
-    action: Action,
-    request: string,
-    admitted: Credentials,
-  ): Promise<gate.View> {
-    const { courier, keyring, observer } = this.#services;
-    keyring.remember(view.id, admitted);
-    let latest = view;
-    try {
-      latest = (await courier.deliver(view, action, JSON.parse(request))).view;
-    } catch (error) {
-      observer.failed(`sending delegation ${view.id}`, error);
+  /** @internal What a chain gives its ledger in place of calling `delegate`. */
+  asChild(host: Host, input: Input, terms: Terms): { child: Options; credentials: Credentials } {
+    if (host !== this.#host) {
+      throw new InvalidInput("the supplier was connected by another gate than ledger.onward's");
     }
-    // Unless the token is to be revoked, later requests may use a refreshed one.
-    if (view.authority === "untracked") {
-      const isOpen = latest.obligation !== "closed";
-      if (this.#credentials && isOpen) keyring.remember(view.id, this.#credentials);
-      else keyring.forget(view.id);
-    }
-    return latest;
+    return { child: this.#work(input, terms), credentials: this.#credentials };
+  }
+
+  #work(input: Input, terms: Terms): Options {
+    const { connection, protocol } = this.#connected;
+    return { connection, message: messageText(protocol, input), terms: termsOf(terms) };
   }
 }

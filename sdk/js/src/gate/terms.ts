@@ -1,18 +1,18 @@
-// What a caller asks for, in the component's terms.
+// What a caller asks for, in the engine's terms.
 
-import { InvalidInput, money, type gate, type JsonObject } from "../core/index.js";
+import type { Options } from "../core/index.js";
+import { millis, moneyText } from "../json.js";
 import { checkNames, type Names } from "../names.js";
-import type { Credentials } from "./credentials.js";
 
 /** A place that takes the token. Give one of the two ways to ask it. */
 export interface Surface {
   name: string;
   /** RFC 7662. */
-  introspectionEndpoint?: string;
+  introspectionEndpoint?: string | undefined;
   /** A harmless GET, which answers 2xx to a live token and 401 to a dead one. */
-  probeUrl?: string;
+  probeUrl?: string | undefined;
   /** For how long it may go on trusting an earlier answer about the token. */
-  cacheWindowMs?: number;
+  cacheWindowMs?: number | undefined;
 }
 
 export interface Authority {
@@ -21,50 +21,52 @@ export interface Authority {
   /** Authority is `denied` once each has been seen to refuse the token. */
   surfaces: Surface[];
   /** The token's own end. */
-  expiresAt?: Date | number;
+  expiresAt?: Date | number | undefined;
   /** The longest wait between probes. */
-  probeEveryMs?: number;
+  probeEveryMs?: number | undefined;
 }
 
 export interface Terms {
   /** The most that the work may cost, such as "1250.00 USD". */
   hold: string;
-  skill?: string;
+  skill?: string | undefined;
   /** Delegates with no skill named, although the token would not cover some skill. */
-  anySkill?: boolean;
+  anySkill?: boolean | undefined;
   /** A business key. The same call again returns the same delegation, and sends nothing. */
-  key?: string;
+  key?: string | undefined;
   /** The name of the budget that the hold counts against. */
-  budget?: string;
+  budget?: string | undefined;
   /** The closed delegation that this one replaces under `key`. */
-  supersedes?: string;
+  supersedes?: string | undefined;
   /** Allows `supersedes` after a write-off, when the first order may still stand. */
-  acceptDuplicate?: boolean;
+  acceptDuplicate?: boolean | undefined;
   /** Minted by default, and never reused. */
-  id?: string;
+  id?: string | undefined;
   /** What kind of work this is. The default is "procurement". */
-  class?: string;
-  exemption?: "read_only" | "shared_coordinator";
+  class?: string | undefined;
+  exemption?: "read_only" | "shared_coordinator" | undefined;
   /** With "manual", completed work stays held until `accept`. */
-  settle?: "on_completion" | "manual";
+  settle?: "on_completion" | "manual" | undefined;
   /** The most that the supplier may keep of undone work, such as "25.00 USD". */
-  feeCap?: string;
-  confirmWithinMs?: number;
-  staleAfterMs?: number;
+  feeCap?: string | undefined;
+  /** How long a send may take. Until then it may have started, so only a write-off can be ruled. */
+  sendWithinMs?: number | undefined;
+  confirmWithinMs?: number | undefined;
+  staleAfterMs?: number | undefined;
   /** Work that has not completed by then is revoked. */
-  deadline?: Date | number;
+  deadline?: Date | number | undefined;
   /** The wait before the first poll. */
-  pollAfterMs?: number;
+  pollAfterMs?: number | undefined;
   /** The longest wait between polls. */
-  pollEveryMs?: number;
+  pollEveryMs?: number | undefined;
   /** The A2A context to work in. */
-  context?: string;
+  context?: string | undefined;
   /** Any label, for the timeline. */
-  policyVersion?: string;
+  policyVersion?: string | undefined;
   /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
-  authority?: Authority;
+  authority?: Authority | undefined;
   /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
-  signal?: AbortSignal;
+  signal?: AbortSignal | undefined;
 }
 
 const SURFACE: Names<Surface> = {
@@ -94,6 +96,7 @@ const TERMS: Names<Terms> = {
   exemption: true,
   settle: true,
   feeCap: true,
+  sendWithinMs: true,
   confirmWithinMs: true,
   staleAfterMs: true,
   deadline: true,
@@ -105,76 +108,49 @@ const TERMS: Names<Terms> = {
   signal: true,
 };
 
-function checkTerms(terms: Terms): void {
-  checkNames("the terms", terms, TERMS);
-  if (!terms.authority) return;
-  checkNames("the authority's members", terms.authority, AUTHORITY);
-  for (const surface of terms.authority.surfaces)
-    checkNames("a surface's members", surface, SURFACE);
-}
-
-export function minorUnits(
-  what: string,
-  text: string | undefined,
-  currency: string,
-): number | undefined {
-  if (text === undefined) return undefined;
-  const amount = money.parse(text);
-  if (amount.currency !== currency) {
-    throw new InvalidInput(`${what} is in ${amount.currency}, but the hold is in ${currency}`);
-  }
-  return amount.minorUnits;
-}
-
-function instant(what: string, time: Date | number | undefined): number | undefined {
-  // JSON would turn NaN into null, and so into no time at all.
-  if (Number.isNaN(time?.valueOf())) throw new InvalidInput(`${what} is not a valid date`);
-  return time?.valueOf();
-}
-
-const authorityTerms = (authority: Authority, secondCredential: boolean): JsonObject => ({
-  revocation_endpoint: authority.revocationEndpoint,
-  expires_at: instant("expiresAt", authority.expiresAt),
-  second_credential: secondCredential,
-  surfaces: authority.surfaces.map((surface) => ({
+function surfaceOf(surface: Surface): Options {
+  checkNames("a surface's members", surface, SURFACE);
+  return {
     name: surface.name,
     introspection_endpoint: surface.introspectionEndpoint,
     probe_url: surface.probeUrl,
-    cache_window: surface.cacheWindowMs,
-  })),
-  probe_every: authority.probeEveryMs,
-});
+    cache_window: millis("cacheWindowMs", surface.cacheWindowMs),
+  };
+}
 
-/** The terms that come from the caller. */
-export function agreedTerms(
-  options: Terms,
-  credentials: Credentials,
-): Pick<gate.Terms, "id" | "class" | "amount" | "currency" | "options"> {
-  checkTerms(options);
-  const { minorUnits: amount, currency } = money.parse(options.hold);
+function authorityOf(authority: Authority): Options {
+  checkNames("the authority's members", authority, AUTHORITY);
   return {
-    id: options.id,
-    class: options.class ?? "procurement",
-    amount,
-    currency,
-    options: {
-      budget: options.budget,
-      key: options.key,
-      supersedes: options.supersedes,
-      accept_duplicate: options.acceptDuplicate,
-      exemption: options.exemption,
-      settle: options.settle,
-      fee_cap: minorUnits("feeCap", options.feeCap, currency),
-      confirm_within: options.confirmWithinMs,
-      stale_after: options.staleAfterMs,
-      deadline: instant("the deadline", options.deadline),
-      context: options.context,
-      poll_after: options.pollAfterMs,
-      poll_every: options.pollEveryMs,
-      policy_version: options.policyVersion,
-      authority:
-        options.authority &&
-        authorityTerms(options.authority, credentials.controlToken !== undefined),
-    },
+    revocation_endpoint: authority.revocationEndpoint,
+    surfaces: authority.surfaces.map(surfaceOf),
+    expires_at: millis("expiresAt", authority.expiresAt),
+    probe_every: millis("probeEveryMs", authority.probeEveryMs),
+  };
+}
+
+export function termsOf(terms: Terms): Options {
+  checkNames("the terms", terms, TERMS);
+  return {
+    hold: moneyText(terms.hold),
+    skill: terms.skill,
+    any_skill: terms.anySkill,
+    key: terms.key,
+    budget: terms.budget,
+    supersedes: terms.supersedes,
+    accept_duplicate: terms.acceptDuplicate,
+    id: terms.id,
+    class: terms.class,
+    exemption: terms.exemption,
+    settle: terms.settle,
+    fee_cap: moneyText(terms.feeCap),
+    deadline: millis("the deadline", terms.deadline),
+    send_within: millis("sendWithinMs", terms.sendWithinMs),
+    confirm_within: millis("confirmWithinMs", terms.confirmWithinMs),
+    stale_after: millis("staleAfterMs", terms.staleAfterMs),
+    poll_after: millis("pollAfterMs", terms.pollAfterMs),
+    poll_every: millis("pollEveryMs", terms.pollEveryMs),
+    context: terms.context,
+    policy_version: terms.policyVersion,
+    authority: terms.authority && authorityOf(terms.authority),
   };
 }

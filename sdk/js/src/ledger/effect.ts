@@ -1,12 +1,12 @@
-// Something that changes the world, with its intent saved first.
+// Something that changes the world. The engine saves its intent first, and judges how it ends.
 
-import { Fenced, HoldbackError, ledger, NotAllowed, type Action } from "../core/index.js";
-import { canonical } from "../json.js";
+import { errorFor, HoldbackError } from "../core/index.js";
+import type { Handled, Handler } from "../core/step.js";
+import type { Command } from "../host/command.js";
+import type { Host } from "../host/host.js";
+import { jsonText, millis } from "../json.js";
 import { checkNames } from "../names.js";
-import type { Observer } from "../observer.js";
-import type { Write } from "../store/database.js";
-import { abortAfter, sleep } from "../waiting.js";
-import type { Journal, Owner } from "./journal.js";
+import { limited, within } from "../waiting.js";
 import type { Work } from "./work.js";
 
 /** Throw this from `apply` only when the downstream system definitely refused. */
@@ -30,19 +30,26 @@ export interface UndoContext<Result> extends EffectContext {
   result?: Result;
 }
 
-/** Nothing means undone. A fee, such as "25.00 USD", is what the supplier keeps. */
-export type UndoOutcome = void | "not_yet" | "irreversible" | { fee: string };
+/**
+ * Nothing, or true, means undone. A fee, such as "25.00 USD", is what the supplier keeps of what it
+ * has undone. Anything else is a failure, and the undo is tried again.
+ */
+export type UndoOutcome = void | boolean | "not_yet" | "irreversible" | { fee: string };
 
 export interface EffectDefinition<Value, Result> {
   /** The longest that an attempt can be in flight. One that is unreported is undone after it. */
   leaseMs: number;
   /** It may be tried again at once under the same key. */
-  idempotent?: boolean;
+  idempotent?: boolean | undefined;
   apply(value: Value, context: EffectContext): Result | Promise<Result>;
   /** It must be safe for an effect that never landed, and should block the key downstream. */
   undo(value: Value, context: UndoContext<Result>): UndoOutcome | Promise<UndoOutcome>;
   /** The read-back: true if the effect no longer stands. */
-  verify?(value: Value, context: UndoContext<Result>): boolean | Promise<boolean>;
+  verify?: ReadBack<Value, Result>["verify"] | undefined;
+}
+
+interface ReadBack<Value, Result> {
+  verify(value: Value, context: UndoContext<Result>): boolean | Promise<boolean>;
 }
 
 /**
@@ -53,117 +60,79 @@ export interface EffectDefinition<Value, Result> {
 export type Effect<Value, Result> = (
   work: Work,
   value: Value,
-  options?: { name?: string },
+  options?: { name?: string | undefined },
 ) => Promise<Result>;
 
-const REPORT_RETRY_MS = 500;
-
 export function createEffect<Value, Result>(
-  journal: Journal,
-  observer: Observer,
+  host: Host,
   kind: string,
-  definition: Omit<EffectDefinition<Value, Result>, "undo">,
+  definition: EffectDefinition<Value, Result>,
 ): Effect<Value, Result> {
-  const { leaseMs, idempotent } = definition;
-  const options = { idempotent, verifiable: definition.verify !== undefined };
-
-  /** A commit that went unreported might outlive its undo, so this outlasts a store that is down. */
-  async function report(
-    owner: Owner,
-    ticket: string,
-    committed: boolean,
-    writes: Write[],
-  ): Promise<ledger.Step> {
-    for (;;) {
-      try {
-        return await journal.apply(
-          owner,
-          (state, home, now) => ledger.report(state, home, ticket, committed, now),
-          { also: () => writes },
-        );
-      } catch (error) {
-        if (error instanceof HoldbackError) throw error;
-        observer.failed(`reporting an effect of ${owner.id}`, error);
-        await sleep(REPORT_RETRY_MS);
-      }
+  return async ({ delegator, id }, value, options = {}) => {
+    checkNames("a call's options", options, { name: true });
+    const effect = {
+      work: { delegator, id },
+      kind,
+      name: options.name,
+      arguments: jsonText(`the value of ${kind}`, value),
+      lease: millis("leaseMs", definition.leaseMs),
+      idempotent: definition.idempotent,
+      verifiable: definition.verify !== undefined,
+    };
+    // The handler gets the caller's very value, and the caller its very result.
+    let applied: { result: Result } | undefined;
+    const apply = async (context: EffectContext): Promise<Result> =>
+      (applied = { result: await definition.apply(value, context) }).result;
+    const { reply, error, thrown } = await host.attempt({ supplier: { effect } }, { apply });
+    if (!error) {
+      return applied ? applied.result : (parse((reply as { result: string }).result) as Result);
     }
-  }
+    if (thrown !== undefined && ["not_applied", "callback_failed"].includes(error.code))
+      throw thrown;
+    throw error.code === "not_applied" ? new NotApplied(error.message) : errorFor(error);
+  };
+}
 
-  async function attempt(
-    owner: Owner,
-    { ticket }: Action,
-    key: string,
-    value: Value,
-    leftMs: number,
-  ): Promise<Result> {
-    // The fence does not abort an attempt: one that is cut short stays in doubt for its whole lease.
-    const lease = new AbortController();
-    const callOff = abortAfter(lease, leftMs);
-    let result: Result;
+const parse = (text: string | null): unknown => JSON.parse(text ?? "null") ?? undefined;
+
+function returned(value: unknown): Handled {
+  // JSON would write NaN as null, which is an undo's word for success.
+  if (typeof value === "number" && !Number.isFinite(value)) return { returned: {} };
+  try {
+    return { returned: { value: JSON.stringify(value ?? null) } };
+  } catch {
+    return { returned: {} };
+  }
+}
+
+/** Runs the handler that the engine asks for. */
+export async function runHandler(
+  definition: EffectDefinition<unknown, unknown> | undefined,
+  { role, key, timeout, ...stored }: Handler,
+  command: Command,
+): Promise<Handled> {
+  const { apply } = command.given;
+  if (role === "apply" && apply) {
     try {
-      if (leftMs <= 0) throw new NotApplied("the lease ended while the intent was being saved");
-      result = await definition.apply(value, { key, signal: lease.signal });
+      // It is waited for even after its lease: a commit that nobody reports could outlive its undo.
+      return returned(await limited(timeout, command.stop, (signal) => apply({ key, signal })));
     } catch (error) {
-      if (error instanceof NotApplied) await report(owner, ticket, false, []);
-      throw error;
-    } finally {
-      callOff();
+      if (!(error instanceof NotApplied)) throw error;
+      command.thrown = error;
+      return { not_applied: {} };
     }
-    const writes: Write[] = [];
-    let step: ledger.Step;
-    try {
-      const params = {
-        ...owner,
-        effect_key: key,
-        result: canonical(`the result of ${kind}`, result),
-      };
-      writes.push({ name: "save_effect_result", params });
-    } finally {
-      // It has committed, even if its result cannot be stored.
-      step = await report(owner, ticket, true, writes);
-    }
-    if (step.view.fenced) {
-      throw new Fenced(`the delegator has taken this work back, so ${kind} will be undone`);
-    }
-    if (step.decision === "late") {
-      throw new NotAllowed(`${kind} committed after its lease ended, so it will be undone`);
-    }
-    return result;
   }
-
-  return ({ delegator, id }, value, call = {}) =>
-    observer.span("effect", { id, kind }, async () => {
-      checkNames("a call's options", call, { name: true });
-      const owner = { delegator, id };
-      const intent = {
-        kind,
-        name: call.name,
-        arguments: canonical(`the value of ${kind}`, value),
-        leaseMs,
-        options,
-      };
-      const keyOf = (step: ledger.Step): string => step.actions[0]?.detail.key as string;
-      let begunAt = 0;
-      const step = await journal.apply(
-        owner,
-        (state, home, now) => ledger.begin(state, home, intent, (begunAt = now)),
-        {
-          also: (begun) => [
-            {
-              name: "insert_effect",
-              params: { ...owner, effect_key: keyOf(begun), kind, arguments: intent.arguments },
-            },
-          ],
-        },
-      );
-      if (step.decision === "replay")
-        return (await journal.effect(owner, keyOf(step))).result as Result;
-      return attempt(
-        owner,
-        step.actions[0] as Action,
-        keyOf(step),
-        value,
-        begunAt + leaseMs - journal.clock(),
-      );
-    });
+  const handler = role === "apply" ? undefined : definition?.[role];
+  if (!handler) return { undeclared: {} };
+  const outcome: unknown = await within(timeout, command.stop, async (signal) => {
+    const context = { key, signal, result: parse(stored.result) };
+    return handler.call(definition, JSON.parse(stored.arguments), context);
+  });
+  if (role === "verify") return returned(outcome);
+  if (outcome === "not_yet") return { not_yet: {} };
+  if (outcome === "irreversible") return { irreversible: {} };
+  // A downstream response that happens to have a `fee` is no word of success.
+  const { fee, ...others } = (outcome ?? {}) as { fee?: unknown };
+  const isFee = typeof fee === "string" && Object.keys(others).length === 0;
+  return isFee ? { fee: { amount: fee } } : returned(outcome);
 }

@@ -2,36 +2,36 @@ import { AgentExtension, type AgentCard } from "@a2a-js/sdk";
 import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-js/sdk/server";
 import { GuardedExecutor, type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
-import { evidence, ledger, type JsonObject, type Keys } from "../core/index.js";
+import { InvalidInput, NotAllowed, type JsonObject, type Keys } from "../core/index.js";
+import type { Action, Answer } from "../core/step.js";
 import type { Gate } from "../gate/gate.js";
-import type { Signer } from "../keys.js";
+import type { Command } from "../host/command.js";
+import { Host } from "../host/host.js";
+import { millis } from "../json.js";
+import { publicKeys, type Signer } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
-import { Observer, type ObserverOptions } from "../observer.js";
-import { Database } from "../store/database.js";
-import type { Store } from "../store/store.js";
-import { Worker } from "../worker.js";
-import { Desk } from "./desk.js";
-import { createEffect, type Effect, type EffectDefinition } from "./effect.js";
-import { Journal } from "./journal.js";
-import { Onward, ONWARD_KIND } from "./onward.js";
-import { Undoer } from "./undoer.js";
+import type { ObserverOptions } from "../observer.js";
+import type { KeyValueStore, Store } from "../store/store.js";
+import { createEffect, runHandler, type Effect, type EffectDefinition } from "./effect.js";
+import { Onward } from "./onward.js";
 
 export interface LedgerOptions extends ObserverOptions, QuestionOptions {
   /** Who you are to your buyers: receipts are issued under this. */
   issuer: string;
   signer: Signer;
   /** Older public keys, whose receipts may still be asked for. */
-  retiredKeys?: Keys;
+  retiredKeys?: Keys | undefined;
   /** The delegator that an A2A caller speaks for. The default is the authenticated user's name. */
-  delegatorOf?: (context: ServerCallContext) => string | undefined | Promise<string | undefined>;
+  delegatorOf?:
+    ((context: ServerCallContext) => string | undefined | Promise<string | undefined>) | undefined;
   /** Takes an unauthenticated caller's word for who it is. Anyone can then undo anyone's work. */
-  trustMessage?: boolean;
+  trustMessage?: boolean | undefined;
   /** How long a cancel or compensate waits for the receipt before it answers `pending`: 2 seconds. */
-  answerWithinMs?: number;
+  answerWithinMs?: number | undefined;
   /** The scopes that each operation needs, for the card: `{ cancel: ["tasks:cancel"] }`. */
-  scopes?: Record<string, string[]>;
+  scopes?: Record<string, string[]> | undefined;
   /** Unix milliseconds. */
-  clock?: () => number;
+  clock?: (() => number) | undefined;
 }
 
 const OPTIONS: Names<LedgerOptions> = {
@@ -57,28 +57,38 @@ const DEFINITION: Names<EffectDefinition<unknown, unknown>> = {
   verify: true,
 };
 
+/** The kind of effect that a chain's children have. */
+const ONWARD_KIND = "delegation";
+
 const userName = ({ user }: ServerCallContext): string | undefined =>
   user?.isAuthenticated ? user.userName : undefined;
 
 /** The supplier's side: records each effect, undoes cancelled work, and signs a receipt for it. */
 export class Ledger {
-  /** @internal */
-  readonly desk: Desk;
+  readonly #host: Host;
   readonly #options: LedgerOptions;
-  readonly #undoer: Undoer;
-  readonly #worker: Worker;
+  readonly #effects = new Map<string, EffectDefinition<unknown, unknown>>();
+  #onward: Onward | undefined;
 
-  /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
-  constructor(store: string | Store, options: LedgerOptions) {
+  /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
+  constructor(store: string | Store | KeyValueStore, options: LedgerOptions) {
     checkNames("a ledger's options", options, OPTIONS);
-    const { issuer, signer, clock = Date.now } = options;
-    const database = new Database(store);
-    const observer = new Observer(options);
-    const journal = new Journal(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
+    const { issuer, signer, clock, onRecord, onError } = options;
+    const ledger = {
+      issuer,
+      key: JSON.stringify(signer.publicJwk),
+      retired_keys: publicKeys(options.retiredKeys),
+      trust_message: options.trustMessage === true,
+      answer_within: millis("answerWithinMs", options.answerWithinMs),
+    };
+    const perform = (action: Action, command: Command) => this.#perform(action, command);
+    this.#host = new Host(store, { side: { ledger }, signer, perform, clock, onRecord, onError });
     this.#options = options;
-    this.#undoer = new Undoer(journal, observer, issuer, signer);
-    this.#worker = new Worker(this.#undoer, database, clock, observer);
-    this.desk = new Desk(journal, observer, this.#undoer, options);
+  }
+
+  /** @internal */
+  get host(): Host {
+    return this.#host;
   }
 
   /** Defines an effect. Define each one before `run`, in every process that shares the store. */
@@ -87,8 +97,9 @@ export class Ledger {
     definition: EffectDefinition<Value, Result>,
   ): Effect<Value, Result> {
     checkNames("an effect's members", definition, DEFINITION);
-    this.#undoer.define(kind, definition);
-    return createEffect(this.desk.journal, this.desk.observer, kind, definition);
+    this.#checkIsNew(kind);
+    this.#effects.set(kind, definition);
+    return createEffect(this.#host, kind, definition);
   }
 
   /**
@@ -97,13 +108,13 @@ export class Ledger {
    * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
    * then paid for, and a later request to undo the parent gets a `partial` receipt.
    */
-  onward(gate: Gate, options: { acceptAfterMs?: number } = {}): Onward {
+  onward(gate: Gate, options: { acceptAfterMs?: number | undefined } = {}): Onward {
     checkNames("the options", options, { acceptAfterMs: true });
-    const { acceptAfterMs = 3_600_000 } = options;
-    const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
-    this.#undoer.define(ONWARD_KIND, onward);
-    this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });
-    return onward;
+    this.#checkIsNew(ONWARD_KIND);
+    const { config } = this.#host;
+    const acceptAfter = millis("acceptAfterMs", options.acceptAfterMs) ?? 3_600_000;
+    config.ledger = { ...config.ledger, accept_after: acceptAfter };
+    return (this.#onward = new Onward(this.#host, gate));
   }
 
   /** A copy of the card that declares the compensation extension. */
@@ -115,34 +126,47 @@ export class Ledger {
 
   /** @internal */
   async extension(): Promise<JsonObject> {
-    const { issuer, signer, retiredKeys, scopes } = this.#options;
-    const keys = [signer.publicJwk, ...(retiredKeys ? evidence.publicKeys(retiredKeys).keys : [])];
-    return ledger.advertise(await this.desk.journal.home(), issuer, { keys }, { scopes });
+    const advertise = { scopes: this.#options.scopes };
+    const { entry } = await this.#host.run<{ entry: string }>({ supplier: { advertise } });
+    return JSON.parse(entry) as JsonObject;
   }
 
   /** Runs an executor under the fence. Give the result to the SDK's request handler. */
   wrap(executor: Executor): AgentExecutor {
-    return new GuardedExecutor(this.desk, executor, this.#options);
+    return new GuardedExecutor(this.#host, executor, this.#options);
   }
 
   /** Takes cancels and compensation for that request handler. Serve the result in its place. */
   guard(handler: A2ARequestHandler): A2ARequestHandler {
-    return new GuardedHandler(this.desk, handler, this.#options.delegatorOf ?? userName);
+    return new GuardedHandler(this.#host, handler, this.#options.delegatorOf ?? userName);
   }
 
   /** The worker: undoes, reads back and signs, across restarts, until `signal` or `close`. */
   run(signal?: AbortSignal): Promise<void> {
-    return this.#worker.run(signal);
+    return this.#host.work(signal);
   }
 
   /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
   runDue(): Promise<number | undefined> {
-    return this.#worker.runDue();
+    return this.#host.runDue();
   }
 
   /** Stops the worker, and closes a store that the ledger opened. */
-  async close(): Promise<void> {
-    await Promise.all([this.#worker.stop(), this.desk.close()]);
-    await this.desk.journal.database.close();
+  close(): Promise<void> {
+    return this.#host.close();
+  }
+
+  #checkIsNew(kind: string): void {
+    if (this.#effects.has(kind) || (kind === ONWARD_KIND && this.#onward)) {
+      throw new InvalidInput(`effect ${kind} is already defined`);
+    }
+  }
+
+  async #perform({ handler, on_gate: onGate }: Action, command: Command): Promise<Answer> {
+    if (handler) {
+      return { handled: await runHandler(this.#effects.get(handler.kind), handler, command) };
+    }
+    if (onGate && this.#onward) return this.#onward.onGate(onGate.command, command);
+    throw new NotAllowed("this ledger has no chain: call ledger.onward");
   }
 }

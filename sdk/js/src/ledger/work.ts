@@ -1,6 +1,5 @@
-import { Fenced, ledger } from "../core/index.js";
-import { sleep } from "../waiting.js";
-import { ownerKey, type Journal, type Owner } from "./journal.js";
+import { Fenced, type Options } from "../core/index.js";
+import type { Host } from "../host/host.js";
 
 /** One delegation, as the code that works on it sees it. Pass it to each effect. */
 export interface Work {
@@ -10,48 +9,52 @@ export interface Work {
   readonly signal: AbortSignal;
 }
 
-const FENCE_POLL_MS = 250;
+export type WorkId = Pick<Work, "delegator" | "id">;
+
+/** The status to publish, in place of the one that was asked for if there is a `text`. */
+export interface Publication {
+  state: string;
+  text: string | null;
+  ends: boolean;
+  cancel: boolean;
+}
+
+export const FAILURE = "The work failed.";
 
 /** Work that is running in this process. It watches for its fence until it is released. */
 export class RunningWork implements Work {
   readonly delegator: string;
   readonly id: string;
   readonly signal: AbortSignal;
-  readonly #journal: Journal;
+  readonly #host: Host;
+  readonly #work: WorkId;
   readonly #released = new AbortController();
 
-  constructor(journal: Journal, { delegator, id }: Owner) {
+  constructor(host: Host, work: WorkId) {
     const fence = new AbortController();
-    this.delegator = delegator;
-    this.id = id;
+    this.delegator = work.delegator;
+    this.id = work.id;
     this.signal = fence.signal;
-    this.#journal = journal;
-    void this.#watch(fence);
+    this.#host = host;
+    this.#work = work;
+    // If the watch is lost, the fence still refuses every effect.
+    host.run({ supplier: { watch_fence: { work } } }, { signal: this.#released.signal }).then(
+      () => fence.abort(new Fenced(`the work ${work.id} was cancelled`)),
+      () => undefined,
+    );
   }
 
-  /** Waits until the ledger lets the task complete. Throws `Fenced`. */
-  async complete(): Promise<void> {
-    const owner = { delegator: this.delegator, id: this.id };
-    while ((await this.#journal.apply(owner, ledger.complete)).decision !== "complete") {
-      await sleep(FENCE_POLL_MS, this.signal);
-    }
+  /** Asks before a status goes out. For `completed` it waits until the ledger agrees, or throws `Fenced`. */
+  publish(state: string, asked?: Options): Promise<Publication> {
+    return this.#host.run({ supplier: { publish: { work: this.#work, state, asked } } });
   }
 
-  release(): void {
+  /** Stops watching. With `undo`, raises the fence, even for a buyer that would never ask. */
+  async release(undo: boolean): Promise<void> {
     this.#released.abort();
-  }
-
-  async #watch(fence: AbortController): Promise<void> {
-    const owner = { delegator: this.delegator, id: this.id };
-    const { signal } = this.#released;
-    // While the store is down no effect can begin either, so a failed read only waits.
-    const probe = async (): Promise<boolean | undefined> => {
-      if (this.#journal.database.closed) return false;
-      return (await this.#journal.isFenced(owner).catch(() => false)) || undefined;
-    };
-    const fenced = await this.#journal.changes
-      .until(ownerKey(owner), probe, { signal }, FENCE_POLL_MS)
-      .catch(() => false);
-    if (fenced) fence.abort(new Fenced(`the work ${this.id} was cancelled`));
+    if (!undo) return;
+    await this.#host
+      .run({ supplier: { cancel: { work: this.#work } } })
+      .catch((error: unknown) => this.#host.observer.failed(`fencing ${this.id}`, error));
   }
 }

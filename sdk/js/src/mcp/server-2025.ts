@@ -11,15 +11,17 @@ import {
   CancelTaskRequestSchema,
   ErrorCode,
   McpError,
+  type CallToolRequest,
   type CallToolResult,
   type Task,
 } from "@modelcontextprotocol/sdk/types.js";
+import { NotAllowed } from "../core/index.js";
 import type { Ledger } from "../ledger/ledger.js";
-import type { Work } from "../ledger/work.js";
-import { Counter, FAILURE, type GuardOptions } from "./counter.js";
-import { COMPENSATION_TOOL } from "./wire.js";
+import { FAILURE, type Work } from "../ledger/work.js";
+import { COMPENSATION_TOOL, GuardedTools, markGuarded } from "./tools.js";
+import type { AuthInfo, GuardOptions } from "./tools.js";
 
-export type { GuardOptions } from "./counter.js";
+export type { GuardOptions } from "./tools.js";
 
 /** Returning completes the task, through the ledger. */
 export type Tool<Args> = (args: Args, work: Work) => Promise<CallToolResult>;
@@ -30,7 +32,11 @@ export interface ToolHandler<Args> {
   getTaskResult(args: Args, extra: TaskRequestHandlerExtra): Promise<CallToolResult>;
 }
 
+type CallHandler = (request: CallToolRequest, extra: { authInfo?: AuthInfo }) => Promise<unknown>;
+
 const DEFAULT_TTL_MS = 24 * 60 * 60 * 1000;
+
+const invalid = (message: string): Error => new McpError(ErrorCode.InvalidParams, message);
 
 /** The tool and the cancel request both get here, and the store refuses whichever is second. */
 async function markCancelled(store: RequestTaskStore, taskId: string): Promise<Task> {
@@ -44,27 +50,28 @@ async function markCancelled(store: RequestTaskStore, taskId: string): Promise<T
 
 /** Runs task tools under a ledger, in a server that has a `taskStore`. */
 export class Guard {
-  readonly #counter: Counter;
+  readonly #tools: GuardedTools;
 
   constructor(ledger: Ledger, options: GuardOptions = {}) {
-    this.#counter = new Counter(ledger, options);
+    this.#tools = new GuardedTools(ledger, options, invalid);
   }
 
   /** Registers the compensation tool, whose listing carries the ledger's keys, and takes cancels. */
   async advertise(server: McpServer): Promise<void> {
-    server.registerTool(COMPENSATION_TOOL, await this.#counter.listing(), ({ authInfo, _meta }) =>
-      this.#counter.compensate({ auth: authInfo, meta: _meta }),
+    server.registerTool(COMPENSATION_TOOL, await this.#tools.listing(), ({ authInfo, _meta }) =>
+      this.#tools.compensate({ auth: authInfo, meta: _meta }),
     );
+    this.#screenCalls(server);
     server.server.setRequestHandler(
       CancelTaskRequestSchema,
       async ({ params: { taskId } }, { authInfo, taskStore }) => {
-        const owner = await this.#counter.ownerOf({ auth: authInfo }, taskId);
-        if (owner === false || !taskStore)
-          throw new McpError(ErrorCode.InvalidParams, "Task not found");
+        if (!taskStore) throw invalid("Task not found");
         const ended = isTerminal((await taskStore.getTask(taskId)).status);
-        const meta = owner ? await this.#counter.cancel(owner, taskId) : {};
-        if (ended || !meta) throw new McpError(ErrorCode.InvalidParams, "The task has ended");
-        return { ...(await markCancelled(taskStore, taskId)), _meta: meta };
+        const caller = { auth: authInfo, meta: undefined };
+        const { fenced } = await this.#tools.receive(caller, { cancel: { task_id: taskId } });
+        if (ended) throw invalid("The task has ended");
+        const task = await markCancelled(taskStore, taskId);
+        return fenced ? { ...task, _meta: await this.#tools.answer(fenced.work) } : task;
       },
     );
   }
@@ -72,13 +79,12 @@ export class Guard {
   /** The handler for `registerToolTask`, of a tool that has an `inputSchema`. */
   tool<Args>(tool: Tool<Args>): ToolHandler<Args> {
     return {
-      createTask: async (args, { authInfo, _meta, taskStore, taskRequestedTtl }) => {
-        const { taskId: id } = await taskStore.createTask({
-          ttl: taskRequestedTtl ?? DEFAULT_TTL_MS,
-        });
+      createTask: markGuarded(async (args, { authInfo, _meta, taskStore, taskRequestedTtl }) => {
+        const created = await taskStore.createTask({ ttl: taskRequestedTtl ?? DEFAULT_TTL_MS });
+        const id = created.taskId;
         const finish = (result: CallToolResult) =>
           taskStore.storeTaskResult(id, result.isError ? "failed" : "completed", result);
-        const taskId = await this.#counter.start(
+        const { task_id, if_missing } = await this.#tools.start(
           { auth: authInfo, meta: _meta },
           {
             id,
@@ -88,11 +94,28 @@ export class Guard {
             cancel: () => markCancelled(taskStore, id),
           },
         );
-        return { task: await taskStore.getTask(taskId) };
-      },
+        const taskId = (if_missing && task_id) ?? id;
+        // A repeat whose first task is lost still names it, so that the buyer finds it gone.
+        const lost: Task = { ...created, taskId, status: "working" };
+        return { task: await taskStore.getTask(taskId).catch(() => lost) };
+      }),
       getTask: (_, { taskId, taskStore }) => taskStore.getTask(taskId),
       getTaskResult: (_, { taskId, taskStore }) =>
         taskStore.getTaskResult(taskId) as Promise<CallToolResult>,
     };
+  }
+
+  /** This SDK has no middleware, so the handler that it has installed is wrapped where it lies. */
+  #screenCalls(server: McpServer): void {
+    const { _requestHandlers: handlers } = server.server as unknown as {
+      _requestHandlers?: Map<string, CallHandler>;
+    };
+    const inner = handlers?.get("tools/call");
+    if (!inner) throw new NotAllowed("this version of the MCP SDK cannot be guarded");
+    handlers?.set("tools/call", async (request, extra) => {
+      const caller = { auth: extra.authInfo, meta: request.params?._meta };
+      await this.#tools.screen(server, request.params?.name, caller);
+      return inner(request, extra);
+    });
   }
 }

@@ -17,13 +17,13 @@ import {
   type TaskStore,
   type TaskToolResult,
 } from "@modelcontextprotocol/server/ext/tasks";
-import type { Owner } from "../ledger/journal.js";
+import { parseAnswer } from "../ledger/inbound.js";
 import type { Ledger } from "../ledger/ledger.js";
-import type { Work } from "../ledger/work.js";
-import { Counter, FAILURE, type Caller, type GuardOptions } from "./counter.js";
-import { COMPENSATION_TOOL } from "./wire.js";
+import { FAILURE, type Work } from "../ledger/work.js";
+import { COMPENSATION_TOOL, GuardedTools, markGuarded, metaOf } from "./tools.js";
+import type { Caller, GuardOptions } from "./tools.js";
 
-export type { GuardOptions } from "./counter.js";
+export type { GuardOptions } from "./tools.js";
 
 /** The SDK's `InMemoryTaskStore`, or your own store with the same `handle`. */
 export type WritableTaskStore = TaskStore & { handle(taskId: string): TaskHandle };
@@ -40,12 +40,13 @@ const callerOf = ({ http, mcpReq }: ServerContext): Caller => ({
   meta: mcpReq._meta,
 });
 
-const notFound = (): Error => new ProtocolError(ProtocolErrorCode.InvalidParams, "Task not found");
+const invalid = (message: string): Error =>
+  new ProtocolError(ProtocolErrorCode.InvalidParams, message);
 
 /** The SDK's `TasksExtension`, under a ledger. List it in the server's `extensions`. */
 export class Guard implements ServerExtension {
   readonly id = TASKS_EXTENSION_ID;
-  readonly #counter: Counter;
+  readonly #tools: GuardedTools;
   readonly #store: WritableTaskStore;
   readonly #tasks: TasksExtension;
   readonly #principal: (context: ServerContext) => string | undefined;
@@ -55,7 +56,7 @@ export class Guard implements ServerExtension {
     store: WritableTaskStore,
     options: GuardOptions & TasksExtensionOptions = {},
   ) {
-    this.#counter = new Counter(ledger, options);
+    this.#tools = new GuardedTools(ledger, options, invalid);
     this.#store = store;
     this.#principal =
       options.principal ??
@@ -67,52 +68,55 @@ export class Guard implements ServerExtension {
   /** Called by the server. */
   setup(server: ServerExtensionContext): void {
     this.#tasks.setup(server);
+    server.use("tools/call", async (request, context, next) => {
+      await this.#tools.screen(server.mcp, request.params?.name, callerOf(context));
+      return next(request, context);
+    });
     server.use("tasks/update", async (request, context, next) => {
-      // A task that has outlived its state, after a purge or a restore, must not go on.
-      if (!(await this.#ownerOf(request.params?.taskId, context))) throw notFound();
+      const update = { task_id: String(request.params?.taskId) };
+      await this.#tools.receive(callerOf(context), { update });
       return next(request, context);
     });
     server.use("tasks/cancel", async (request, context, next) => {
-      const taskId = request.params?.taskId;
-      const owner = await this.#ownerOf(taskId, context);
-      if (!owner) return next(request, context);
-      const meta = await this.#counter.cancel(owner, taskId as string);
-      if (!meta) return { resultType: "complete" };
-      return { ...(await next(request, context)), _meta: meta };
+      const cancel = { task_id: String(request.params?.taskId) };
+      const verdict = await this.#tools.receive(callerOf(context), { cancel }).catch((error) => {
+        if ((error as { kind?: string }).kind !== "not_cancelable") throw error;
+      });
+      // In the extension a cancel is only a wish, so one that comes too late is acknowledged.
+      if (!verdict) return { resultType: "complete" };
+      const result = await next(request, context);
+      return verdict.fenced
+        ? { ...result, _meta: await this.#tools.answer(verdict.fenced.work) }
+        : result;
     });
   }
 
   /** Registers the compensation tool, whose listing carries the ledger's keys. */
   async advertise(server: McpServer): Promise<void> {
-    server.registerTool(COMPENSATION_TOOL, await this.#counter.listing(), (context) =>
-      this.#counter.compensate(callerOf(context)),
+    server.registerTool(COMPENSATION_TOOL, await this.#tools.listing(), (context) =>
+      this.#tools.compensate(callerOf(context)),
     );
   }
 
   /** The callback for `registerTool`, of a tool that has an `inputSchema` and runs as a task. */
   tool<Args>(tool: Tool<Args>): (args: Args, context: ServerContext) => Promise<TaskToolResult> {
-    return async (args, context) => {
+    return markGuarded(async (args, context) => {
       const access = { principal: this.#principal(context) };
       const created = await this.#tasks.create(context);
       const handle = this.#store.handle(created.taskId);
-      const taskId = await this.#counter.start(callerOf(context), {
+      const { task_id, answer, if_missing } = await this.#tools.start(callerOf(context), {
         id: created.taskId,
         run: async (work) => tool(args, work, handle),
         finish: (result) => handle.complete(result),
         fail: () => handle.fail({ code: ProtocolErrorCode.InternalError, message: FAILURE }),
         cancel: () => this.#store.cancel(created.taskId, access),
       });
-      const task = await this.#store.get(taskId, access);
-      if (!task) throw notFound();
-      const { status, createdAt, lastUpdatedAt } = task;
-      return { ...created, taskId, status, createdAt, lastUpdatedAt };
-    };
-  }
-
-  async #ownerOf(taskId: unknown, context: ServerContext): Promise<Owner | undefined> {
-    const owner =
-      typeof taskId === "string" && (await this.#counter.ownerOf(callerOf(context), taskId));
-    if (owner === false) throw notFound();
-    return owner;
+      const taskId = (if_missing && task_id) ?? created.taskId;
+      // A repeat whose first task is lost still names it, so that the buyer finds it gone.
+      const { status, createdAt, lastUpdatedAt } =
+        (await this.#store.get(taskId, access)) ?? created;
+      const _meta = { ...created._meta, ...metaOf(parseAnswer(answer)) };
+      return { ...created, taskId, status, createdAt, lastUpdatedAt, _meta };
+    });
   }
 }

@@ -11,6 +11,8 @@ export interface DurableStorage {
 /** Keeps the object's alarm at the next wake-up. Its `alarm()` must call `runDue()`. */
 export class DurableObjectStore implements Store {
   readonly dialect = "sqlite";
+  /** Cloudflare allows a row 2 MB, of which its key takes a little. */
+  readonly largestValue = 1_990_000;
   readonly #storage: DurableStorage;
 
   constructor(storage: DurableStorage) {

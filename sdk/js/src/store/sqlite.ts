@@ -1,27 +1,35 @@
 // libsql ships its binaries in the npm package, so it needs no install script, and it runs on
 // Node, Deno and Bun alike.
 
-import Driver from "libsql";
+import { closeSync, openSync } from "node:fs";
+import type Driver from "libsql";
 import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
 import { NoRow, type OwnStore, type Row, type SqlValue, type Statement } from "./store.js";
 
+/** No bundle can hold a native module, so its name is kept from bundlers. */
+const DRIVER: string = "libsql";
 const BUSY_TIMEOUT_MS = 30_000;
+const IN_MEMORY = /^(file:)?:memory:|^file:.*[?&](mode=memory|vfs=memdb)/;
 
-const RESULT_COLUMNS = /(?<=^SELECT |^RETURNING ).*?(?=\sFROM|;)/ms;
-const STORED_TEXT = /\b(?:\w\.)?(state|request|result|line|arguments)\b/g;
-
-/** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
-const withTextAsBytes = (sql: string): string =>
-  sql.replace(RESULT_COLUMNS, (columns) => columns.replace(STORED_TEXT, "CAST($& AS BLOB) AS $1"));
-
-const decoder = new TextDecoder();
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
 function decoded(row: Record<string, SqlValue | ArrayBuffer>): Row {
   for (const [name, value] of Object.entries(row)) {
     if (typeof value === "object" && value !== null) row[name] = decoder.decode(value);
   }
   return row as Row;
+}
+
+/** A store holds requests and results. SQLite gives its side files the mode of this one. */
+function createPrivately(path: string): void {
+  const file = path.startsWith("file:") ? path.slice("file:".length).replace(/\?.*/, "") : path;
+  try {
+    // Not if it exists: closing a file drops every lock that this process has on it.
+    closeSync(openSync(file, "wx", 0o600));
+  } catch {
+    // It exists, or SQLite is about to say why it cannot.
+  }
 }
 
 export class SqliteStore implements OwnStore {
@@ -34,11 +42,18 @@ export class SqliteStore implements OwnStore {
   }
 
   static async open(path: string): Promise<SqliteStore> {
+    if (IN_MEMORY.test(path)) {
+      throw new InvalidInput("a store in memory would lose every hold: give the path of a file");
+    }
+    const driver = (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER)) as {
+      default: typeof Driver;
+    };
+    createPrivately(path);
     const until = Date.now() + BUSY_TIMEOUT_MS;
     for (;;) {
       let db: Driver.Database | undefined;
       try {
-        db = new Driver(path);
+        db = new driver.default(path);
         db.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
         db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
         return new SqliteStore(db);
@@ -54,22 +69,21 @@ export class SqliteStore implements OwnStore {
     }
   }
 
-  async read(statement: Statement): Promise<Row[]> {
-    return this.#rows(statement);
+  async read({ sql, parameters }: Statement): Promise<Row[]> {
+    const query = this.#prepare(sql, () => this.#withTextAsBytes(sql));
+    return (query.all(parameters) as Row[]).map(decoded);
   }
 
   /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
   async write(statements: readonly Statement[]): Promise<Row[][]> {
     this.#db.exec("BEGIN IMMEDIATE");
     try {
-      const answers = statements.map((statement) => {
-        const { name, sql, parameters, guard } = statement;
-        if (!guard) return this.#rows(statement);
-        if (this.#prepare(sql).run(parameters).changes === 0) throw new NoRow(name);
-        return [];
-      });
+      for (const { name, sql, parameters, guard } of statements) {
+        const { changes } = this.#prepare(sql).run(parameters);
+        if (guard && changes === 0) throw new NoRow(name);
+      }
       this.#db.exec("COMMIT");
-      return answers;
+      return statements.map(() => []);
     } finally {
       if (this.#db.inTransaction) this.#db.exec("ROLLBACK");
     }
@@ -80,13 +94,18 @@ export class SqliteStore implements OwnStore {
     this.#db.close();
   }
 
-  #rows({ sql, parameters }: Statement): Row[] {
-    return (this.#prepare(sql).all(parameters) as Row[]).map(decoded);
+  #prepare(sql: string, text = () => sql): Driver.Statement {
+    let statement = this.#prepared.get(sql);
+    if (!statement) this.#prepared.set(sql, (statement = this.#db.prepare(text())));
+    return statement;
   }
 
-  #prepare(sql: string): Driver.Statement {
-    let statement = this.#prepared.get(sql);
-    if (!statement) this.#prepared.set(sql, (statement = this.#db.prepare(withTextAsBytes(sql))));
-    return statement;
+  /** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
+  #withTextAsBytes(query: string): string {
+    const columns = this.#db.prepare(query).columns();
+    const selected = columns.map(({ name, type }) =>
+      type === "TEXT" ? `CAST("${name}" AS BLOB) AS "${name}"` : `"${name}"`,
+    );
+    return `SELECT ${selected.join(", ")} FROM (${query})`;
   }
 }
