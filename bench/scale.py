@@ -83,7 +83,7 @@ def _fetching(store: str) -> Iterator[Contender]:
     def fetch() -> bool:
         rows: dict[str, Any] = {}
         input = {"command": {"work": {}}, "now": now, "rows": rows}
-        while "reads" in (step := engine.run(config, input)):
+        while "reads" in (step := engine.run({"config": config, "input": input})):
             for read in step["reads"]:
                 found = connection.execute(read["sql"]["sql"], read["sql"]["parameters"])
                 rows[read["id"]] = [dict(row) for row in found]

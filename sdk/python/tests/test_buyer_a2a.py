@@ -313,7 +313,8 @@ async def test_a_redirect_is_not_followed(new_gate, stock_agent, updates):
     agent.fault = RedirectResponse(f"{elsewhere.url}/rpc")
     supplier = await new_gate().connect(agent.url, token="secret", updates=updates)
     order = await supplier.delegate("40 chairs", hold=HOLD)
-    assert (order.view.task, order.view.last_error) == ("in_doubt", "send: HTTP 307")
+    assert (order.view.task, order.view.last_error) == ("rejected", "send: HTTP 307")
+    assert (order.view.reason, order.view.held) == ("never_started", 0)
     assert not elsewhere.requests
 
 

@@ -226,6 +226,52 @@ async def test_no_token_is_stored_or_logged(new_gate, stock_agent, tmp_path, cap
     assert not any(b"s3cr3t" in file.read_bytes() for file in tmp_path.iterdir())
 
 
+async def test_a_bare_message_can_be_read_before_it_is_paid_for(new_gate, stock_agent):
+    supplier = await new_gate().connect((await stock_agent()).url)
+    order = await supplier.delegate("chat", hold=HOLD, settle="manual")
+    assert ((await order.result(60)).parts[0].text, order.view.spent) == ("hello", 0)
+    await order.revoke()
+    assert (await order.settled(60)).released == 10000
+
+
+async def test_read_only_work_needs_a_class_that_has_no_effects(new_gate, stock_agent):
+    supplier = await new_gate().connect((await stock_agent(cooperative=False)).url)
+    with pytest.raises(holdback.InvalidInput, match="has effects"):
+        await supplier.delegate("slow", hold=HOLD, exemption="read_only")
+    order = await supplier.delegate("slow", hold=HOLD, exemption="read_only", class_="research")
+    await order.revoke()
+    assert (await order.settled(60)).reason == "exempt"
+
+
+async def test_a_send_is_cut_at_its_time_limit(new_gate, stock_agent):
+    async def silence(scope, receive, send):
+        await asyncio.Event().wait()
+
+    agent = await stock_agent(cooperative=False)
+    agent.fault = silence
+    order = await (await new_gate().connect(agent.url)).delegate("slow", hold=HOLD, send_within=3)
+    assert (order.view.task, order.view.held) == ("in_doubt", 10000)
+
+
+async def test_a_delegate_that_is_cancelled_before_its_hold_sends_nothing(new_gate, stock_agent):
+    asked, stopped = asyncio.Event(), asyncio.Event()
+
+    async def token():
+        asked.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            stopped.set()
+
+    agent, gate = await stock_agent(), new_gate()
+    supplier = await gate.connect(agent.url, token=token)
+    delegating = asyncio.create_task(supplier.delegate("slow", hold=HOLD))
+    await asked.wait()
+    delegating.cancel()
+    await stopped.wait()
+    assert (await gate.holds(), agent.requests) == ([], [])
+
+
 WITHOUT_EXTRAS = """
 import sys
 sys.modules.update(a2a=None, asyncpg=None, opentelemetry=None)

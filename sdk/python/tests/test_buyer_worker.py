@@ -168,7 +168,7 @@ async def test_a_damaged_state_stops_no_other(new_gate, stock_agent, tmp_path, c
     bad, good = [await supplier.delegate("slow", hold=HOLD) for _ in range(2)]
     await first.close()
     with closing(sqlite3.connect(tmp_path / "holds.db")) as db, db:
-        damage = "UPDATE holdback_delegations SET state = substr(state, 1, 99), wake_at = 0"
+        damage = "UPDATE holdback_delegations SET state = substr(state, 1, 99), due_at = 0"
         db.execute(f"{damage} WHERE id = ?", [bad.id])
 
     gate = new_gate(credentials=lambda peer: holdback.Credentials())

@@ -70,6 +70,26 @@ async def test_a_life_on_the_low_level_face(algorithm):
     assert core.evidence.verify_trail(closed.state, "\n".join(lines)) == len(lines)
 
 
+def test_a_host_gets_the_whole_send_and_can_say_that_it_never_left():
+    sent = gate.submit(gate.open(terms(SigningKey.generate()), NOW).state, NOW)
+    send = gate.request(sent.state, "send", {"parts": [{"text": "40 chairs"}]})
+    assert (send.request.method, send.request.url) == ("POST", "https://supplier.example")
+    assert json.loads(send.request.body)["params"]["message"]["parts"] == [{"text": "40 chairs"}]
+
+    outcome = gate.Outcome(send.ticket, None, "no token")
+    assert gate.report(sent.state, outcome, None, NOW).view.held == 500
+    view = gate.report(sent.state, outcome, {"failure": "unsendable"}, NOW).view
+    assert (view.reason, view.released) == ("never_started", 500)
+
+
+def test_the_engine_asks_for_rows_and_gives_a_refusal_as_a_step():
+    request = {"config": {"store": {"kind": "key_value"}}}
+    input = {"command": {"buyer": {"budget": {"name": "q4"}}}, "now": NOW}
+    [read] = core.engine.run(request | {"input": input})["reads"]
+    step = core.engine.run(request | {"input": input | {"rows": {read["id"]: []}}})
+    assert step["error"]["code"] == "not_found"
+
+
 def test_threads_share_the_engine():
     with ThreadPoolExecutor(8) as threads:
         read = threads.map(lambda n: core.money.parse(f"{n} JPY").minor_units, range(500))

@@ -262,11 +262,59 @@ async def test_the_token_says_who_delegates(gate, tmp_path):
         acme = await holdback.mcp.connect(gate, url, token=lambda: token)
         assert (await (await acme.delegate(CHAIRS, hold=HOLD)).settled(60)).reason == "completed"
         token = "theirs"
-        refusal = await (await acme.delegate(CHAIRS, hold=HOLD)).result(60)
-        assert "the caller speaks for" in refusal.output.content[0].text
+        refused = (await acme.delegate(CHAIRS, hold=HOLD)).view
+        assert (refused.reason, refused.last_error) == ("never_started", "send: HTTP 403")
         token = "expired"
         assert (await acme.delegate(CHAIRS, hold=HOLD)).view.reason == "never_started"
         assert shop.log == ["placed"]
+
+
+@pytest.mark.parametrize("revision", ["2026-07-28", "2025-11-25"])
+async def test_a_stranger_is_forbidden_and_so_gets_its_hold_back(gate, tmp_path, revision):
+    shop = Shop(tmp_path, trust_message=False)
+    async with shop.running(), hosting(supplier_of(shop.ledger, shop.place)) as url:
+        acme = await holdback.mcp.connect(gate, url, revision=revision)
+        view = (await acme.delegate(CHAIRS, hold=HOLD)).view
+        assert (view.reason, view.last_error, shop.log) == ("never_started", "send: HTTP 403", [])
+        async with fastmcp.Client(url) as plain:
+            assert (await plain.call_tool("unguarded")).data == "done, with no record"
+
+
+async def test_a_token_is_judged_against_what_the_buyer_requires(gate, shop, url):
+    options = {"token": "opaque", "require": {"cancel": ["orders:cancel"]}}
+    narrow = await holdback.mcp.connect(gate, url, scopes="orders:write", **options)
+    with pytest.raises(holdback.CapabilityScopeDivergence) as refusal:
+        await narrow.delegate(CHAIRS, hold=HOLD)
+    assert (refusal.value.missing, await gate.holds()) == (["orders:cancel"], [])
+
+    wide = await holdback.mcp.connect(gate, url, scopes=["orders:cancel"], **options)
+    assert (await (await wide.delegate(CHAIRS, hold=HOLD)).settled(60)).reason == "completed"
+
+
+async def test_work_is_resumed_while_the_server_is_down(new_gate, shop, url, until):
+    class Outage(httpx.AsyncHTTPTransport):
+        is_down, refused = True, 0
+
+        async def handle_async_request(self, request):
+            if self.is_down:
+                self.refused += 1
+                raise httpx.ConnectError("down")
+            return await super().handle_async_request(request)
+
+    first, second, outage = new_gate(), new_gate(), Outage()
+    acme = await holdback.mcp.connect(first, url)
+    order = await acme.delegate(CHAIRS, hold=HOLD, settle="manual")
+    await order.result(60)
+    await first.close()
+
+    async with httpx.AsyncClient(transport=outage) as http, second.running():
+        await holdback.mcp.resume(second, url, http=http)
+        assert outage.refused == 0
+        order = await second.get(order.id)
+        await order.revoke()
+        await until(lambda: outage.refused)
+        outage.is_down = False
+        assert ((await order.settled(60)).reason, shop.orders) == ("compensated", {})
 
 
 async def test_a_server_with_no_ledger_needs_a_ruling(gate, oversight_key):

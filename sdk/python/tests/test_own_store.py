@@ -123,6 +123,28 @@ async def test_a_commit_that_does_not_say_how_it_went_is_not_repeated(new_gate):
         await new_gate(ForgetsToAnswer()).set_budget("q4", "1 USD")
 
 
+async def test_a_worker_that_starts_while_its_store_is_down_waits_for_it(new_gate, until, caplog):
+    class Down(MemoryStore):
+        is_down = False
+
+        async def get(self, key):
+            if self.is_down:
+                raise OSError("no route to the store")
+            return await super().get(key)
+
+    store = Down()
+    first, second = (new_gate(store, credentials=lambda _: holdback.Credentials()) for _ in "12")
+    async with FakeSupplier() as fake:
+        order = await (await first.connect(fake.url)).delegate("a", hold="1.00 USD", poll_after=1)
+        await first.close()
+        (await fake.next_order()).complete()
+        store.is_down = True
+        async with second.running():
+            await until(lambda: "cannot look for due work" in caplog.text)
+            store.is_down = False
+            assert (await (await new_gate(store).get(order.id)).settled(60)).spent == 100
+
+
 async def test_a_gate_keeps_budgets_keys_and_due_work_on_one(new_gate):
     store = MemoryStore()
     first = new_gate(store)

@@ -75,9 +75,9 @@ def call(function: str, arguments: dict[str, Any]) -> Any:
     return response["ok"]
 
 
-def run(config: dict[str, Any], input: dict[str, Any]) -> dict[str, Any]:
+def run(request: str) -> dict[str, Any]:
     """Takes one step of the engine. A refusal is the step's `error`."""
-    return _exchange("run", compact({"config": config, "input": input}))
+    return _exchange("run", request)
 
 
 def _exchange(export: str, request: str) -> dict[str, Any]:

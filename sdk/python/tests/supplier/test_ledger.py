@@ -248,6 +248,57 @@ async def test_an_undo_is_repeated_until_the_read_back_agrees(open_ledger, erp, 
     assert kms.stood == [{}]
 
 
+@pytest.mark.parametrize("failure", [False, 0, "refused", {"ok": False}, object()])
+async def test_an_undo_that_returns_anything_but_success_has_failed(
+    open_ledger, erp, kms, until, failure
+):
+    clock, answers = FakeClock(), [failure, True]
+    ledger = open_ledger(clock=clock)
+    place = ledger.effect("purchase_order", lease=300)(erp.create)
+
+    @place.undo
+    async def void(order, *, key):
+        if answers[0] is True:
+            del erp.open[key]
+        return answers.pop(0)
+
+    work = await perform(ledger, place)
+    async with ledger.running():
+        await work.cancel()
+        await receipt_in_time(work, clock, until)
+    assert (answers, kms.stood) == ([], [{}])
+
+
+async def test_a_handler_is_stopped_when_its_lease_ends(open_ledger, erp):
+    async def hang(order, *, key):
+        await asyncio.Event().wait()
+
+    ledger = open_ledger()
+    with pytest.raises((TimeoutError, holdback.NotApplied)):
+        await perform(ledger, declare(ledger, erp, hang, lease=1))
+
+
+async def test_one_pass_retries_an_undo_that_has_come_due(open_ledger, erp, kms):
+    clock, refusals = FakeClock(), [holdback.NotYet()]
+    ledger = open_ledger(clock=clock)
+    place = declare(ledger, erp)
+
+    @place.undo
+    async def void(order, *, key):
+        if refusals:
+            raise refusals.pop()
+        del erp.open[key]
+
+    work = await perform(ledger, place)
+    await work.cancel()
+    due_at = await ledger.run_due()
+    assert (due_at > clock.now(), len(erp.open)) == (True, 1)
+
+    clock.advance((due_at - clock.now()) / 1000)
+    assert await ledger.run_due() is None
+    assert claims(await work.answer(within=0), kms)["outcome"] == "compensated"
+
+
 async def test_a_fee_in_another_currency_is_never_signed_for(open_ledger, erp, kms, until, caplog):
     ledger = open_ledger(answer_within=0)
     place = declare(ledger, erp)

@@ -13,6 +13,10 @@ from holdback._errors import InvalidInput
 
 def write_message(message: object) -> dict[str, Any]:
     match message:
+        case str():
+            return {"parts": [{"text": message}]}
+        case Mapping():
+            return {"parts": [{"data": dict(message)}]}
         case Message():
             return MessageToDict(message)
         case [*parts] if all(isinstance(part, Part) for part in parts):

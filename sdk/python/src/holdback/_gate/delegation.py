@@ -56,7 +56,7 @@ class Delegation:
         result like any other. It is None if the supplier never showed a readable task. A timeout
         raises `TimeoutError`, and the work goes on.
         """
-        reply = await self._run("result", timeout=_limit(timeout), answered=self._answered)
+        reply = await self._run("result", timeout=timeout, answered=self._answered)
         return messages.read(self._view.protocol, reply["result"])
 
     async def stored_result(self) -> Any:
@@ -68,14 +68,14 @@ class Delegation:
 
         A timeout raises `CompensationUnconfirmedError`, and releases nothing.
         """
-        return await self._view_after("settled", timeout=_limit(timeout))
+        return await self._view_after("settled", timeout=timeout)
 
     async def denied(self, timeout: Duration | None = None) -> View:
         """Waits until every surface of the work's `authority` refuses its token.
 
         That may be long after the obligation has closed. A timeout raises `TimeoutError`.
         """
-        return await self._view_after("denied", timeout=_limit(timeout))
+        return await self._view_after("denied", timeout=timeout)
 
     async def answer(self, message: Any) -> View:
         """Replies to a task that asked for input.
@@ -119,7 +119,7 @@ class Delegation:
         """Signs a ruling with an oversight key, and presents it."""
         ruling = {"verdict": verdict, "by": by, "reason": reason, "amount": _amount(amount)}
         key = compact(dict(signer.public_jwk))
-        return await self._view_after("rule", signer, key=key, **ruling)
+        return await self._view_after("rule", signer=signer, key=key, **ruling)
 
     async def retry(self) -> View:
         """Forgets the backoff, so that whatever is owed is due at once."""
@@ -148,21 +148,29 @@ class Delegation:
     def __repr__(self) -> str:
         return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
 
-    async def _view_after(
-        self, command: str, signer: Signer | None = None, /, **arguments: object
-    ) -> View:
-        await self._run(command, signer, **arguments)
+    async def _view_after(self, command: str, /, **arguments: Any) -> View:
+        await self._run(command, **arguments)
         return self._view
 
     async def _run(
-        self, command: str, signer: Signer | None = None, /, **arguments: object
+        self,
+        command: str,
+        /,
+        *,
+        timeout: Duration | None = None,
+        signer: Signer | None = None,
+        **arguments: object,
     ) -> dict[str, Any]:
+        until = None if timeout is None else self._host.clock.now() + milliseconds(timeout)
+
+        def request(now: int) -> dict[str, Any]:
+            """A timeout runs from this call, however long the store takes to open or to answer."""
+            left = {} if until is None else {"timeout": max(0, until - now)}
+            return {"buyer": {command: {"id": self.id, **arguments, **left}}}
+
+        access = self._supplier._access if self._supplier else None
         try:
-            reply = await self._host.run(
-                {"buyer": {command: {"id": self.id, **arguments}}},
-                access=self._supplier._access if self._supplier else None,
-                signer=signer,
-            )
+            reply = await self._host.run(request, access=access, signer=signer)
         except (CompensationUnconfirmedError, ConnectionError, TimeoutError):
             # The delegation has moved on meanwhile, and whoever catches this looks at `view`.
             if command != "get":
@@ -183,11 +191,6 @@ async def delegate(
         if span:
             span.set_attribute("holdback.id", reply["view"]["id"])
     return Delegation(host, reply["view"], supplier)
-
-
-def _limit(timeout: Duration | None) -> int | None:
-    """What is left of a caller's own deadline may be less than nothing."""
-    return None if timeout is None else max(0, milliseconds(timeout))
 
 
 def _amount(amount: MoneyLike | None) -> str | None:

@@ -64,7 +64,9 @@ async def resume(
 ) -> None:
     """After a restart, lets the open work at `url` go on, even if the server is down just now."""
     access = Access(Credentials(token, control_token, http, client))
-    await supplier.connect(gate._host, {"mcp": {"url": _normalised(url), "resume_only": True}}, access)
+    await supplier.connect(
+        gate._host, {"mcp": {"url": _normalised(url), "resume_only": True}}, access
+    )
 
 
 def _normalised(url: str) -> str:

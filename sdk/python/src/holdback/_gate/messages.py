@@ -11,10 +11,7 @@ from holdback._json import compact
 def write(protocol: str, message: Any) -> str:
     if not protocol.startswith("a2a"):
         return compact(dict(message) if isinstance(message, Mapping) else message)
-    if isinstance(message, str):
-        return compact({"parts": [{"text": message}]})
-    if isinstance(message, Mapping):
-        return compact({"parts": [{"data": dict(message)}]})
+    # Even for text, so that a missing extra shows before work whose result needs it is ordered.
     return compact(_module("a2a").write_message(message))
 
 
@@ -30,4 +27,4 @@ def _module(name: str) -> Any:
     try:
         return importlib.import_module(f"holdback._gate.{name}")
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(f"the types of {name} need holdback[{name}]") from error
+        raise ModuleNotFoundError(f"speaking {name} needs holdback[{name}]") from error

@@ -5,22 +5,25 @@ import contextlib
 import logging
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from holdback import _component, _telemetry
+from holdback import _telemetry
 from holdback._clock import wait
+from holdback._component import Trapped
 from holdback._errors import HoldbackError, TooLarge, describe, from_failure
 from holdback._host.http import EventStream, Exchange
 from holdback._host.keyring import Access
 from holdback._keys import Signer, sign
 from holdback._telemetry import log
-from holdback.core import AuditRecord
+from holdback.core import AuditRecord, engine
 
 if TYPE_CHECKING:
     from holdback._host.host import Host
 
 Json: TypeAlias = dict[str, Any]
+Request: TypeAlias = Mapping[str, Any] | Callable[[int], Mapping[str, Any]]
+"""One of the engine's commands, or a function from the time to one."""
 
 _LEVELS = {"info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 # These errors stand for an exception of the user's own code, if one was caught.
@@ -71,7 +74,7 @@ class Command:
         """A host that is stopping should wait a moment for it."""
         return not self._has_replied and not (self._is_asleep and self._caller)
 
-    async def call(self, command: Mapping[str, Any]) -> Json:
+    async def call(self, command: Request) -> Json:
         self._caller = asyncio.get_running_loop().create_future()
         task = self._start({"command": command})
         try:
@@ -187,10 +190,13 @@ class Command:
             "streams": tasks.streams,
             "clients": list(host.keyring.protocols),
         }
+        now = host.clock.now()
+        whole = input | {"rows": rows, "now": now, "host": state}
+        if callable(input.get("command")):
+            whole["command"] = input["command"](now)
         try:
-            now = host.clock.now()
-            return _component.run(host.config, input | {"rows": rows, "now": now, "host": state})
-        except (TooLarge, _component.Trapped):
+            return engine.run({"config": host.config, "input": whole})
+        except (TooLarge, Trapped):
             if "answer" not in input or "failed" in input["answer"]:
                 raise
         input["answer"] = failed("too_large", "the answer is too large to read")

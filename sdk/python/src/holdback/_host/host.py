@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from holdback._clock import Clock, SystemClock
 from holdback._credentials import CredentialSource
-from holdback._host.command import Command
+from holdback._host.command import Command, Request
 from holdback._host.http import Http
 from holdback._host.keyring import Access, Keyring
 from holdback._host.tasks import Tasks
@@ -22,8 +22,10 @@ Perform: TypeAlias = Callable[[Command, dict[str, Any]], Awaitable[dict[str, Any
 
 
 class Host:
-    """`config` is the engine's, less its `store`. `opening` says what the first command may do to
-    the schema. `actions` are those that only one side has. Any event loop or process may use it.
+    """Any event loop of any process may use it.
+
+    `config` is the engine's, less its `store`. `opening` says what the first command may do to the
+    schema. `actions` are those that only one side has. `grace` is how many seconds `close` waits.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Host:
         credentials: CredentialSource | None = None,
         signer: Signer | None = None,
         actions: Mapping[str, Perform] | None = None,
+        grace: float = 2,
     ) -> None:
         self.store = backend_of(store, patient=not config)
         self.config = {"store": self.store.config, **(config or {})}
@@ -48,6 +51,7 @@ class Host:
         self.http = Http()
         self.memory: dict[str, str] = {}
         self._opening = dict(opening or {})
+        self._grace = grace
         self._is_open = False
         self._tasks = PerLoop(Tasks)
 
@@ -57,7 +61,7 @@ class Host:
 
     async def run(
         self,
-        command: Mapping[str, Any],
+        command: Request,
         *,
         access: Access | None = None,
         signer: Signer | None = None,
@@ -85,7 +89,6 @@ class Host:
 
         `beside` starts and stops with the worker.
         """
-        await self.open()
         tasks = self.tasks
         tasks.blocks += 1
         if tasks.worker is None:
@@ -100,10 +103,17 @@ class Host:
 
     async def _work(self, beside: Callable[[], Awaitable[None]] | None) -> None:
         others = [asyncio.ensure_future(beside())] if beside else []
+        logged = None
         try:
-            await self.run({"work": {}})
-        except Exception:
-            log.exception("the worker has stopped")
+            while True:
+                try:
+                    await self.run({"work": {}})
+                except Exception as error:
+                    # As when the store is down before it has ever been opened.
+                    if repr(error) != logged:
+                        log.exception("cannot look for due work; trying again every second")
+                    logged = repr(error)
+                await asyncio.sleep(1)
         finally:
             for other in others:
                 other.cancel()
@@ -122,7 +132,7 @@ class Host:
         """Unless the worker is wanted, stops all background work and closes the connections."""
         tasks = self.tasks
         if not tasks.blocks:
-            await tasks.stop()
+            await tasks.stop(self._grace)
         # Another block may have been entered in the meantime.
         if not tasks.blocks:
             await self.http.close()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from holdback._host.command import Command
 
-_GRACE_SECONDS = 2.0
+_UNWINDING_SECONDS = 2.0
 
 
 class Tasks:
@@ -36,14 +36,14 @@ class Tasks:
         for saved in list(self.unsaved):
             await saved.wait()
 
-    async def stop(self) -> None:
-        """Gives what is under way a moment to finish. The rest is in the store, for any worker."""
+    async def stop(self, grace: float) -> None:
+        """Gives what is under way `grace` seconds. The rest is in the store, for any worker."""
         worker, self.worker = self.worker, None
         if worker:
             worker.cancel()
         try:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_GRACE_SECONDS):
+                async with asyncio.timeout(grace):
                     while busy := [task for it, task in self._others() if it.is_busy]:
                         await asyncio.wait(busy, timeout=0.05)
         finally:
@@ -52,7 +52,7 @@ class Tasks:
             for task in left:
                 task.cancel()
         if unfinished := [*left, *([worker] if worker else [])]:
-            await asyncio.wait(unfinished, timeout=_GRACE_SECONDS)
+            await asyncio.wait(unfinished, timeout=_UNWINDING_SECONDS)
 
     def _others(self) -> list[tuple["Command", asyncio.Task[None]]]:
         """A user's callback, which runs inside a command, may be what closes the host."""

@@ -88,6 +88,8 @@ class Ledger:
             on_record=on_record,
             signer=signer,
             actions={"handler": self._run_handler, "on_gate": self._run_on_gate},
+            # An effect that is cut off stays in doubt for the rest of its lease.
+            grace=5,
         )
         self._delegator_of = delegator_of
         self._effects: dict[str, Effect[Any]] = {}
@@ -126,6 +128,7 @@ class Ledger:
         Leaving closes the ledger.
         """
         async with self._host.running():
+            await self._host.open()
             yield
 
     async def run_due(self) -> int | None:
