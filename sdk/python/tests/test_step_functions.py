@@ -215,3 +215,24 @@ async def test_bad_input_holds_nothing(connect, gate):
     with pytest.raises(holdback.InvalidInput, match="names an execution"):
         await acme.delegate(CHAIRS, hold=HOLD, id="req 812")
     assert await gate.holds() == []
+
+
+async def test_another_buyers_execution_is_not_adopted_even_with_the_same_input(
+    new_gate, tmp_path, aws
+):
+    states = {"Wait": {"Type": "Wait", "Seconds": 600, "End": True}}
+    machine = aws.client.create_state_machine(
+        name="only_waits",
+        definition=json.dumps({"StartAt": "Wait", "States": states}),
+        roleArn="arn:aws:iam::123456789012:role/orders",
+    )["stateMachineArn"]
+
+    async def delegate(store, delegator):
+        gate = new_gate(tmp_path / store, delegator=delegator)
+        acme = await step_functions.connect(gate, machine, endpoint_url=aws.url)
+        return (await acme.delegate(CHAIRS, hold=HOLD, id="order-1")).view
+
+    first = await delegate("ann.db", "ann")
+    assert (await delegate("bob.db", "bob")).reason == "never_started"
+    aws.client.stop_execution(executionArn=first.task_id)
+    assert (await delegate("restored.db", "ann")).task_id == first.task_id

@@ -257,3 +257,28 @@ async def test_bad_input_holds_nothing(connect, gate):
     with pytest.raises(holdback.InvalidInput, match="over A2A or MCP"):
         await acme.delegate(CHAIRS, hold=HOLD, authority=holdback.Authority("https://a.test", []))
     assert await gate.holds() == []
+
+
+async def test_another_buyers_workflow_is_neither_adopted_nor_stopped(
+    connect, client, new_gate, tmp_path
+):
+    theirs = await (await connect()).delegate(CHAIRS, hold=HOLD)
+    other = new_gate(tmp_path / "other.db", delegator="https://other.example")
+    ours = await (await connect(gate=other)).delegate(CHAIRS, hold=HOLD, id=theirs.id)
+    view = await ours.revoke()
+    assert (view.reason, view.task_id) == ("never_started", None)
+    run = await client.get_workflow_handle(theirs.id).describe()
+    assert not run.raw_description.workflow_extended_info.cancel_requested
+
+
+async def test_a_later_workflow_with_the_same_id_is_not_stopped(
+    connect, client, new_gate, task_queue, tmp_path
+):
+    gate = new_gate(tmp_path / "resumed.db")
+    order = await (await connect(gate=gate)).delegate(CHAIRS, hold=HOLD, poll_after=600)
+    await client.get_workflow_handle(order.id).terminate()
+    later = await client.start_workflow(Buy.run, {}, id=order.id, task_queue=task_queue)
+    await order.revoke()
+    await order.result(60)
+    assert order.view.task == "gone"
+    assert not (await later.describe()).raw_description.workflow_extended_info.cancel_requested
