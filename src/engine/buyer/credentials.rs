@@ -16,7 +16,8 @@ use crate::protocol::{Protocol, a2a};
 use crate::{blob, json, limits};
 
 const NO_CREDENTIAL: &str = "no credential for this supplier: connect to it, or give `credentials`";
-const NO_SENT_TOKEN: &str = "the work's token is not known here: give it as Credentials.sent_token";
+const NO_SENT_TOKEN: &str =
+    "the work's token is not known here: give it as Credentials.sent_token (sentToken, SentToken)";
 const NO_CLIENT: &str = "no OAuth client for this supplier: give it as Credentials.client";
 
 /// What the credentials are for.

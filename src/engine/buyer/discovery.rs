@@ -39,6 +39,7 @@ struct CardReading {
     /// Those still to try, the current one first.
     places: Vec<String>,
     with_token: bool,
+    has_tried_another: bool,
     /// The first answer that was neither a card nor "there is none here".
     obstacle: Option<String>,
 }
@@ -177,6 +178,7 @@ impl CardReading {
         Self {
             places,
             with_token: false,
+            has_tried_another: false,
             obstacle: None,
         }
     }
@@ -218,10 +220,14 @@ impl CardReading {
             Heard::Answered { .. } => Some(heard.describe()),
             _ => return Err(unreachable(cannot_read(&heard.describe()))),
         };
-        self.obstacle = self
-            .obstacle
-            .take()
-            .or(obstacle.map(|why| cannot_read(&why)));
+        // The agent's own URL is the last guess, and what it says to a GET is only a clue.
+        let is_guess = self.has_tried_another && !place.contains(".json");
+        self.has_tried_another = true;
+        let obstacle = obstacle.map(|why| match is_guess {
+            true => format!("there is no agent card beneath {url}, which itself gives {why}"),
+            false => cannot_read(&why),
+        });
+        self.obstacle = self.obstacle.take().or(obstacle);
         self.places.drain(..self.places.len().min(1));
         if !self.places.is_empty() {
             return Ok(None);

@@ -70,6 +70,13 @@ fn connect_names_the_cause() {
         buyer.on(&format!("GET {CARD_URL}"), answer);
         assert_refused(connect(&mut buyer, AGENT), code, words);
     }
+    let mut buyer = Wired::new();
+    buyer.on(&format!("GET {ENDPOINT}"), response(307, ""));
+    assert_refused(
+        connect(&mut buyer, ENDPOINT),
+        "unreachable",
+        "no agent card",
+    );
     for (url, words) in [
         ("shop.example", "https://"),
         ("https://me:secret@shop.example", "credential"),
