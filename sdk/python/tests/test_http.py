@@ -12,7 +12,7 @@ import pytest
 import zstandard
 
 import holdback
-from holdback._host import Access, Command, Host
+from holdback._host import Access, Actions, Host
 
 LIMIT = 1 << 20
 EVENTS = {"Content-Type": "text/event-stream; charset=utf-8"}
@@ -29,12 +29,12 @@ async def perform(tmp_path):
         async def perform(url=None, http=None, **more):
             action = {"receive": {"timeout": 60_000}}
             if url:
-                commands.append(Command(host, Access(holdback.Credentials(http=http))))
-                stack.push_async_callback(commands[-1]._close_stream)
+                commands.append(Actions(host, Access(holdback.Credentials(http=http))))
+                stack.push_async_callback(commands[-1].close)
                 request = {"method": "POST", "url": url, "headers": [], "body": "{}"}
                 bounds = {"via": "supplier", "limit": LIMIT, "timeout": 60_000, "not_after": None}
                 action = {"http": request | bounds | more}
-            [answer] = (await commands[-1]._perform(action, None)).values()
+            [answer] = (await commands[-1].perform(action)).values()
             return answer
 
         yield perform

@@ -22,7 +22,7 @@ class Webhook:
         if len(self.secret) < _SECRET_BYTES:
             raise InvalidInput(f"a webhook's secret needs at least {_SECRET_BYTES} characters")
 
-    async def _sign(self, _command: object, action: dict[str, Any]) -> dict[str, Any]:
+    async def _sign(self, _actions: object, action: dict[str, Any]) -> dict[str, Any]:
         """Performs the engine's `hmac` action."""
         secret = self.secret.encode() if isinstance(self.secret, str) else self.secret
         tag = hmac.digest(secret, action["input"].encode(), "sha256")

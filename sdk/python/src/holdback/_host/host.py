@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 from holdback._clock import Clock, SystemClock
 from holdback._credentials import CredentialSource
+from holdback._host.actions import Actions
 from holdback._host.command import Command, Request
 from holdback._host.http import Http
 from holdback._host.keyring import Access, Keyring
@@ -17,7 +18,7 @@ from holdback._per_loop import PerLoop
 from holdback._store import StoreLike, backend_of
 from holdback._telemetry import OnRecord, log
 
-Perform: TypeAlias = Callable[[Command, dict[str, Any]], Awaitable[dict[str, Any]]]
+Perform: TypeAlias = Callable[[Actions, dict[str, Any]], Awaitable[dict[str, Any]]]
 """Performs one kind of action for a command, and gives the engine's `Answer`."""
 
 

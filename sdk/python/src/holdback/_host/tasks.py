@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
+
+from holdback._host.watch import Watch
 
 if TYPE_CHECKING:
     from holdback._host.command import Command
@@ -15,7 +17,7 @@ _UNWINDING_SECONDS = 2.0
 class Tasks:
     def __init__(self) -> None:
         self.commands: dict[Command, asyncio.Task[None]] = {}
-        self.watchers: dict[str, set[Command]] = {}
+        self.watches: dict[str, set[Watch]] = {}
         self.unsaved: set[asyncio.Event] = set()
         """An event for each first commit that is in flight, although its caller was cancelled."""
         self.jobs = Jobs()
@@ -28,8 +30,8 @@ class Tasks:
         """How many calls of `run_due` are under way."""
 
     def signal(self, topic: str, due_at: int | None) -> None:
-        for command in self.watchers.get(topic, ()):
-            command.signal(due_at)
+        for watch in self.watches.get(topic, ()):
+            watch.signal(due_at)
 
     async def catch_up(self) -> None:
         """Whoever has cancelled a `delegate`, and then looks for it, must not miss it."""
@@ -65,19 +67,37 @@ class Jobs:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self._keys: set[str] = set()
-        self._turns: dict[str, asyncio.Semaphore] = {}
+        self._shares: dict[str, asyncio.Semaphore] = {}
 
-    def add(self, job: Mapping[str, Any]) -> asyncio.Semaphore | None:
-        """What the job waits its turn on, or None if its twin is in flight."""
-        if job["key"] in self._keys:
+    def add(self, job: Mapping[str, Any]) -> "Slot | None":
+        """None if its twin is in flight."""
+        key, group = job["key"], job["group"]
+        if key in self._keys:
             return None
-        self._keys.add(job["key"])
-        self.counts[job["group"]] += 1
-        return self._turns.setdefault(job["group"], asyncio.Semaphore(job["share"]))
+        self._keys.add(key)
+        self.counts[group] += 1
+        share = self._shares.setdefault(group, asyncio.Semaphore(job["share"]))
+        return Slot(share, lambda: self._remove(key, group))
 
-    def remove(self, job: Mapping[str, Any]) -> None:
-        group = job["group"]
-        self._keys.remove(job["key"])
+    def _remove(self, key: str, group: str) -> None:
+        self._keys.remove(key)
         self.counts[group] -= 1
         if not self.counts[group]:
-            del self.counts[group], self._turns[group]
+            del self.counts[group], self._shares[group]
+
+
+class Slot:
+    """A job's place in its group."""
+
+    def __init__(self, share: asyncio.Semaphore, remove: Callable[[], None]) -> None:
+        self._share = share
+        self._remove = remove
+        self._is_taken = False
+
+    async def take(self) -> None:
+        self._is_taken = await self._share.acquire()
+
+    def free(self) -> None:
+        if self._is_taken:
+            self._share.release()
+        self._remove()

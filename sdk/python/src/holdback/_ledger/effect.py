@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from holdback._errors import InvalidInput, NotAllowed
-from holdback._host import Command, Host, failed, in_thread
+from holdback._host import Actions, Host, failed, in_thread
 from holdback._json import compact
 from holdback._ledger.work import current_scope
 from holdback._money import Money, MoneyLike
@@ -103,10 +103,10 @@ class Effect(Generic[_Result]):
             raise NotAllowed("blocking() would stall the event loop: await the effect instead")
         return asyncio.run_coroutine_threadsafe(self(value, name=name), loop).result()
 
-    async def _perform(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+    async def _perform(self, actions: Actions, call: dict[str, Any]) -> dict[str, Any]:
         """Performs the engine's `handler` action."""
         if call["role"] == "apply":
-            return await self._apply(command, call)
+            return await self._apply(actions, call)
         try:
             async with asyncio.timeout(call["timeout"] / 1000) as limit:
                 return {"handled": await self._take_back(call)}
@@ -118,8 +118,8 @@ class Effect(Generic[_Result]):
             log_failure(f"{call['role']} of the effect {self._kind} {call['key']}", error)
             return failed("timed_out" if limit.expired() else "other", error)
 
-    async def _apply(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
-        if command.is_abandoned:
+    async def _apply(self, actions: Actions, call: dict[str, Any]) -> dict[str, Any]:
+        if actions.is_abandoned:
             return failed("not_started", "the call was cancelled")
         value = json.loads(call["arguments"])
         # A thread cannot be stopped, so it is waited for: it may yet commit.
@@ -130,7 +130,7 @@ class Effect(Generic[_Result]):
                     "handled": _returned(await in_thread(self._handler, value, key=call["key"]))
                 }
         except NotApplied as refusal:
-            command.caught = refusal
+            actions.caught = refusal
             return {"handled": {"not_applied": {}}}
 
     async def _take_back(self, call: dict[str, Any]) -> dict[str, Any]:

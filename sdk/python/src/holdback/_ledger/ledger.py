@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar, overload
 from holdback._clock import Clock, Duration, milliseconds
 from holdback._errors import InvalidInput, NotAllowed
 from holdback._gate.gate import Gate
-from holdback._host import Command, Host
+from holdback._host import Actions, Host
 from holdback._json import compact, document, parse
 from holdback._keys import KeySource, Signer, jwks_text, load_jwks
 from holdback._ledger.effect import Effect
@@ -251,11 +251,11 @@ class Ledger:
         if kind in self._effects or (kind == _ONWARD and self._onward):
             raise InvalidInput(f"the ledger already has an effect of the kind {kind!r}")
 
-    async def _run_handler(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+    async def _run_handler(self, actions: Actions, call: dict[str, Any]) -> dict[str, Any]:
         effect = self._effects.get(call["kind"])
-        return await effect._perform(command, call) if effect else {"handled": {"undeclared": {}}}
+        return await effect._perform(actions, call) if effect else {"handled": {"undeclared": {}}}
 
-    async def _run_on_gate(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+    async def _run_on_gate(self, actions: Actions, call: dict[str, Any]) -> dict[str, Any]:
         if self._onward is None:
             raise InvalidInput("this process declares no chain: see Ledger.onward")
-        return await self._onward._perform(command, call)
+        return await self._onward._perform(actions, call)

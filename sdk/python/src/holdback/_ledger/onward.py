@@ -6,7 +6,7 @@ from holdback._errors import InvalidInput
 from holdback._gate.delegation import Delegation
 from holdback._gate.supplier import Supplier
 from holdback._gate.terms import Terms
-from holdback._host import Command, Host
+from holdback._host import Actions, Command, Host
 from holdback._json import compact
 from holdback._ledger.work import current_scope
 from holdback._money import MoneyLike
@@ -37,14 +37,14 @@ class Onward:
         found = await self._gate.run({"buyer": {"get": {"id": reply["child"]}}})
         return Delegation(self._gate, found["view"], supplier)
 
-    async def _perform(self, command: Command, call: dict[str, Any]) -> dict[str, Any]:
+    async def _perform(self, actions: Actions, call: dict[str, Any]) -> dict[str, Any]:
         """Performs the engine's `on_gate` action."""
         await self._gate.open()
-        on_gate = Command(self._gate, command.given)
+        on_gate = Command(self._gate, actions.given)
         try:
             return {"returned": {"body": compact(await on_gate.call(call["command"]))}}
         except Exception:
             if on_gate.failure is None:
                 raise
-        command.caught = on_gate.caught
+        actions.caught = on_gate.actions.caught
         return {"raised": on_gate.failure}
