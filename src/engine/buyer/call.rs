@@ -183,7 +183,9 @@ pub(super) fn begin(
             };
             a2a::send(call, &subject, envelope, attempt, own, &delivery)
         }
-        (None, Errand::Subscribe(_)) => Ok(a2a::subscribe(&subject, envelope.is_some())),
+        (None, Errand::Subscribe(it)) => {
+            Ok(a2a::subscribe(&subject, envelope.is_some(), it.by_get))
+        }
         (None, _) => {
             let request = peer
                 .protocol

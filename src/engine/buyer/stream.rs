@@ -14,8 +14,8 @@ use crate::engine::{Action, Answer, Cause};
 use crate::gate::{Gate, Transition};
 use crate::json::Json;
 use crate::limits::MESSAGE;
-use crate::protocol::Status;
 use crate::protocol::a2a::{Assembly, Event};
+use crate::protocol::{Binding, Status};
 use crate::wit::gate::TaskState;
 
 /// Each stream takes a file descriptor, of which a process commonly has 1,024.
@@ -34,6 +34,8 @@ pub(crate) struct Following {
     has_stopped: bool,
     until: Millis,
     subscribe_from: Millis,
+    /// The server does not take a POST for a subscription.
+    pub(super) by_get: bool,
 }
 
 /// How news of new work should come, given the streams that are open already.
@@ -92,6 +94,7 @@ impl Following {
                 && status.is_some_and(|it| it != Status::Working),
             until: cx.now + LONGEST,
             subscribe_from: cx.now,
+            by_get: false,
         }))
     }
 
@@ -183,6 +186,11 @@ impl Following {
         loaded: &Loaded,
         mut reply: Reply,
     ) -> Flow {
+        let is_rest = loaded.gate.peer.binding == Binding::Rest;
+        if is_rest && !self.by_get && reply.heard.status() == Some(405) {
+            (self.by_get, self.subscribe_from) = (true, cx.now);
+            return self.go_on(cx, &loaded.gate, false);
+        }
         let first = reply
             .heard
             .json()

@@ -95,10 +95,12 @@ pub(crate) fn get_without_history(subject: &Subject, is_cooperative: bool) -> Ht
     operation.request(subject.peer, 1, headers, Credential::Control)
 }
 
-/// Opens a new stream for a task whose stream was cut.
-pub(crate) fn subscribe(subject: &Subject, is_cooperative: bool) -> HttpRequest {
+/// Opens a new stream for a task whose stream was cut. Over REST the prose says POST and the protos say
+/// GET, and a server may take only one.
+pub(crate) fn subscribe(subject: &Subject, is_cooperative: bool, by_get: bool) -> HttpRequest {
     let headers = headers(subject.peer, is_cooperative.then_some(URI).as_slice());
-    let operation = Operation::Subscribe(subject.task.unwrap_or_default());
+    let task = subject.task.unwrap_or_default();
+    let operation = Operation::Subscribe { task, by_get };
     operation.request(subject.peer, 1, headers, Credential::Control)
 }
 
@@ -214,7 +216,10 @@ enum Operation<'a> {
     Get(&'a str),
     GetBriefly(&'a str),
     Cancel(&'a str),
-    Subscribe(&'a str),
+    Subscribe {
+        task: &'a str,
+        by_get: bool,
+    },
     List,
 }
 
@@ -245,7 +250,10 @@ impl<'a> Operation<'a> {
         headers: Vec<(String, String)>,
         credential: Credential,
     ) -> HttpRequest {
-        let streams = matches!(self, Self::Subscribe(_) | Self::Send { stream: true, .. });
+        let streams = matches!(
+            self,
+            Self::Subscribe { .. } | Self::Send { stream: true, .. }
+        );
         let (url, body) = match peer.binding {
             Binding::JsonRpc => (peer.endpoint.clone(), Some(self.json_rpc(peer, id))),
             Binding::Rest => self.rest(peer),
@@ -262,7 +270,7 @@ impl<'a> Operation<'a> {
             Self::Send { .. } => ("SendMessage", "message/send"),
             Self::Get(_) | Self::GetBriefly(_) => ("GetTask", "tasks/get"),
             Self::Cancel(_) => ("CancelTask", "tasks/cancel"),
-            Self::Subscribe(_) => ("SubscribeToTask", "tasks/resubscribe"),
+            Self::Subscribe { .. } => ("SubscribeToTask", "tasks/resubscribe"),
             Self::List => ("ListTasks", "tasks/list"),
         };
         let is_legacy = peer.protocol == Protocol::A2a03;
@@ -282,7 +290,9 @@ impl<'a> Operation<'a> {
                 configuration,
                 ..
             } => (params.message, params.configuration) = (Some(message), configuration),
-            Self::Get(task) | Self::Cancel(task) | Self::Subscribe(task) => params.id = Some(task),
+            Self::Get(task) | Self::Cancel(task) | Self::Subscribe { task, .. } => {
+                params.id = Some(task)
+            }
             Self::GetBriefly(task) => (params.id, params.history_length) = (Some(task), Some(0)),
             Self::List => {
                 params.page_size = Some(PAGE_SIZE);
@@ -303,8 +313,9 @@ impl<'a> Operation<'a> {
             Self::Get(task) => (about(task, ""), None),
             Self::GetBriefly(task) => (about(task, "?historyLength=0"), None),
             Self::Cancel(task) => (about(task, ":cancel"), empty()),
-            // The protos say GET and the prose says POST, as the official clients do.
-            Self::Subscribe(task) => (about(task, ":subscribe"), empty()),
+            Self::Subscribe { task, by_get } => {
+                (about(task, ":subscribe"), empty().filter(|_| !by_get))
+            }
             Self::List => {
                 let context = peer.context.as_deref().map(http::escape);
                 let filter = context

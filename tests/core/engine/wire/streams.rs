@@ -187,3 +187,24 @@ fn a_push_is_taken_under_any_official_header_and_only_with_its_token() {
         assert_eq!(buyer.names(), ["GetTask"]);
     }
 }
+
+#[test]
+fn a_rest_server_that_takes_no_post_is_subscribed_to_by_get() {
+    let interface =
+        json!({ "url": ENDPOINT, "protocolBinding": "HTTP+JSON", "protocolVersion": "0.3" });
+    let offer =
+        json!({ "supportedInterfaces": [interface], "capabilities": { "streaming": true } });
+    let mut buyer = Wired::agent(card(offer));
+    let subscribe = |method| format!("{method} {ENDPOINT}/v1/tasks/t-1:subscribe");
+    buyer
+        .network
+        .events
+        .extend([failed("other"), events(&[status("COMPLETED")], false)]);
+    buyer.on(&format!("POST {ENDPOINT}/v1/message:stream"), begun());
+    buyer
+        .on(&subscribe("POST"), response(405, ""))
+        .on(&subscribe("GET"), begun())
+        .order();
+    assert_eq!(buyer.result(), json!({ "task": task("COMPLETED") }));
+    assert_eq!(buyer.names()[1..], ["POST", "GET"].map(subscribe));
+}
