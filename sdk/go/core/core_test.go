@@ -109,3 +109,26 @@ func TestQueries(t *testing.T) {
 		t.Error(row)
 	}
 }
+
+func TestASendIsMadeWholeAndReportedAsNotStarted(t *testing.T) {
+	sent := must(must(core.Open(terms("d-1", 100), now)).State.Submit(now))
+	ticket := sent.Actions[0].Ticket
+	request := must(sent.State.Request(ticket, `{"parts": [{"text": "40 chairs"}]}`)).Request
+	if request.URL != "https://supplier.example/agent" || !strings.Contains(request.Body, "40 chairs") {
+		t.Errorf("the request is %+v", request)
+	}
+	view := must(sent.State.Report(core.Outcome{Ticket: ticket, Body: "no credential"}, `{"failure": "unsendable"}`, now)).View
+	if view.Reason != "never_started" || view.Released != 100 {
+		t.Errorf("the view is %+v", view)
+	}
+}
+
+func TestTheEngineTakesAStep(t *testing.T) {
+	step := must(core.Run([]byte(`{"config": {"store": {"kind": "key_value"}}, "input": {"command": {"open_store": {}}, "now": 1798192000000}}`)))
+	if !strings.Contains(string(step), `"reads"`) {
+		t.Errorf("the step is %s", step)
+	}
+	if _, err := core.Run(make([]byte, 25<<20)); !errors.Is(err, core.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -90,15 +90,17 @@ func (h *guardedHandler) receive(ctx context.Context, request object) (inbound h
 	}
 	if err == nil {
 		inbound, err = h.ledger.host.Receive(ctx, caller, request)
+	} else if errors.Is(err, ErrNotAllowed) {
+		err = a2a.NewError(a2a.ErrUnauthorized, err.Error())
 	}
-	if err != nil || inbound.Refuse == nil {
-		return inbound, h.ledger.toA2A(ctx, err)
+	if inbound.Refuse != nil {
+		err = a2a.NewError(refusals[inbound.Refuse.Kind], inbound.Refuse.Message)
 	}
-	if ok && inbound.Refuse.Kind == "forbidden" {
+	if ok && errors.Is(err, a2a.ErrUnauthorized) {
 		names, _ := call.ServiceParams().Get(forbid.Header)
 		forbid.Mark(names)
 	}
-	return inbound, a2a.NewError(refusals[inbound.Refuse.Kind], inbound.Refuse.Message)
+	return inbound, h.ledger.toA2A(ctx, err)
 }
 
 func (h *guardedHandler) SendMessage(ctx context.Context, request *a2a.SendMessageRequest) (a2a.SendMessageResult, error) {

@@ -62,8 +62,10 @@ func TestAfterARestartAFreshTokenIsNotRevokedInItsPlace(t *testing.T) {
 	ctx := begin(t)
 	terms, revoked, minting := revocable(t)
 	shop, location := new(shop).open(t), sqliteFile(t)
-	before := must(newGate(t, location, holdback.GateConfig{}).Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: minting}))
-	id := must(before.Delegate(ctx, holdback.Text("hang"), terms)).ID()
+	before := newGate(t, location, holdback.GateConfig{})
+	supplier := must(before.Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: minting}))
+	id := must(supplier.Delegate(ctx, holdback.Text("hang"), terms)).ID()
+	crash(before)
 	shop.untilPlaced(t, 1)
 
 	var remembered atomic.Bool

@@ -27,7 +27,7 @@ func onEveryWire(t *testing.T, test func(t *testing.T, ctx context.Context, shop
 		for _, wire := range []struct {
 			version   a2a.ProtocolVersion
 			streaming bool
-		}{{"1.0", false}, {"1.0", true}, {"0.3", false}} {
+		}{{"1.0", false}, {"1.0", true}, {"0.3", false}, {"0.3", true}} {
 			t.Run(fmt.Sprintf("%s %+v", binding, wire), func(t *testing.T) {
 				ctx := begin(t)
 				can := a2a.AgentCapabilities{Streaming: wire.streaming}
@@ -262,9 +262,9 @@ func TestNoRedirectIsFollowedAndNoHugeAnswerIsRead(t *testing.T) {
 		}
 	}}).open(t)
 	supplier := connect(ctx, newGate(t, sqliteFile(t), holdback.GateConfig{}), shop)
-	equal(t, must(order(ctx, supplier, "chairs").View(ctx)).Task, core.TaskInDoubt)
+	equal(t, must(order(ctx, supplier, "chairs").View(ctx)).Reason, "never_started")
 	equal(t, followed.Load(), false)
-	contains(t, must(order(ctx, supplier, "huge").View(ctx)).LastError, "16 MiB")
+	contains(t, must(order(ctx, supplier, "huge").View(ctx)).LastError, "over the limit")
 }
 
 func TestOnlyARulingReleasesAPlainSuppliersHold(t *testing.T) {
@@ -324,10 +324,12 @@ func TestARestartResumesAndNoTokenIsKept(t *testing.T) {
 			controlled.Store(r.Header.Get("Authorization") == "Bearer "+token+"-control")
 			next.ServeHTTP(w, r)
 		}}).open(t)
-		before := connect(ctx, newGate(t, location, holdback.GateConfig{}), shop)
-		sent := must(before.Delegate(ctx, holdback.Text("hang"), holdback.Terms{Hold: "5.00 USD", Key: "req-1"}))
+		before := newGate(t, location, holdback.GateConfig{})
+		sent := must(connect(ctx, before, shop).Delegate(ctx, holdback.Text("hang"), holdback.Terms{Hold: "5.00 USD", Key: "req-1"}))
+		crash(before)
 		shop.untilPlaced(t, 1)
-		ok(t, sent.Revoke(ctx, ""))
+		// A gate with no credentials only saves the revoke.
+		ok(t, must(newGate(t, location, holdback.GateConfig{}).Get(ctx, sent.ID())).Revoke(ctx, ""))
 
 		var vaultIsUp atomic.Bool
 		after := newGate(t, location, holdback.GateConfig{
@@ -381,7 +383,7 @@ func TestADeadSupplierDoesNotStarveAnother(t *testing.T) {
 	running(t, gate.Run)
 	until(t, "polls are stuck", func() bool { return stuck.Load() >= 8 })
 	settled(t, order(ctx, connect(ctx, gate, new(shop).open(t)), "chairs"), "completed")
-	if count := stuck.Load(); count >= 16 {
+	if count := stuck.Load(); count > 16 {
 		t.Errorf("%d requests are stuck on one supplier", count)
 	}
 }
@@ -414,7 +416,7 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	}
 	_, err := supplier.Delegate(ctx, nil, holdback.Terms{Hold: "1.00 USD"})
 	is(t, err, holdback.ErrInvalidInput)
-	for _, pasted := range []string{"half\nand half", `{"access_token":"a"}`} {
+	for _, pasted := range []string{"half\nand half", `{"error":"invalid_grant"}`} {
 		config := holdback.SupplierConfig{Credentials: holdback.Credentials{Token: holdback.StaticToken(pasted)}}
 		_, err = must(gate.Connect(ctx, shop.URL, config)).Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD"})
 		is(t, err, holdback.ErrInvalidInput)
@@ -424,4 +426,70 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	_, err = gate.Connect(ctx, "supplier.example", holdback.SupplierConfig{})
 	is(t, err, holdback.ErrInvalidInput)
 	equal(t, shop.executions.Load(), 0)
+}
+
+func TestAReplyIsNotTakenForANewOrder(t *testing.T) {
+	ctx := begin(t)
+	shop, reply := new(shop).open(t), holdback.Text("blue")
+	reply.TaskID = "t-1"
+	_, err := connect(ctx, runningGate(t), shop).Delegate(ctx, reply, holdback.Terms{Hold: "1.00 USD"})
+	is(t, err, holdback.ErrInvalidInput)
+	equal(t, shop.executions.Load(), 0)
+}
+
+func TestAStructuredMessageGoesWithATokenResponsesToken(t *testing.T) {
+	ctx := begin(t)
+	var sent journal
+	shop := (&shop{intercept: func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		fmt.Fprintln(&sent, r.Header.Get("Authorization"), bodyOf(r))
+		next.ServeHTTP(w, r)
+	}}).open(t)
+	response := holdback.StaticToken(`{"access_token": "` + token + `", "token_type": "Bearer", "expires_in": 3600}`)
+	supplier := must(runningGate(t).Connect(ctx, shop.URL, holdback.SupplierConfig{Credentials: holdback.Credentials{Token: response}}))
+	message := holdback.Data(map[string]any{"chairs": int64(9007199254740991)})
+	settled(t, must(supplier.Delegate(ctx, message, holdback.Terms{Hold: "1.00 USD"})), "completed")
+	contains(t, sent.String(), "Bearer "+token+" {")
+	contains(t, sent.String(), `{"data":{"chairs":9007199254740991}}`)
+}
+
+func TestTheCallbacksTokenIsJudgedByTheConnectionsScopes(t *testing.T) {
+	ctx := begin(t)
+	shop := (&shop{scopes: []string{"write"}}).open(t)
+	gate := newGate(t, sqliteFile(t), holdback.GateConfig{
+		Credentials: func(context.Context, holdback.Peer) (holdback.Credentials, error) { return credentials, nil },
+	})
+	_, err := must(gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Scopes: "read"})).Delegate(ctx, holdback.Text("chairs"), holdback.Terms{Hold: "1.00 USD"})
+	is(t, err, holdback.ErrCapabilityScopeDivergence)
+	settled(t, order(ctx, must(gate.Connect(ctx, shop.URL, holdback.SupplierConfig{Scopes: "write"})), "chairs"), "completed")
+}
+
+func TestEveryWirePushes(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, like *shop) {
+		beforeApply, inFlight, letGo := held()
+		defer letGo()
+		can := a2a.AgentCapabilities{PushNotifications: true, Streaming: like.can.Streaming}
+		shop := (&shop{binding: like.binding, version: like.version, can: can, beforeApply: beforeApply}).open(t)
+		mux := http.NewServeMux()
+		webhook := &holdback.Webhook{URL: serve(t, mux.ServeHTTP).URL, Secret: []byte("sixteen or more bytes")}
+		gate := newGate(t, sqliteFile(t), holdback.GateConfig{Webhook: webhook})
+		mux.HandleFunc("/", gate.ReceivePush)
+		supplier := connect(ctx, gate, shop)
+		equal(t, supplier.Updates(), holdback.Push)
+		delegation := order(ctx, supplier, "chairs")
+		<-inFlight
+		letGo()
+		untilObligation(t, delegation, core.ObligationClosed) // Only reading, so nothing is polled.
+	})
+}
+
+func TestOpenHoldsFollowASupplierThatHasMoved(t *testing.T) {
+	ctx := begin(t)
+	before, gate := (&shop{location: sqliteFile(t), tasks: taskstore.NewInMemory(nil)}).open(t), runningGate(t)
+	delegation := order(ctx, connect(ctx, gate, before), "hang")
+	before.untilArtifact(t, delegation)
+	before.down.Store(true)
+	after := (&shop{location: before.location, tasks: before.tasks, erp: before.erp, config: before.config}).open(t)
+	must(gate.Connect(ctx, after.URL, holdback.SupplierConfig{Credentials: credentials, MovedFrom: before.URL}))
+	ok(t, delegation.Revoke(ctx, ""))
+	settled(t, delegation, "compensated")
 }

@@ -30,6 +30,8 @@ type SupplierConfig struct {
 	Card string
 	// Updates defaults to the first way that is possible.
 	Updates Updates
+	// MovedFrom is the endpoint that this same supplier had before. Its open delegations follow it here.
+	MovedFrom string
 }
 
 // MCPConfig says how to deal with one MCP server. Everything is optional.
@@ -43,6 +45,8 @@ type MCPConfig struct {
 	Keys string
 	// Revision is "2026-07-28" or "2025-11-25". The default is the newest that the server speaks.
 	Revision string
+	// MovedFrom is as in [SupplierConfig].
+	MovedFrom string
 }
 
 // Admission is what the scope check is told besides the card and the token.
@@ -86,29 +90,31 @@ func (a Admission) wire() (string, error) {
 // then on the config's credentials serve all of that supplier's delegations, resumed ones too.
 func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfig) (*Supplier, error) {
 	to := object{"url": address, "card": host.Optional(config.Card), "updates": host.Optional(config.Updates)}
-	return g.connect(ctx, object{"a2a": to}, config.Keys, config.Admission, config.forHost(config.Scopes))
+	arguments := object{"to": object{"a2a": to}, "keys": host.Optional(config.Keys), "moved_from": host.Optional(config.MovedFrom)}
+	return g.connect(ctx, arguments, config.Admission, config.forHost(config.Scopes))
 }
 
 // ConnectMCP is [Gate.Connect] for an MCP server's Streamable HTTP endpoint. Give it work with
 // [Supplier.Call].
 func (g *Gate) ConnectMCP(ctx context.Context, endpoint string, config MCPConfig) (*Supplier, error) {
 	to := object{"url": endpoint, "revision": host.Optional(config.Revision)}
-	return g.connect(ctx, object{"mcp": to}, config.Keys, config.Admission, config.forHost(config.Scopes))
+	arguments := object{"to": object{"mcp": to}, "keys": host.Optional(config.Keys), "moved_from": host.Optional(config.MovedFrom)}
+	return g.connect(ctx, arguments, config.Admission, config.forHost(config.Scopes))
 }
 
 // ResumeMCP lets the open work at an MCP endpoint go on after a restart. It asks the server
 // nothing, so it works while that is down.
 func (g *Gate) ResumeMCP(ctx context.Context, endpoint string, credentials Credentials) error {
-	_, err := g.connect(ctx, object{"mcp": object{"url": endpoint, "resume_only": true}}, "", Admission{}, credentials.forHost(""))
+	to := object{"url": endpoint, "resume_only": true}
+	_, err := g.connect(ctx, object{"to": object{"mcp": to}}, Admission{}, credentials.forHost(""))
 	return err
 }
 
-func (g *Gate) connect(ctx context.Context, to object, keys string, rules Admission, credentials *host.Credentials) (*Supplier, error) {
-	admission, err := rules.wire()
-	if err != nil {
+func (g *Gate) connect(ctx context.Context, arguments object, rules Admission, credentials *host.Credentials) (_ *Supplier, err error) {
+	if arguments["admission"], err = rules.wire(); err != nil {
 		return nil, err
 	}
-	command := buyerCommand("connect", object{"to": to, "keys": host.Optional(keys), "admission": admission})
+	command := buyerCommand("connect", arguments)
 	s := &Supplier{gate: g, credentials: credentials}
 	if err := g.host.Run(ctx, host.Request{Command: command, Credentials: credentials}, &s.connected); err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 const (
 	storeRetry = 500 * time.Millisecond
 	// How long a wait whose context has ended may take to say where things stand.
-	lastLook = time.Second
+	lastLook = 5 * time.Second
 )
 
 var errTimedOut = &Error{Code: "timed_out"}
@@ -47,11 +47,12 @@ func (d *Delegation) await(ctx context.Context, goal string) (reply awaited, err
 	}
 	looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 	defer cancel()
-	if err = d.gate.run(looking, goal, arguments(0), &reply); err == nil {
-		return reply, nil
+	if reply.View, err = d.View(looking); err == nil {
+		err = d.gate.run(looking, goal, arguments(0), &reply)
 	}
-	reply.View, _ = d.View(looking)
-	if errors.Is(err, errTimedOut) {
+	if err == nil {
+		return reply, nil
+	} else if errors.Is(err, errTimedOut) {
 		return reply, ctx.Err()
 	}
 	return reply, errors.Join(err, ctx.Err())

@@ -18,6 +18,7 @@ import (
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 	"holdback.invalid/holdback.git/sdk/go/holdback"
+	"holdback.invalid/holdback.git/sdk/go/internal/memstore"
 	"holdback.invalid/holdback.git/sdk/go/sqlstore"
 )
 
@@ -117,9 +118,28 @@ func postgresDatabase(t *testing.T) string {
 	return strings.TrimSuffix(postgresURL(), "postgres") + name
 }
 
-func onBothDatabases(t *testing.T, test func(t *testing.T, ctx context.Context, fresh func() string)) {
+// keyValueStores maps locations to their *memstore.Store.
+var keyValueStores sync.Map
+
+func keyValueStore(*testing.T) string {
+	location := fmt.Sprint("key-value ", databases.Add(1))
+	keyValueStores.Store(location, new(memstore.Store))
+	return location
+}
+
+type storeTest func(t *testing.T, ctx context.Context, fresh func() string)
+
+func onBothDatabases(t *testing.T, test storeTest) {
+	on(t, test, map[string]func(*testing.T) string{"sqlite": sqliteFile, "postgres": postgresDatabase})
+}
+
+func onEveryStore(t *testing.T, test storeTest) {
+	on(t, test, map[string]func(*testing.T) string{"sqlite": sqliteFile, "postgres": postgresDatabase, "key-value": keyValueStore})
+}
+
+func on(t *testing.T, test storeTest, stores map[string]func(*testing.T) string) {
 	t.Parallel()
-	for name, create := range map[string]func(*testing.T) string{"sqlite": sqliteFile, "postgres": postgresDatabase} {
+	for name, create := range stores {
 		t.Run(name, func(t *testing.T) { test(t, begin(t), func() string { return create(t) }) })
 	}
 }
@@ -136,7 +156,10 @@ func direct(t *testing.T, location string) *sql.DB {
 	return db
 }
 
-func openStore(t *testing.T, location string) *sqlstore.Store {
+func openStore(t *testing.T, location string) holdback.Store {
+	if own, found := keyValueStores.Load(location); found {
+		return holdback.KeyValue(own.(*memstore.Store))
+	}
 	store := must(sqlstore.Open(t.Context(), location))
 	t.Cleanup(func() { store.Close() })
 	return store
@@ -150,6 +173,13 @@ func running(t *testing.T, run func(context.Context)) (stop func()) {
 	stop = func() { cancel(); worker.Wait() }
 	t.Cleanup(stop)
 	return stop
+}
+
+// crash cuts short whatever a gate with no worker is doing in the background.
+func crash(gate *holdback.Gate) {
+	ended, end := context.WithCancel(context.Background())
+	end()
+	gate.Run(ended)
 }
 
 // journal is a log that a test can read.

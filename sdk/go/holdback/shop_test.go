@@ -130,10 +130,10 @@ func (s *shop) open(t *testing.T) *shop {
 		handler = must(ledger.NewHandler(s, card, options...))
 	}
 	mux.Handle(a2asrv.WellKnownAgentCardPath, a2asrv.NewStaticAgentCardHandler(card))
-	mux.Handle("/", map[string]func(a2asrv.RequestHandler, ...a2asrv.TransportOption) http.Handler{
+	mux.Handle("/", holdback.Middleware(map[string]func(a2asrv.RequestHandler, ...a2asrv.TransportOption) http.Handler{
 		"JSONRPC 1.0": a2asrv.NewJSONRPCHandler, "HTTP+JSON 1.0": a2asrv.NewRESTHandler,
 		"JSONRPC 0.3": a2av0.NewJSONRPCHandler, "HTTP+JSON 0.3": a2av0.NewRESTHandler,
-	}[fmt.Sprint(s.binding, " ", s.version)](handler))
+	}[fmt.Sprint(s.binding, " ", s.version)](handler)))
 	return s
 }
 
@@ -251,6 +251,7 @@ func (s *shop) untilArtifact(t *testing.T, delegation *holdback.Delegation) {
 type rpcAnswer struct {
 	Result json.RawMessage
 	Error  struct{ Code int }
+	status int
 }
 
 // rpc speaks to the shop as a client with no gate would.
@@ -264,6 +265,7 @@ func (s *shop) rpc(bearer, method string, params any) (answer rpcAnswer) {
 	response := must(s.Client().Do(request))
 	defer response.Body.Close()
 	must(0, json.NewDecoder(response.Body).Decode(&answer))
+	answer.status = response.StatusCode
 	return answer
 }
 

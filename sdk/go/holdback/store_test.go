@@ -38,7 +38,7 @@ func race(t *testing.T, ctx context.Context, location string, to *shop, terms ho
 }
 
 func TestRacersDoNotPassABudget(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, ctx context.Context, fresh func() string) {
 		location, shop := fresh(), new(shop).open(t)
 		ids, refused := race(t, ctx, location, shop, holdback.Terms{Hold: "1.00 USD", Budget: "q4"})
 		equal(t, len(ids), 3)
@@ -52,7 +52,7 @@ func TestRacersDoNotPassABudget(t *testing.T) {
 }
 
 func TestABusinessKeyNamesOneDelegation(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, ctx context.Context, fresh func() string) {
 		location, shop := fresh(), new(shop).open(t)
 		terms := holdback.Terms{Hold: "3.00 USD", Budget: "q4", Key: "req-812"}
 		ids, refused := race(t, ctx, location, shop, terms)
@@ -79,7 +79,7 @@ func TestABusinessKeyNamesOneDelegation(t *testing.T) {
 }
 
 func TestARevokedIdentityGetsNoMoreWork(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, ctx context.Context, fresh func() string) {
 		gate := newGate(t, fresh(), holdback.GateConfig{})
 		supplier := connect(ctx, gate, new(shop).open(t))
 		open := order(ctx, supplier, "hang")
@@ -97,7 +97,7 @@ func damage(t *testing.T, location, table, id string) {
 	if strings.HasPrefix(location, "postgres") {
 		rot = "x"
 	}
-	must(direct(t, location).Exec("UPDATE "+table+" SET state = state || $1, revision = revision + 1, wake_at = 1 WHERE id = $2", rot, id))
+	must(direct(t, location).Exec("UPDATE "+table+" SET state = state || $1, version = version + 1, due_at = 1 WHERE id = $2", rot, id))
 }
 
 func TestADamagedBlobIsReportedAndStopsNothing(t *testing.T) {
@@ -175,13 +175,16 @@ func TestTheRequestIsStoredAsEverySDKStoresIt(t *testing.T) {
 	location := sqliteFile(t)
 	supplier := connect(ctx, newGate(t, location, holdback.GateConfig{}), new(shop).open(t))
 	message := holdback.Text("<é> & \u2028 \\u2028")
-	message.Metadata = map[string]any{"z": int64(9007199254740993), "a": true}
+	message.Metadata = map[string]any{"z": int64(9007199254740991), "a": true}
 	message.ContextID, message.Role = "c-1", a2a.MessageRoleUnspecified
 	delegation := must(supplier.Delegate(ctx, message, holdback.Terms{Hold: "1.00 USD"}))
 	var request string
-	ok(t, direct(t, location).QueryRow("SELECT request FROM holdback_payloads WHERE id = $1", delegation.ID()).Scan(&request))
-	equal(t, request, `{"message":{"metadata":{"a":true,"z":9007199254740993},"parts":[{"text":"<é> & `+"\u2028"+` \\u2028"}],"role":"ROLE_USER"}}`)
+	ok(t, direct(t, location).QueryRow("SELECT request FROM holdback_requests WHERE id = $1", delegation.ID()).Scan(&request))
+	equal(t, request, `{"message":{"metadata":{"a":true,"z":9007199254740991},"parts":[{"text":"<é> & `+"\u2028"+` \\u2028"}],"role":"ROLE_USER"}}`)
 	equal(t, len(message.Metadata), 2)
+	// An A2A server holds every number as a float, and would act on some other number.
+	_, err := supplier.Delegate(ctx, holdback.Data(int64(1<<53+1)), holdback.Terms{Hold: "1.00 USD"})
+	is(t, err, holdback.ErrInvalidInput)
 }
 
 func TestEachRecordIsAnnouncedOnceItIsSaved(t *testing.T) {

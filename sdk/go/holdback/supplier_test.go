@@ -79,7 +79,7 @@ func held() (beforeApply func() error, inFlight chan struct{}, letGo func()) {
 }
 
 func TestTheCancelRace(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, ctx context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, ctx context.Context, fresh func() string) {
 		beforeApply, inFlight, letGo := held()
 		defer letGo()
 		shop := (&shop{location: fresh(), beforeApply: beforeApply, config: holdback.LedgerConfig{AnswerWithin: time.Millisecond}}).open(t)
@@ -103,7 +103,7 @@ func TestTheCancelRace(t *testing.T) {
 }
 
 func TestACancelOnAnotherReplicaStopsTheExecutor(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, _ context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, _ context.Context, fresh func() string) {
 		replica := func(first *shop) *shop {
 			return (&shop{location: first.location, erp: first.erp, tasks: first.tasks, config: first.config}).open(t)
 		}
@@ -155,7 +155,7 @@ func TestAJOSELibraryVerifiesTheReceiptInTheCancelResponse(t *testing.T) {
 }
 
 func TestRacingSendsStartOneTask(t *testing.T) {
-	onBothDatabases(t, func(t *testing.T, _ context.Context, fresh func() string) {
+	onEveryStore(t, func(t *testing.T, _ context.Context, fresh func() string) {
 		shop := (&shop{location: fresh()}).open(t)
 		answers := make([]rpcAnswer, 6)
 		var senders sync.WaitGroup
@@ -339,4 +339,37 @@ func TestAnEffectNeedsAnExecutorsContext(t *testing.T) {
 	_, err := shop.place.Named("second").Apply(ctx, "chairs")
 	is(t, err, holdback.ErrNotAllowed)
 	equal(t, shop.erp.tally(), tally{})
+}
+
+func TestAStrangerGets403AndItsHoldBack(t *testing.T) {
+	onEveryWire(t, func(t *testing.T, ctx context.Context, shop *shop) {
+		stranger := must(runningGate(t).Connect(ctx, shop.URL, holdback.SupplierConfig{}))
+		settled(t, order(ctx, stranger, "chairs"), "never_started")
+		equal(t, shop.executions.Load(), 0)
+		if shop.binding == a2a.TransportProtocolJSONRPC && shop.version == a2a.Version {
+			equal(t, shop.send("", "chairs").status, http.StatusForbidden)
+			equal(t, shop.cancel(token, "unknown").status, http.StatusOK)
+		}
+	})
+}
+
+func TestACallerThatDelegatorOfRefusesGets403(t *testing.T) {
+	t.Parallel()
+	for refusal, want := range map[error]int{
+		a2a.ErrUnauthorized: http.StatusForbidden, holdback.ErrNotAllowed: http.StatusForbidden, errors.New("the directory is down"): http.StatusOK,
+	} {
+		config := holdback.LedgerConfig{DelegatorOf: func(context.Context, *a2asrv.CallContext) (string, error) { return "", refusal }}
+		shop := (&shop{config: config}).open(t)
+		equal(t, shop.send(token, "chairs").status, want)
+		equal(t, shop.executions.Load(), 0)
+	}
+}
+
+func TestAReadOfACanceledTaskCarriesItsReceipt(t *testing.T) {
+	t.Parallel()
+	shop := (&shop{config: holdback.LedgerConfig{AnswerWithin: patience}}).open(t)
+	task := shop.send(token, "hang").task(t)
+	shop.untilPlaced(t, 1)
+	shop.cancel(token, task.ID)
+	contains(t, string(shop.rpc(token, "GetTask", a2a.GetTaskRequest{ID: task.ID}).Result), `"receipt"`)
 }

@@ -152,12 +152,9 @@ func (g guard) work(ctx context.Context, arrival host.Arrival, serve serveFunc) 
 	scope, stop := work.Scope(ctx)
 	defer stop()
 	result, failure := serve(scope)
-	state := stateOf(result, failure)
-	if state == "failed" {
-		ctx = context.WithoutCancel(ctx) // Its caller may have gone, and would never ask for the undo.
-	}
+	ctx = context.WithoutCancel(ctx) // The ledger must hear how it ended even if its caller has gone.
 	var allowed host.Publication
-	publish := host.Object{"work": host.Object{"delegator": work.Delegator, "id": work.ID}, "state": state}
+	publish := host.Object{"work": host.Object{"delegator": work.Delegator, "id": work.ID}, "state": stateOf(result, failure)}
 	err = g.host.Run(ctx, host.Request{Command: host.Object{"supplier": host.Object{"publish": publish}}}, &allowed)
 	if err == nil && allowed.Cancel {
 		_, err = work.Cancel(ctx)

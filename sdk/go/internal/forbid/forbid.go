@@ -16,15 +16,20 @@ const Header = "Holdback-Request"
 // serving maps those names to their *writer.
 var serving sync.Map
 
-// Handler answers with 403 each request that is marked before its response begins.
+// Handler answers with 403 each request that is marked before its body begins.
 func Handler(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		name, marked := rand.Text(), &writer{ResponseWriter: w}
+		if r.Method != http.MethodPost {
+			next.ServeHTTP(w, r) // Whatever changes anything is a POST.
+			return
+		}
+		name, marked := rand.Text(), &writer{ResponseWriter: w, status: http.StatusOK}
 		serving.Store(name, marked)
 		defer serving.Delete(name)
 		r = r.Clone(r.Context())
 		r.Header.Set(Header, name)
 		next.ServeHTTP(marked, r)
+		marked.begin()
 	})
 }
 
@@ -37,28 +42,36 @@ func Mark(names []string) {
 	}
 }
 
+// writer holds the status back until there is a body, since A2A 0.3's handlers begin a stream before
+// they have looked at its request.
 type writer struct {
 	http.ResponseWriter
-	forbidden, begun atomic.Bool
+	forbidden atomic.Bool
+	status    int
+	begun     bool
 }
 
-func (w *writer) WriteHeader(status int) {
+func (w *writer) WriteHeader(status int) { w.status = status }
+
+func (w *writer) begin() {
 	if w.forbidden.Load() {
-		status = http.StatusForbidden
+		w.status = http.StatusForbidden
 	}
-	if !w.begun.Swap(true) {
-		w.ResponseWriter.WriteHeader(status)
+	if !w.begun {
+		w.begun = true
+		w.ResponseWriter.WriteHeader(w.status)
 	}
 }
 
 func (w *writer) Write(body []byte) (int, error) {
-	w.WriteHeader(http.StatusOK)
+	w.begin()
 	return w.ResponseWriter.Write(body)
 }
 
 func (w *writer) Flush() {
-	w.WriteHeader(http.StatusOK)
-	_ = http.NewResponseController(w.ResponseWriter).Flush() // A broken connection shows at the next write.
+	if w.begun {
+		_ = http.NewResponseController(w.ResponseWriter).Flush() // A broken connection shows at the next write.
+	}
 }
 
 func (w *writer) Unwrap() http.ResponseWriter { return w.ResponseWriter }

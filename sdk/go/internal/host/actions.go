@@ -21,7 +21,8 @@ import (
 
 type millis int64
 
-func (m millis) duration() time.Duration { return time.Duration(m) * time.Millisecond }
+// duration stops at about 280 years, past which it would overflow.
+func (m millis) duration() time.Duration { return time.Duration(min(m, 1<<43)) * time.Millisecond }
 
 type span struct {
 	Name       string
@@ -126,7 +127,8 @@ func (c *command) onGate(ctx context.Context, command json.RawMessage) Object {
 
 // withoutContent stands in for an answer that is too large to pass to the engine.
 func withoutContent(answer Object) Object {
-	if handled, _ := answer["handled"].(Object); handled["returned"] != nil && len(handled["returned"].(Object)) > 0 {
+	handled, _ := answer["handled"].(Object)
+	if returned, _ := handled["returned"].(Object); returned["value"] != nil {
 		return Object{"handled": Object{"returned": Object{}}} // It has committed all the same.
 	}
 	return failed(tooLarge, "the answer is too large to read")
