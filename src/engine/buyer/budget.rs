@@ -164,7 +164,8 @@ impl Budget {
         }
         if self.used()? > limit.minor_units {
             return Err(Kind::BudgetExceeded(format!(
-                "the budget {name:?} already uses more than {}: {} is held, {} spent and {} written off",
+                "the budget {name:?} already uses {}, which is more than {}: {} is held, {} spent and {} written off",
+                format(self.used()?, currency)?,
                 money::format(limit)?,
                 format(self.held, currency)?,
                 format(self.spent, currency)?,

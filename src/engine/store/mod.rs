@@ -313,14 +313,25 @@ impl<'a> Store<'a> {
         if self.changes.is_empty() && self.script.is_empty() {
             return None;
         }
-        // Last, so that the one contended row is locked briefly, and always in the same order.
-        let is_total = |change: &Change| matches!(change.kind, ChangeKind::Add { .. });
-        let totals: Vec<_> = self.changes.extract_if(.., |it| is_total(it)).collect();
-        self.changes.extend(totals);
+        self.changes.sort_by_key(Change::rank);
         Some(match self.is_sql() {
             true => Writes::Sql(self.into_statements()),
             false => Writes::Batch(self.into_batch()),
         })
+    }
+}
+
+impl Change {
+    /// A step that has lost a race must meet a guard, which is a conflict, before it adds a row that
+    /// the winner has added, which is an error. A budget is locked late, since all its holds wait.
+    fn rank(&self) -> u8 {
+        match self.kind {
+            ChangeKind::Insert { .. } | ChangeKind::Update(_) | ChangeKind::Delete(_) => 0,
+            ChangeKind::Add { .. } => 2,
+            // The entry for a budget's new limit has no other guard than the budget's.
+            _ if self.table.name == tables::JOURNAL.name => 3,
+            ChangeKind::Append | ChangeKind::Put => 1,
+        }
     }
 }
 

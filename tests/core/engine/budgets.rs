@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::shop::{Shop, alter, ask, set_budget};
 use crate::support::host::{Host, assert_refused, outcome_of};
+use crate::support::parse;
 
 fn totals(host: &mut Host) -> [Value; 3] {
     let budget = ask(host, json!({ "budget": { "name": "q4" } })).unwrap();
@@ -117,4 +118,55 @@ fn a_close_fails_rather_than_take_a_total_below_zero() {
         "altered",
     );
     assert_eq!(host.rows("delegations")[0]["held"], 1000);
+}
+
+/// The SQL of a command's transaction, on a store that has the rows of `host`.
+fn statements(host: &Host, command: Value) -> Vec<String> {
+    let config = json!({ "store": { "kind": "sqlite" } });
+    let mut input = json!({ "command": { "buyer": command }, "now": host.now, "rows": {} });
+    loop {
+        let request = json!({ "config": config, "input": input });
+        let step = parse(&holdback::run_engine(request.to_string()));
+        let Some(reads) = step["reads"].as_array() else {
+            let writes = step["writes"]["sql"].as_array().unwrap().iter();
+            let words = |it: &Value| {
+                it["name"]
+                    .as_str()
+                    .unwrap()
+                    .rsplit_once('_')
+                    .unwrap()
+                    .0
+                    .to_owned()
+            };
+            return writes.map(words).collect();
+        };
+        for read in reads {
+            let name = read["sql"]["name"].as_str().unwrap();
+            let table = name.trim_start_matches("get_").rsplit_once('_').unwrap().0;
+            input["rows"][read["id"].as_str().unwrap()] = host.rows(table).into();
+        }
+    }
+}
+
+#[test]
+fn the_loser_of_a_race_meets_a_guard_before_it_repeats_a_journal_entry() {
+    let mut host = Host::buyer();
+    set_budget(&mut host, "50.00 USD").unwrap();
+    let terms = json!({ "id": "a", "budget": "q4", "settle": "manual" });
+    Shop::new("completed").order(&mut host, terms).unwrap();
+    assert_eq!(
+        statements(&host, json!({ "accept": { "id": "a" } })),
+        [
+            "update_delegations",
+            "insert_records",
+            "insert_records",
+            "update_budgets",
+            "insert_journal"
+        ]
+    );
+    let raise = json!({ "set_budget": { "name": "q4", "limit": "60.00 USD" } });
+    assert_eq!(
+        statements(&host, raise),
+        ["update_budgets", "insert_journal"]
+    );
 }
