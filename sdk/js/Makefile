@@ -1,5 +1,5 @@
 BIN := node_modules/.bin
-SCRIPTS = $$(git ls-files --cached --others --exclude-standard '*.js' '*.mjs' '*.ts')
+SCRIPTS = $$(git ls-files --cached --others --exclude-standard '*.js' '*.mjs' '*.ts' ':!sdk/js/dist' ':!sdk/js/generated')
 
 .PHONY: generate build test lint
 

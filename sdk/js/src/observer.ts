@@ -47,7 +47,8 @@ export function kindOf(error: unknown): string {
   if (error instanceof HoldbackError) return error.message;
   if (!(error instanceof Error)) return "Error";
   const { code } = (error.cause ?? error) as { code?: unknown };
-  return typeof code === "string" && /^[A-Z_]{1,40}$/.test(code) ? code : error.name;
+  // PostgreSQL's codes are five digits and capitals.
+  return typeof code === "string" && /^([A-Z_]{1,40}|[\dA-Z]{5})$/.test(code) ? code : error.name;
 }
 
 export class Observer {

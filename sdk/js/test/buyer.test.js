@@ -283,7 +283,7 @@ test("a redirect is not followed, and an endless body is not read", async (t) =>
     response.redirect(307, `${elsewhere.url}/agent`),
     true
   );
-  assert.equal((await acme.delegate("chairs", HOLD)).view.held, 125000);
+  assert.equal((await acme.delegate("chairs", HOLD)).view.reason, "never_started");
   assert.deepEqual(elsewhere.requests, []);
   supplier.intercept = (_, __, response) => (response.write(" ".repeat(17 * 2 ** 20)), true);
   assert.match((await acme.delegate("chairs", HOLD)).view.lastError, /over the limit/);
@@ -414,4 +414,100 @@ test("work is cancelled with the token that sent it, whoever has connected since
   assert.match((await order.explain()).join(), /receipt/);
   assert.equal((await order.settled(PATIENCE)).reason, "compensated");
   assert.equal((await order.timeline()).idempotency_key, order.id);
+});
+
+test("an object is sent as data, and a message keeps its context but may name no task", async (t) => {
+  const seen = [];
+  const execute = async ({ request, status }) => (
+    seen.push(request.userMessage),
+    status("COMPLETED")
+  );
+  const { acme } = await startPair(t, { execute });
+  const message = (fields) => Message.fromJSON({ parts: [{ text: "chairs" }], ...fields });
+  await (await acme.delegate({ chairs: 40 }, HOLD)).result(PATIENCE);
+  await (await acme.delegate(message({ contextId: "office" }), HOLD)).result(PATIENCE);
+  await assert.rejects(acme.delegate(message({ taskId: "t-1" }), HOLD), InvalidInput);
+  assert.deepEqual(seen[0].parts[0].content, { $case: "data", value: { chairs: 40 } });
+  assert.deepEqual([seen[1].contextId, seen.length], ["office", 2]);
+});
+
+test("a token response is taken as its token, and what is no token is never sent", async (t) => {
+  const response = { access_token: "buyer.s3cret", token_type: "Bearer" };
+  const { gate, supplier } = await startPair(t);
+  const order = async (token) => (await gate.connect(supplier.url, { token })).delegate("a", HOLD);
+  for (const token of [response, JSON.stringify(response), async () => response])
+    await order(token);
+  for (const token of [() => undefined, { error: "invalid_grant" }]) {
+    await assert.rejects(order(token), InvalidInput);
+  }
+  const down = new Error("the issuer is down");
+  await assert.rejects(
+    order(() => Promise.reject(down)),
+    down,
+  );
+  const sent = new Set(supplier.requests.map(({ authorization }) => authorization));
+  assert.deepEqual([[...sent], (await gate.holds()).length], [["Bearer buyer.s3cret"], 3]);
+});
+
+test("a token that is refused gives way to the callback's", async (t) => {
+  const { acme, supplier, erp } = await startPair(t, {}, { credentials: () => "buyer.fresh" });
+  const order = await acme.delegate("chairs", HOLD);
+  await until("the order", () => erp.size);
+  supplier.intercept = (_, { headers }, response) =>
+    headers.authorization.endsWith("s3cret") && response.sendStatus(401);
+  await order.revoke();
+  assert.equal((await order.settled(PATIENCE)).reason, "compensated");
+});
+
+test("with no worker, a delegation is moved along while it is awaited", async (t) => {
+  const options = { worker: false, connect: { updates: "poll" } };
+  const { acme, erp } = await startPair(t, {}, options);
+  const order = await acme.delegate("chairs", HOLD);
+  await until("the order", () => erp.size);
+  await order.revoke();
+  assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
+});
+
+test("a send is cut at its time limit, and keeps its hold", async (t) => {
+  const { acme, supplier } = await startPair(t, {}, { worker: false });
+  supplier.intercept = () => true;
+  const { view } = await acme.delegate("chairs", { ...HOLD, sendWithinMs: 1500 });
+  assert.deepEqual([view.task, view.held], ["in_doubt", 125000]);
+  await until("the connection to close", () => supplier.requests.every((it) => it.response.closed));
+});
+
+test("a signal aborts a call before its hold is saved, and after that only ends the wait", async (t) => {
+  const { acme, gate, supplier } = await startPair(t);
+  const [early, late] = [new AbortController(), new AbortController()];
+  const token = () => (early.abort(), new Promise(() => undefined));
+  const slow = await gate.connect(supplier.url, { token });
+  const aborting = slow.delegate("chairs", { ...HOLD, signal: early.signal });
+  await assert.rejects(aborting, { name: "AbortError" });
+  assert.deepEqual(await gate.holds(), []);
+
+  supplier.intercept = () => late.abort();
+  const order = await acme.delegate("chairs", { ...HOLD, signal: late.signal });
+  await until("the send's outcome", async () => (await order.refresh()).task === "working");
+});
+
+test("a supplier that has moved takes its open holds along, on the user's word", async (t) => {
+  const { acme, gate, supplier, erp } = await startPair(t);
+  const order = await acme.delegate("chairs", HOLD);
+  await until("the order", () => erp.size);
+  supplier.server.close().closeAllConnections();
+  const { store, signer, tasks } = supplier;
+  const moved = await startSupplier(t, { store, signer, tasks, erp });
+  await gate.connect(moved.url, { token: "buyer.s3cret", movedFrom: acme.endpoint });
+  await order.revoke();
+  assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
+});
+
+test("a worker that is stopped can be started again, but not twice at once", async (t) => {
+  const gate = startGate(t, { worker: false });
+  const stop = new AbortController();
+  const running = gate.run(stop.signal);
+  await assert.rejects(gate.runDue(), NotAllowed);
+  stop.abort();
+  await running;
+  assert.equal(await gate.runDue(), undefined);
 });

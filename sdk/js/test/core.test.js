@@ -4,6 +4,7 @@ import {
   admission,
   CompensationUnconfirmedError,
   CorruptState,
+  engine,
   EvidenceRefused,
   evidence,
   gate,
@@ -79,6 +80,25 @@ test("admission, money and the ledger cross the boundary", () => {
     ledger.effects(begun.state, NOW).map(({ status, detail }) => [status, detail.lease_ends_at]),
     [["in_doubt", NOW + 1000]],
   );
+});
+
+test("a host gets the send as a whole request, and can say that it did not start", () => {
+  const { state } = gate.submit(gate.open(TERMS, NOW).state, NOW);
+  const { request } = gate.request(state, "send", { parts: [{ text: "chairs" }] });
+  assert.deepEqual(JSON.parse(request.body).params.message.parts, [{ text: "chairs" }]);
+  const outcome = { ticket: "send", body: "no token" };
+  assert.equal(gate.report(state, outcome, {}, NOW).view.held, TERMS.amount);
+  const { view } = gate.report(state, outcome, { failure: "unsendable" }, NOW);
+  assert.equal(view.reason, "never_started");
+});
+
+test("the engine asks for rows, and then gives its writes and its reply", () => {
+  const config = { store: { kind: "key_value" } };
+  const input = { command: { buyer: { set_budget: { name: "q4", limit: "5 USD" } } }, now: NOW };
+  const [{ id }] = engine.run(config, input).reads;
+  const { writes, reply } = engine.run(config, { ...input, rows: { [id]: [] } });
+  assert.deepEqual([writes.batch.expect[0].value, reply.available], [null, 500]);
+  assert.equal(engine.run(config, { now: NOW }).error.code, "invalid_input");
 });
 
 test("errors are typed", () => {

@@ -3,7 +3,7 @@ import { execFile } from "node:child_process";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { installed, launch } from "./support/examples.js";
-import { until } from "./support/world.js";
+import { orderAndComplete, startSupplier, until } from "./support/world.js";
 
 for (const [buyer, seller, story] of [
   [
@@ -41,3 +41,16 @@ for (const [example, output] of [
     });
   });
 }
+
+test("host.js sends again when the first reply is lost, and pays for one order", async (t) => {
+  const supplier = await startSupplier(t, { execute: orderAndComplete });
+  supplier.intercept = (_, request) => supplier.requests.length === 1 && request.socket.destroy();
+  const env = { ...process.env, TOKEN: "buyer.s3cret", KEEP: "1" };
+  const options = { cwd: installed(t, "js"), env, timeout: 120_000 };
+  const { stdout } = await promisify(execFile)(
+    process.execPath,
+    ["host.js", supplier.url],
+    options,
+  );
+  assert.deepEqual([stdout, supplier.erp.size], ["completed: 0 cents released\n", 1]);
+});

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { CapabilityScopeDivergence } from "holdback";
 import { connect, resume } from "holdback/mcp";
-import { openStore } from "../dist/store/drivers.js";
+import { openStore } from "../dist/runtime/node.js";
 import { startMcp } from "./support/mcp.js";
 import { aborted, HOLD, latch, PATIENCE, startGate, SUPPLIER, until } from "./support/world.js";
 
@@ -120,8 +120,8 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
       await until("the order", () => erp.size);
       const rival = startGate(t, { store: gate.store, worker: false });
       await connect(rival, supplier.url, { token: "rival.s3cret" });
-      await order.revoke();
       const sent = supplier.requests.length;
+      await (await rival.get(order.id)).revoke();
       await until("both attempts", async () => {
         await rival.runDue();
         return ["tasks/cancel", "tools/call"].every((method) =>
@@ -129,6 +129,31 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
         );
       });
       assert.deepEqual([(await order.refresh()).held, erp.size], [125000, 1]);
+    });
+
+    test("delegated work for a tool that is not guarded is refused before it runs", async (t) => {
+      let orders = 0;
+      const unguarded = () => (orders++, Promise.reject(new Error("no stock")));
+      const { acme } = await startPair(t, revision, { tool: orderAndReturn, unguarded });
+      const refused = await acme.delegate({ ...CHAIRS, name: "unguarded" }, HOLD);
+      await refused.revoke();
+      assert.deepEqual([(await refused.settled(PATIENCE)).released, orders], [125000, 0]);
+      const wrapped = await acme.delegate({ ...CHAIRS, name: "logged" }, HOLD);
+      assert.equal((await wrapped.settled(PATIENCE)).reason, "completed");
+    });
+
+    test("work is resumed with its credentials while the server is down", async (t) => {
+      const { acme, gate, supplier, erp } = await startPair(t, revision, { tool: orderAndWait });
+      const { id } = await acme.delegate(CHAIRS, HOLD);
+      await until("the order", () => erp.size);
+      await gate.close();
+      supplier.intercept = (_, request) => request.socket.destroy();
+      const restarted = startGate(t, { store: gate.store });
+      await resume(restarted, supplier.url, { token: "buyer.s3cret" });
+      supplier.intercept = undefined;
+      const order = await restarted.get(id);
+      await order.revoke();
+      assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
     });
 
     test("an unknown tool, a missing scope and a refused token send nothing", async (t) => {
@@ -147,6 +172,13 @@ for (const revision of ["mcp", "mcp-2025-11-25"]) {
     });
   });
 }
+
+test("work in another delegator's name is refused with 403, which frees its hold", async (t) => {
+  const options = { delegator: "https://rival.example" };
+  const { acme, supplier } = await startPair(t, "mcp", { tool: orderAndReturn }, options);
+  const { view } = await acme.delegate(CHAIRS, HOLD);
+  assert.deepEqual([view.reason, supplier.runs], ["never_started", 0]);
+});
 
 test("a task's input request is answered", async (t) => {
   const requestedSchema = { type: "object", properties: { colour: { type: "string" } } };

@@ -1,12 +1,13 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { build } from "esbuild";
 import express from "express";
 import { chromium } from "playwright-core";
+import { startFaultyPeers } from "./support/faulty-peers.js";
 import { replay } from "./support/replay.js";
 import { scenarios } from "./support/scenarios.js";
 import { defer, listen, repo, script, startSupplier, tempDir } from "./support/world.js";
@@ -36,15 +37,28 @@ const RUNTIMES = {
 };
 
 for (const [name, command] of Object.entries(RUNTIMES)) {
-  test(`${name} replays every scenario, signs, and runs a buyer`, async (t) => {
-    const [directory, supplier] = [tempDir(t), await startSupplier(t)];
+  function run(...args) {
     const [program, ...flags] = command();
     const env = { ...process.env, DENO_NO_UPDATE_CHECK: "1", DO_NOT_TRACK: "1" };
-    await promisify(execFile)(
-      program,
-      [...flags, "test/support/runtime.js", directory, supplier.url],
-      { cwd: PACKAGE, env, timeout: 120_000 },
-    );
+    const options = { cwd: PACKAGE, env, timeout: 120_000 };
+    return promisify(execFile)(program, [...flags, ...args], options);
+  }
+
+  test(`${name} frees a hold only if no byte of its send left, and reads no bomb`, async (t) => {
+    const { urls, heard } = await startFaultyPeers(t);
+    const { stdout } = await run("test/support/sender.js", tempDir(t), JSON.stringify(urls));
+    const { peakBytes, ...views } = JSON.parse(stdout);
+    for (const peer of ["refused", "untrusted"]) assert.equal(views[peer].reason, "never_started");
+    for (const peer of ["reset", "vanishing", "bomb"]) {
+      assert.deepEqual([peer, views[peer].held, heard[peer]], [peer, 100, 1]);
+    }
+    assert.match(views.bomb.lastError, /cannot be read/);
+    assert.ok(peakBytes < 2 ** 29, `${peakBytes} bytes at the peak`);
+  });
+
+  test(`${name} replays every scenario, signs, and runs a buyer`, async (t) => {
+    const [directory, supplier] = [tempDir(t), await startSupplier(t)];
+    await run("test/support/runtime.js", directory, supplier.url);
     assert.deepEqual(JSON.parse(readFileSync(join(directory, "report.json"))), {
       ...expected,
       released: 125000,
@@ -80,3 +94,30 @@ test("the core entry imports nothing but its own files, even on Node", async () 
     ["generated/modules.js"],
   );
 });
+
+for (const format of ["esm", "cjs"]) {
+  test(`Gate bundles as ${format}, and runs, without the optional packages`, async (t) => {
+    const project = tempDir(t);
+    const installed = (name) => join(project, "node_modules", name);
+    for (const part of ["package.json", "dist", "generated"]) {
+      cpSync(join(PACKAGE, part), join(installed("holdback"), part), { recursive: true });
+    }
+    for (const name of ["@a2a-js", "libsql"]) {
+      symlinkSync(join(PACKAGE, "node_modules", name), installed(name));
+    }
+    const program = `import { Gate } from "holdback";
+      const budgetIn = (store) => new Gate(store, { delegator: "buyer" }).budget("q4");
+      budgetIn("holds.db").then(() => budgetIn("postgresql:///holds")).catch((e) => console.log(e.message));`;
+    writeFileSync(join(project, "app.js"), program);
+    const outfile = join(project, format === "esm" ? "out.mjs" : "out.cjs");
+    await bundle("app.js", {
+      absWorkingDir: project,
+      platform: "node",
+      format,
+      outfile,
+      write: true,
+    });
+    const { stdout } = await promisify(execFile)(process.execPath, [outfile], { cwd: project });
+    assert.equal(stdout, "a PostgreSQL store needs the package pg: install it\n");
+  });
+}

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { once } from "node:events";
+import { chmodSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, before, describe, test } from "node:test";
@@ -14,9 +16,11 @@ import {
 } from "holdback";
 import { evidence } from "holdback/core";
 import pg from "pg";
-import { openStore } from "../dist/store/drivers.js";
+import { openStore } from "../dist/runtime/node.js";
+import { launch } from "./support/examples.js";
 import {
   defer,
+  freePort,
   HOLD,
   PATIENCE,
   repo,
@@ -24,6 +28,7 @@ import {
   startGate,
   startPair,
   SUPPLIER,
+  tempDir,
   tempStore,
   until,
 } from "./support/world.js";
@@ -51,6 +56,11 @@ async function postgresStore() {
 async function sql(location, text) {
   const store = await openStore(location);
   return store.read({ sql: text, parameters: [] }).finally(() => store.close());
+}
+
+async function alter(location, text) {
+  const store = await openStore(location);
+  await store.write([{ sql: text, parameters: [], guard: true }]).finally(() => store.close());
 }
 
 for (const [name, fresh, damage] of [
@@ -151,9 +161,9 @@ for (const [name, fresh, damage] of [
       const [damaged, sound] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
       await damaged.revoke();
       await sound.revoke();
-      await sql(
+      await alter(
         gate.store,
-        `UPDATE holdback_delegations SET state = ${damage} WHERE id = '${damaged.id}' RETURNING id`,
+        `UPDATE holdback_delegations SET state = ${damage} WHERE id = '${damaged.id}'`,
       );
       await until(
         "the other to close",
@@ -173,9 +183,9 @@ for (const [name, fresh, damage] of [
       const { acme, supplier, erp } = await pair(t);
       const [damaged, sound] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
       await until("both orders", () => erp.size === 2);
-      await sql(
+      await alter(
         supplier.store,
-        `UPDATE holdback_ledgers SET state = ${damage}, wake_at = 1, revision = revision + 1 WHERE id = '${damaged.id}' RETURNING id`,
+        `UPDATE holdback_ledgers SET state = ${damage}, due_at = 1, version = version + 1 WHERE id = '${damaged.id}'`,
       );
       const report = await until("the report", () =>
         supplier.errors.find(({ message }) => message.includes(damaged.id)),
@@ -189,9 +199,9 @@ for (const [name, fresh, damage] of [
       const { acme, gate } = await pair(t, { worker: false, connect: { updates: "poll" } });
       const [first, second] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
       const copy = `(SELECT state FROM holdback_delegations WHERE id = '${second.id}')`;
-      await sql(
+      await alter(
         gate.store,
-        `UPDATE holdback_delegations SET state = ${copy} WHERE id = '${first.id}' RETURNING id`,
+        `UPDATE holdback_delegations SET state = ${copy} WHERE id = '${first.id}'`,
       );
       await assert.rejects(first.revoke(), CorruptState);
       assert.equal((await second.refresh()).obligation, "open");
@@ -200,10 +210,7 @@ for (const [name, fresh, damage] of [
     test("a newer schema is refused", async (t) => {
       const store = await fresh(t);
       await startGate(t, { store, worker: false }).budget("q4");
-      await sql(
-        store,
-        "UPDATE holdback_meta SET value = '99' WHERE name = 'schema_version' RETURNING name",
-      );
+      await alter(store, "UPDATE holdback_meta SET value = '99' WHERE name = 'schema_version'");
       await assert.rejects(startGate(t, { store, worker: false }).budget("q4"), {
         name: CorruptState.name,
         message: /version 99/,
@@ -225,6 +232,77 @@ test("both workers survive a crash of PostgreSQL", async (t) => {
   assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
 });
 
+/** The same store, reached at another port. */
+const atPort = (store, port) => Object.assign(new URL(store), { port }).href;
+
+test("connections that go silent are given up, and the work goes on over new ones", async (t) => {
+  const links = [];
+  const proxy = createServer((client) => {
+    const upstream = connect(new URL(server).port, "127.0.0.1");
+    for (const socket of [client, upstream]) socket.on("error", () => undefined);
+    client.pipe(upstream).pipe(client);
+    links.push(client, upstream);
+  }).listen(0, "127.0.0.1");
+  await once(proxy, "listening");
+  defer(t, () => (proxy.close(), links.forEach((socket) => socket.destroy())));
+  const store = await postgresStore();
+  const { acme, erp } = await startPair(t, {}, { store: atPort(store, proxy.address().port) });
+  const { id } = await acme.delegate("chairs", HOLD);
+  await until("the order", () => erp.size);
+
+  for (const socket of links) socket.unpipe();
+  // This gate has no credentials, so only the other's worker can do what is now due.
+  const order = await startGate(t, { store, worker: false }).get(id);
+  await order.revoke();
+  assert.deepEqual([(await order.settled(PATIENCE)).reason, erp.size], ["compensated", 0]);
+});
+
+test("PgBouncer in transaction mode is a store, with libpq's parameters in its URL", async (t) => {
+  const admin = new pg.Client(server);
+  await admin.connect();
+  await admin.query("CREATE DATABASE pooled");
+  await admin.end();
+  const [home, port] = [tempDir(t), await freePort()];
+  chmodSync(home, 0o755);
+  const settings = [
+    "[databases]",
+    `pooled = host=127.0.0.1 port=${new URL(server).port} user=holdback`,
+    "[pgbouncer]",
+    `listen_addr = 127.0.0.1\nlisten_port = ${port}\nunix_socket_dir =`,
+    "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2",
+  ];
+  writeFileSync(join(home, "pgbouncer.ini"), settings.join("\n"));
+  const asUser = process.getuid() === 0 ? ["--user", "nobody"] : [];
+  const env = { PATH: `${process.env.PATH}:/usr/sbin` };
+  launch(t, "pgbouncer", [...asUser, "--quiet", join(home, "pgbouncer.ini")], { env });
+
+  const parameters =
+    "connect_timeout=10&channel_binding=prefer&application_name=buyer&sslmode=disable";
+  const store = `postgresql://holdback@127.0.0.1:${port}/pooled?${parameters}`;
+  await until("PgBouncer", () => sql(store, "SELECT 1").catch(() => false));
+  const { acme, gate, erp, supplier } = await startPair(t, { store }, { store });
+  await gate.setBudget("q4", "50000.00 USD");
+  const cycle = async () => {
+    const order = await acme.delegate("chairs", { ...HOLD, budget: "q4" });
+    await order.revoke();
+    await order.settled(PATIENCE);
+  };
+  await Promise.all(Array.from({ length: 8 }, cycle));
+  assert.deepEqual([erp.size, (await gate.budget("q4")).available], [0, 5000000]);
+  assert.deepEqual([...gate.errors, ...supplier.errors], []);
+});
+
+test("a new SQLite store is for its owner alone, and an existing one keeps its mode", async (t) => {
+  const gate = startGate(t, { worker: false });
+  await gate.setBudget("q4", "5 USD");
+  const mode = (file) => statSync(file).mode & 0o777;
+  const files = ["", "-wal", "-shm"].map((suffix) => gate.store + suffix);
+  assert.deepEqual(files.map(mode), [0o600, 0o600, 0o600]);
+  chmodSync(gate.store, 0o660);
+  await startGate(t, { store: gate.store, worker: false }).budget("q4");
+  assert.equal(mode(gate.store), 0o660);
+});
+
 test("a store object is used as it is, and left open", async (t) => {
   const store = await openStore(tempStore(t));
   defer(t, () => store.close());
@@ -232,8 +310,8 @@ test("a store object is used as it is, and left open", async (t) => {
   await gate.setBudget("q4", "5 USD");
   await gate.close();
   assert.deepEqual(
-    await store.read({ sql: "SELECT amount FROM holdback_budgets", parameters: [] }),
-    [{ amount: 500 }],
+    await store.read({ sql: "SELECT limit_amount FROM holdback_budgets", parameters: [] }),
+    [{ limit_amount: 500 }],
   );
 });
 
@@ -243,6 +321,8 @@ test("what is no store is refused with the cause", async (t) => {
   const causes = [
     ["", /path of a SQLite file/],
     ["mysql://user:s3cret@db/holds", /postgresql:\/\//],
+    [":memory:", /would lose every hold/],
+    ["file:holds?mode=memory&cache=shared", /would lose every hold/],
     [notes, /not a database/],
     [join(notes, "holds.db"), /cannot open/],
   ];

@@ -171,8 +171,8 @@ test("nobody touches another's work", async (t) => {
     await rpc(supplier, undefined, "CancelTask", { id }),
   ];
   assert.deepEqual(
-    refusals.map(({ error }) => error.code),
-    [-32602, -32602, -32001, -32001, -32602],
+    refusals.map(({ status, error }) => (status === 200 ? error.code : status)),
+    [403, 403, -32001, -32001, 403],
   );
   assert.deepEqual([await stateOf(supplier, id), supplier.erp.size], ["TASK_STATE_WORKING", 1]);
 });
@@ -365,4 +365,47 @@ test("work that fails is undone, even if it came without the extension", async (
   });
   await send(supplier, TOKEN, {}, { metadata: undefined });
   assert.deepEqual(await undone, { item: "chairs" });
+});
+
+for (const [wire, served] of [
+  ["JSON-RPC", {}],
+  ["REST", { binding: "HTTP+JSON" }],
+  ["0.3 JSON-RPC", { version: "0.3" }],
+  ["0.3 REST", { version: "0.3", binding: "HTTP+JSON" }],
+]) {
+  test(`a stranger's work is refused with 403, which frees its hold, over ${wire}`, async (t) => {
+    const { acme, supplier } = await startPair(t, served, { connect: { token: undefined } });
+    const { view } = await acme.delegate("chairs", HOLD);
+    assert.deepEqual([view.reason, view.released, supplier.runs], ["never_started", 125000, 0]);
+  });
+}
+
+for (const [what, effect] of [
+  ["an undo that returns false", { undo: () => false }],
+  ["an undo that returns 0", { undo: () => 0 }],
+  ["an undo that returns NaN", { undo: () => NaN }],
+  ["an undo that returns a misspelt word", { undo: () => "notyet" }],
+  ["an undo that returns a response", { undo: () => new Response(null, { status: 500 }) }],
+  ["an undo that returns an error with a fee in it", { undo: () => ({ ok: false, fee: "0 USD" }) }],
+  ["a read-back that returns a record", { undo: () => undefined, verify: () => ({ open: true }) }],
+]) {
+  test(`${what} has failed, and nothing is signed`, async (t) => {
+    const supplier = await startSupplier(t, {
+      effect: { verify: undefined, ...effect },
+      answerWithinMs: 0,
+    });
+    await send(supplier, TOKEN);
+    await until("the order", () => supplier.erp.size);
+    await compensate(supplier);
+    await until("the failure", () => supplier.errors.length);
+    assert.deepEqual(Object.keys(await compensate(supplier)), ["pending"]);
+  });
+}
+
+test("a repeat whose first task is lost gets that task's id, and runs nothing", async (t) => {
+  const first = await startSupplier(t);
+  const { id } = (await send(first, TOKEN)).result.task;
+  const second = await startSupplier(t, { store: first.store, signer: first.signer });
+  const { task } = (await send(second, TOKEN)).result;
+  assert.deepEqual([task.id, task.status.state, second.runs], [id, "TASK_STATE_SUBMITTED", 0]);
 });

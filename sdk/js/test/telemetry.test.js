@@ -45,6 +45,7 @@ test("an escalated hold shows in the spans, the gauges and the counter", async (
   assert.deepEqual(named("holdback.effect"), {
     "holdback.id": order.id,
     "holdback.kind": "purchase_order",
+    "holdback.key": [...erp.keys()][0],
   });
   assert.ok(spans.getFinishedSpans().some((span) => span.attributes["holdback.action"] === "undo"));
 });

@@ -6,6 +6,7 @@ import { McpServer as CoreServer } from "@modelcontextprotocol/sdk/server/mcp.js
 import { McpServer } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore as McpStore } from "@modelcontextprotocol/server/ext/tasks";
 import { Gate, Ledger, SigningKey } from "holdback";
+import type * as holdback from "holdback";
 import { connect } from "holdback/mcp";
 import { Guard } from "holdback/mcp/server";
 import { Guard as CoreGuard } from "holdback/mcp/server-2025";
@@ -59,3 +60,19 @@ const call = await (
   await connect(gate, "https://a.example")
 ).delegate({ name: "procure" }, { hold: "1 USD" });
 (await call.result()).output?.isError satisfies boolean | undefined;
+
+/** Compiles only if each optional member also takes `undefined`, as from `process.env`. */
+type Unset<T> = { [Name in keyof T]-?: object extends Pick<T, Name> ? undefined : T[Name] };
+declare function unset<T>(): Unset<T>;
+unset<holdback.GateOptions>() satisfies holdback.GateOptions;
+unset<holdback.ConnectOptions>() satisfies holdback.ConnectOptions;
+unset<holdback.Credentials>() satisfies holdback.Credentials;
+unset<holdback.OAuthClient>() satisfies holdback.OAuthClient;
+unset<holdback.Terms>() satisfies holdback.Terms;
+unset<holdback.OnwardTerms>() satisfies holdback.OnwardTerms;
+unset<holdback.Authority>() satisfies holdback.Authority;
+unset<holdback.Surface>() satisfies holdback.Surface;
+unset<holdback.WaitOptions>() satisfies holdback.WaitOptions;
+unset<holdback.RuleOptions>() satisfies holdback.RuleOptions;
+unset<holdback.LedgerOptions>() satisfies holdback.LedgerOptions;
+unset<holdback.EffectDefinition<1, 2>>() satisfies holdback.EffectDefinition<1, 2>;

@@ -8,6 +8,7 @@ import {
   type Options,
 } from "../core/index.js";
 import type { Given } from "../host/command.js";
+import type { Credentials } from "../host/credentials.js";
 import type { Host } from "../host/host.js";
 import { moneyText } from "../json.js";
 import { publicKeys, type Signer } from "../keys.js";
@@ -47,11 +48,14 @@ function renamed(command: string, error: unknown): unknown {
 export class Delegation<Input = A2AInput, Output = A2AResult> {
   readonly id: string;
   readonly #host: Host;
+  /** Those that sent it, for a result that is fetched after the host has forgotten them. */
+  readonly #credentials: Credentials | undefined;
   #view: gate.View;
   #answered: string | null = null;
 
   /** @internal */
-  constructor(host: Host, view: RawView) {
+  constructor(host: Host, view: RawView, credentials?: Credentials) {
+    this.#credentials = credentials;
     this.id = view.id;
     this.#host = host;
     this.#view = viewOf(view);
@@ -81,7 +85,7 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
               });
             });
       span?.setAttribute("holdback.id", view.id);
-      return new Delegation<Input, Output>(host, view);
+      return new Delegation<Input, Output>(host, view, given.credentials);
     });
   }
 
@@ -215,7 +219,10 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   async #run<Reply>(name: string, fields?: Options, given?: Given): Promise<Reply> {
     try {
       const command = { buyer: { [name]: { id: this.id, ...fields } } };
-      const reply = await this.#host.run<Reply & Partial<Viewed>>(command, given);
+      const reply = await this.#host.run<Reply & Partial<Viewed>>(command, {
+        credentials: this.#credentials,
+        ...given,
+      });
       if (reply.view) this.#view = viewOf(reply.view);
       return reply;
     } catch (error) {

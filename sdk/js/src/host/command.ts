@@ -55,6 +55,7 @@ export class Command {
   #hasReplied = false;
   #hasSaved = false;
   #ranHandler = false;
+  #held: string | undefined;
 
   constructor(host: Host, first: Position, given: Given, job: Job | undefined) {
     this.given = given;
@@ -91,12 +92,16 @@ export class Command {
     this.#cut.abort(reason);
   }
 
+  readonly #callerLeft = (): void => {
+    const reason: unknown = this.given.signal?.reason;
+    if (this.#hasSaved) this.leave(reason);
+    else this.cut(reason);
+  };
+
   async #run(first: Position): Promise<void> {
     const { signal } = this.given;
-    const callerLeft = (): void =>
-      this.#hasSaved ? this.leave(signal?.reason) : this.cut(signal?.reason);
-    if (signal?.aborted) callerLeft();
-    signal?.addEventListener("abort", callerLeft);
+    if (signal?.aborted) this.#callerLeft();
+    signal?.addEventListener("abort", this.#callerLeft);
     try {
       for (let position = first; ;) {
         const step = await this.#commitStep(position);
@@ -110,7 +115,6 @@ export class Command {
       if (!this.#finishTurn() && !this.hasLeft) this.#host.observer.failed(this.#name, error);
       this.#settle.reject(error);
     } finally {
-      signal?.removeEventListener("abort", callerLeft);
       this.#host.signals.follow(this.#watch, undefined);
       this.#requests.close();
     }
@@ -139,7 +143,6 @@ export class Command {
         if (step.retry_store_after === undefined || this.stop.aborted) throw error;
         if (failures++ === 0) observer.failed("the store", error);
         await sleep(step.retry_store_after, this.stop);
-        if (this.given.signal?.aborted && !this.#hasSaved) throw error;
       }
       rows = {};
     }
@@ -176,6 +179,7 @@ export class Command {
     if (remember) storage.remember(remember);
     if (connected) credentials.connected(connected, this.#credentials);
     if (sent) credentials.sent(sent.id, sent.sent_token, this.#credentials);
+    if (sent) this.#held = sent.id;
     if (sent) this.given.onHeld?.(sent.id);
     if (finished) credentials.forget(finished.id);
     // A handler fails by what it returns, too, and `onError` is where its author looks for that.
@@ -191,12 +195,13 @@ export class Command {
   #finishTurn(): boolean {
     if (this.#hasReplied) return false;
     this.#hasReplied = true;
+    this.given.signal?.removeEventListener("abort", this.#callerLeft);
     if (this.#job) this.#host.jobs.end(this.#job);
     return !this.#job;
   }
 
   get #name(): string {
-    return this.#job?.key.trim() ?? "following a task";
+    return this.#job?.key.trim() ?? `following ${this.#held ?? "a task"}`;
   }
 
   async #act({ action, span }: Step): Promise<Answer | undefined> {

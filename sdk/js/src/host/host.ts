@@ -58,7 +58,7 @@ export class Host {
   async run<Reply>(command: Options, given: Given = {}): Promise<Reply> {
     const { reply, error, thrown } = await this.attempt(command, given);
     if (!error) return reply as Reply;
-    throw thrown !== undefined && error.code === "callback_failed" ? thrown : errorFor(error);
+    throw ((error.code === "callback_failed" && thrown) || errorFor(error)) as Error;
   }
 
   /** As `run`, but gives the engine's refusal as it is. */

@@ -31,6 +31,19 @@ function neverConnected(error: unknown): boolean {
   );
 }
 
+/**
+ * When a connection breaks, Deno and Bun quietly repeat the request, which could order twice, and
+ * then report only how the repeat fared. Deno cannot repeat a blob, and Bun repeats only on a
+ * connection that it has reused. Bun also inflates a whole body before any of it can be counted.
+ */
+function initOf({ method, body }: Http, headers: Headers, signal: AbortSignal): RequestInit {
+  const init: RequestInit = { method, headers, signal, redirect: "manual" };
+  if (body !== null) init.body = "Deno" in globalThis ? new Blob([body]) : body;
+  if (!("Bun" in globalThis)) return init;
+  headers.set("accept-encoding", "identity");
+  return Object.assign(init, { keepalive: false, decompress: false });
+}
+
 /** A body, read as text in pieces of at most `limit` bytes. */
 export class Body {
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
@@ -152,15 +165,11 @@ export class Requests {
   }
 
   async #exchange(request: Http, headers: Headers, signal: AbortSignal): Promise<Answer> {
-    const init: RequestInit = { method: request.method, headers, redirect: "manual", signal };
-    if (request.body !== null) init.body = request.body;
-    // Bun repeats a request whose reused connection closes, and would report only the repeat.
-    if (request.not_after !== null) init.keepalive = false;
     let response: Response;
     try {
-      response = await this.#fetch.call(undefined, request.url, init);
+      response = await this.#fetch.call(undefined, request.url, initOf(request, headers, signal));
     } catch (error) {
-      if (neverConnected(error)) return failed("not_started", kindOf(error));
+      if (neverConnected(error)) return failed("not_started", `no connection (${kindOf(error)})`);
       throw error;
     }
     if (response.type === "opaqueredirect") return failed("other", "a redirect, of hidden status");

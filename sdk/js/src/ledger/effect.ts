@@ -88,7 +88,7 @@ export function createEffect<Value, Result>(
       return applied ? applied.result : (parse((reply as { result: string }).result) as Result);
     }
     if (thrown !== undefined && ["not_applied", "callback_failed"].includes(error.code))
-      throw thrown;
+      throw thrown as Error;
     throw error.code === "not_applied" ? new NotApplied(error.message) : errorFor(error);
   };
 }
@@ -122,11 +122,11 @@ export async function runHandler(
       return { not_applied: {} };
     }
   }
-  const handler = role === "apply" ? undefined : definition?.[role];
+  const handler = role === "apply" ? undefined : definition?.[role]?.bind(definition);
   if (!handler) return { undeclared: {} };
   const outcome: unknown = await within(timeout, command.stop, async (signal) => {
     const context = { key, signal, result: parse(stored.result) };
-    return handler.call(definition, JSON.parse(stored.arguments), context);
+    return handler(JSON.parse(stored.arguments), context);
   });
   if (role === "verify") return returned(outcome);
   if (outcome === "not_yet") return { not_yet: {} };

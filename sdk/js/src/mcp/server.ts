@@ -20,7 +20,7 @@ import {
 import { parseAnswer } from "../ledger/inbound.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { FAILURE, type Work } from "../ledger/work.js";
-import { COMPENSATION_TOOL, GuardedTools, markGuarded, metaOf } from "./tools.js";
+import { COMPENSATION_TOOL, GuardedTools, markGuarded, metaOf, refusalOf } from "./tools.js";
 import type { Caller, GuardOptions } from "./tools.js";
 
 export type { GuardOptions } from "./tools.js";
@@ -39,6 +39,11 @@ const callerOf = ({ http, mcpReq }: ServerContext): Caller => ({
   auth: http?.authInfo,
   meta: mcpReq._meta,
 });
+
+const STRANGER = {
+  scopes: ["delegator"],
+  errorDescription: "The caller does not speak for this delegator.",
+} as const;
 
 const invalid = (message: string): Error =>
   new ProtocolError(ProtocolErrorCode.InvalidParams, message);
@@ -68,6 +73,7 @@ export class Guard implements ServerExtension {
   /** Called by the server. */
   setup(server: ServerExtensionContext): void {
     this.#tasks.setup(server);
+    this.#turnAwayStrangers(server.mcp);
     server.use("tools/call", async (request, context, next) => {
       await this.#tools.screen(server.mcp, request.params?.name, callerOf(context));
       return next(request, context);
@@ -80,7 +86,7 @@ export class Guard implements ServerExtension {
     server.use("tasks/cancel", async (request, context, next) => {
       const cancel = { task_id: String(request.params?.taskId) };
       const verdict = await this.#tools.receive(callerOf(context), { cancel }).catch((error) => {
-        if ((error as { kind?: string }).kind !== "not_cancelable") throw error;
+        if (refusalOf(error) !== "not_cancelable") throw error;
       });
       // In the extension a cancel is only a wish, so one that comes too late is acknowledged.
       if (!verdict) return { resultType: "complete" };
@@ -118,5 +124,17 @@ export class Guard implements ServerExtension {
       const _meta = { ...created._meta, ...metaOf(parseAnswer(answer)) };
       return { ...created, taskId, status, createdAt, lastUpdatedAt, _meta };
     });
+  }
+
+  /** A scope challenge is the SDK's only way to a 403, which tells a buyer that nothing ran. */
+  #turnAwayStrangers(server: McpServer): void {
+    const usual = server.resolveScopeChallenge;
+    server.resolveScopeChallenge = async (context) => {
+      const { method, params } = context.request;
+      const caller = { auth: context.authInfo, meta: params?._meta };
+      const isForbidden =
+        method === "tools/call" && (await this.#tools.isForbidden(server, params?.name, caller));
+      return isForbidden ? STRANGER : usual(context);
+    };
   }
 }

@@ -1,7 +1,13 @@
 // The supplier's side of MCP Tasks, as far as the two revisions are alike.
 
 import { Fenced, NotAllowed, type JsonObject, type Options } from "../core/index.js";
-import { Inbound, parseAnswer, type Admitted, type Verdict } from "../ledger/inbound.js";
+import {
+  Inbound,
+  parseAnswer,
+  type Admitted,
+  type Refusal,
+  type Verdict,
+} from "../ledger/inbound.js";
 import type { Ledger } from "../ledger/ledger.js";
 import { RunningWork, type Work, type WorkId } from "../ledger/work.js";
 import { unlessAborted } from "../waiting.js";
@@ -52,6 +58,9 @@ export function markGuarded<Handler extends object>(handler: Handler): Handler {
 const subject = ({ clientId, extra }: AuthInfo): string =>
   typeof extra?.sub === "string" ? extra.sub : clientId;
 
+export const refusalOf = (error: unknown): Refusal | undefined =>
+  (error as { kind?: Refusal }).kind;
+
 export const metaOf = (answer: JsonObject | undefined): JsonObject =>
   answer ? { [META_KEY]: answer } : {};
 
@@ -78,10 +87,17 @@ export class GuardedTools {
 
   /** Refuses delegated work for a tool that is not guarded: its receipt would leave out what it did. */
   async screen(server: object, name: unknown, caller: Caller): Promise<void> {
-    if (caller.meta?.[META_KEY] === undefined || name === COMPENSATION_TOOL) return;
-    const handler = (server as Registry)._registeredTools?.[String(name)]?.handler;
-    if (handler && guarded.has(handler.createTask ?? handler)) return;
-    if (!this.#options.wrapped?.includes(String(name))) await this.#call(caller, "unguarded");
+    if (caller.meta?.[META_KEY] === undefined || this.#isOurs(server, name)) return;
+    await this.#call(caller, "unguarded");
+  }
+
+  /** Whether a call would be refused because of who makes it. No work is admitted. */
+  async isForbidden(server: object, name: unknown, caller: Caller): Promise<boolean> {
+    if (!this.#isOurs(server, name)) return false;
+    return this.#call(caller, "guarded").then(
+      () => false,
+      (error: unknown) => refusalOf(error) === "forbidden",
+    );
   }
 
   async compensate(caller: Caller): Promise<{ content: []; _meta: JsonObject }> {
@@ -114,6 +130,12 @@ export class GuardedTools {
   /** The `_meta` that answers a cancel. */
   async answer(work: WorkId): Promise<JsonObject> {
     return metaOf(await this.#inbound.answer(work));
+  }
+
+  #isOurs(server: object, name: unknown): boolean {
+    if (name === COMPENSATION_TOOL || this.#options.wrapped?.includes(String(name))) return true;
+    const handler = (server as Registry)._registeredTools?.[String(name)]?.handler;
+    return handler !== undefined && guarded.has(handler.createTask ?? handler);
   }
 
   #call(caller: Caller, tool: string): Promise<Verdict> {

@@ -14,13 +14,18 @@ import { callerOf, defer, listen, startLedger } from "./world.js";
 
 const INFO = { name: "acme", version: "1.0.0" };
 
-function extension(t, { ledger }, procure) {
-  const guard = new Guard(ledger, new InMemoryTaskStore());
+function extension(t, { ledger }, procure, unguarded) {
+  const guard = new Guard(ledger, new InMemoryTaskStore(), { wrapped: ["logged"] });
   const handler = createMcpHandler(async () => {
     const server = new McpServer(INFO, { extensions: [guard] });
     await guard.advertise(server);
     const inputSchema = z.object({ item: z.string() });
     server.registerTool("procure", { inputSchema }, guard.tool(procure));
+    if (unguarded) {
+      const guarded = guard.tool(procure);
+      server.registerTool("logged", { inputSchema }, (...args) => guarded(...args));
+      server.registerTool("unguarded", { inputSchema }, unguarded);
+    }
     return server;
   });
   defer(t, handler.close);
@@ -36,16 +41,22 @@ function extension(t, { ledger }, procure) {
   };
 }
 
-function core(t, { ledger, sessions }, procure) {
+function core(t, { ledger, sessions }, procure, unguarded) {
   const taskStore = new CoreTaskStore();
   defer(t, () => taskStore.cleanup());
   const capabilities = { tasks: { cancel: {}, requests: { tools: { call: {} } } } };
-  const guard = new CoreGuard(ledger);
+  const guard = new CoreGuard(ledger, { wrapped: ["logged"] });
   async function newServer() {
     const server = new CoreServer(INFO, { capabilities, taskStore });
     await guard.advertise(server);
     const config = { inputSchema: { item: z.string() } };
     server.experimental.tasks.registerToolTask("procure", config, guard.tool(procure));
+    if (unguarded) {
+      const guarded = guard.tool(procure);
+      const createTask = (...args) => guarded.createTask(...args);
+      server.experimental.tasks.registerToolTask("logged", config, { ...guarded, createTask });
+      server.experimental.tasks.registerToolTask("unguarded", config, { createTask: unguarded });
+    }
     return server;
   }
   return async (request, response) => {
@@ -64,13 +75,13 @@ function core(t, { ledger, sessions }, procure) {
   };
 }
 
-export async function startMcp(t, revision, { tool, sessions, ...options }) {
+export async function startMcp(t, revision, { tool, unguarded, sessions, ...options }) {
   const supplier = { ...(await startLedger(t, options)), sessions, runs: 0, requests: [] };
   const procure = (args, work, task) => (
     supplier.runs++,
     tool({ ...args, place: supplier.place, work, task })
   );
-  const serve = (revision === "mcp" ? extension : core)(t, supplier, procure);
+  const serve = (revision === "mcp" ? extension : core)(t, supplier, procure, unguarded);
   const app = express().all("/mcp", express.json(), (request, response) => {
     const clientId = callerOf(request.headers.authorization);
     if (!clientId) return response.sendStatus(401);

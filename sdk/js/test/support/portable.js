@@ -17,7 +17,9 @@ async function ruledWith(algorithm) {
     currency: "USD",
     options,
   };
-  const { state } = gate.revoke(gate.submit(gate.open(terms, 1).state, 1).state, {}, 2);
+  const sent = gate.submit(gate.open(terms, 1).state, 1);
+  const unanswered = gate.reply(sent.state, { ticket: "send", body: "reset" }, 2);
+  const { state } = gate.revoke(unanswered.state, {}, 2);
   const input = gate.draftRuling(
     state,
     { by: "ops", verdict: "undone", reason: "read the books" },

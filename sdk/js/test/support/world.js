@@ -3,6 +3,7 @@
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -64,6 +65,15 @@ export async function listen(t, app) {
   await once(server, "listening");
   defer(t, () => server.close().closeAllConnections());
   return { server, url: `http://127.0.0.1:${server.address().port}` };
+}
+
+/** A port of loopback at which nothing listens. */
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
 }
 
 /** The token `NAME.SECRET`, or a JWT with that `sub`, speaks for `https://NAME.example`. */
@@ -225,7 +235,7 @@ export async function rpc(supplier, token, method, params) {
     },
     body: JSON.stringify({ jsonrpc: "2.0", id: 1, method, params }),
   });
-  return response.json();
+  return { status: response.status, ...(await response.json()) };
 }
 
 /** The compact JWSs in a delegation's audit trail. */
