@@ -25,11 +25,25 @@ pub(crate) enum Event<'a> {
 
 impl<'a> Event<'a> {
     pub fn of(body: Json<'a>) -> Option<Self> {
-        let event = body.get("result").unwrap_or(body);
-        let names = ["task", "message", "msg", "statusUpdate", "artifactUpdate"];
-        let wrapped = fields(event, names).map(|it| it.filter(|it| it.is_object()));
-        let [task, message, msg, status_update, artifact_update] = wrapped;
-        let [task_id, status, artifact] = fields(event, ["taskId", "status", "artifact"]);
+        // Each look at an object walks all of it, and a task's artifacts may be 16 MiB.
+        const NAMES: [&str; 9] = [
+            "result",
+            "taskId",
+            "status",
+            "artifact",
+            "task",
+            "message",
+            "msg",
+            "statusUpdate",
+            "artifactUpdate",
+        ];
+        let (event, members) = match fields(body, NAMES) {
+            [Some(result), ..] => (result, fields(result, NAMES)),
+            members => (body, members),
+        };
+        let [_, task_id, status, artifact, wrapped @ ..] = members;
+        let [task, message, msg, status_update, artifact_update] =
+            wrapped.map(|it| it.filter(|it| it.is_object()));
         // Beside a task, a message is only a remark on it.
         Some(if let Some(task) = task {
             Self::Task(task)

@@ -41,7 +41,7 @@ fn only_a_definite_error_from_a_send_makes_an_undo_owed() {
 }
 
 #[test]
-fn a_refusal_at_the_door_frees_nothing_once_the_work_may_have_got_in() {
+fn a_401_frees_nothing_once_the_work_may_have_got_in() {
     let mut timed_out = Buyer::in_doubt(json!({}));
     timed_out.silence("send");
     let mut resent = Buyer::in_doubt(json!({}));
