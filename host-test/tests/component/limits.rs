@@ -43,8 +43,9 @@ pub fn zeros(bytes: usize) -> String {
     format!("[{}0]", "0,".repeat(bytes / 2))
 }
 
+/// A card is read, and then written again as the prepared card.
 fn prepare(card: &str) -> Result<String, Failure> {
-    call!(holdback_core_admission.call_prepare(card), MIB).map(|agent| agent.prepared)
+    call!(holdback_core_admission.call_prepare(card), 2 * MIB).map(|agent| agent.prepared)
 }
 
 #[test]
