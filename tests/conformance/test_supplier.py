@@ -16,6 +16,7 @@ from harness import PATIENCE, Supplier, until
 from script import BUYER, URI, token
 
 META = "holdback/compensation"
+TASKS = "io.modelcontextprotocol/tasks"
 OTHER = "https://other.example"
 FULL, NARROW, STRANGER, RIVAL = token("send get reply"), token("send"), token(), token()
 
@@ -94,13 +95,13 @@ class Mcp(Caller):
         meta = {
             "io.modelcontextprotocol/protocolVersion": self.VERSION,
             "io.modelcontextprotocol/clientInfo": {"name": "script", "version": "1"},
-            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientCapabilities": {"extensions": {TASKS: {}}},
         } | ({META: envelope} if envelope else {})
         headers = {
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": self.VERSION,
             "Mcp-Method": method,
-        } | ({"Mcp-Name": params["name"]} if "name" in params else {})
+        } | {"Mcp-Name": params[it] for it in ("name", "taskId") if it in params}
         return self.post(method, params | {"_meta": meta}, bearer, headers)
 
     def result(self, response):
@@ -109,7 +110,15 @@ class Mcp(Caller):
 
     def use(self, tool, item, **changes):
         params = {"name": tool, "arguments": {"item": item} if not changes else {}}
-        return self.result(self.call("tools/call", params, envelope=self.envelope(item, **changes)))
+        result = self.result(
+            self.call("tools/call", params, envelope=self.envelope(item, **changes))
+        )
+        if not result or "taskId" not in result:
+            return result
+        task = {"taskId": result["taskId"]}
+        return until(
+            "the task ends", lambda: self.result(self.call("tasks/get", task)).get("result")
+        )
 
 
 @pytest.fixture(scope="session")
