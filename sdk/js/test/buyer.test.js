@@ -473,7 +473,7 @@ test("a send is cut at its time limit, and keeps its hold", async (t) => {
   supplier.intercept = () => true;
   const { view } = await acme.delegate("chairs", { ...HOLD, sendWithinMs: 1500 });
   assert.deepEqual([view.task, view.held], ["in_doubt", 125000]);
-  await until("the connection to close", () => supplier.requests.every((it) => it.response.closed));
+  await until("the connection to close", () => supplier.requests[0]?.response.closed);
 });
 
 test("a signal aborts a call before its hold is saved, and after that only ends the wait", async (t) => {

@@ -159,8 +159,9 @@ for (const [name, fresh, damage] of [
     test("a damaged blob is reported, and stops no other", async (t) => {
       const { acme, gate } = await pair(t, { worker: false });
       const [damaged, sound] = [await acme.delegate("a", HOLD), await acme.delegate("b", HOLD)];
-      await damaged.revoke();
-      await sound.revoke();
+      // A gate that is not connected leaves the cancels for the worker.
+      const clerk = startGate(t, { store: gate.store, worker: false });
+      for (const { id } of [damaged, sound]) await (await clerk.get(id)).revoke();
       await alter(
         gate.store,
         `UPDATE holdback_delegations SET state = ${damage} WHERE id = '${damaged.id}'`,

@@ -15,11 +15,15 @@ const ignore = (): void => undefined;
 
 /** `pg` is an optional peer dependency, which bundlers know by the `try`. */
 async function loadDriver(): Promise<typeof pg> {
+  let cause: unknown;
   try {
-    return (await import(/* turbopackOptional: true */ "pg")).default;
-  } catch (cause) {
-    throw new InvalidInput("a PostgreSQL store needs the package pg: install it", { cause });
+    const driver = (await import(/* turbopackOptional: true */ "pg")).default;
+    // Next.js on webpack gives an empty module for one that is missing.
+    if (driver?.Pool) return driver;
+  } catch (error) {
+    cause = error;
   }
+  throw new InvalidInput("a PostgreSQL store needs the package pg: install it", { cause });
 }
 
 export class PostgresStore implements OwnStore {
