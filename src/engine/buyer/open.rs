@@ -29,16 +29,19 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
     let gate = Gate::new(terms, cx.now)?;
     let terms = &gate.terms;
 
+    let barred = cx.store.get::<BarredSupplier>(&[(&terms.supplier).into()]);
+    // A minted id differs each time that this step is run, and is not taken.
+    let taken = given_id.map(|id| cx.store.get::<Delegation>(&[id.into()]));
+    budget::read_for(cx, terms.budget.as_deref())?;
+    let is_taken = taken.transpose()?.flatten().is_some();
+
+    // Only now, since reads are no snapshot: a racer with the same key may have just used up the
+    // budget or taken the id, and then its delegation is the answer, and not a refusal.
     let key = terms.business_key.as_ref().map(|key| &key.name);
     let claimed = key.map(|key| {
         cx.store
             .get::<BusinessKey>(&[(&terms.delegator).into(), key.into()])
     });
-    let barred = cx.store.get::<BarredSupplier>(&[(&terms.supplier).into()]);
-    // A minted id differs each time that this step is run, and is not taken.
-    let taken = given_id.map(|id| cx.store.get::<Delegation>(&[id.into()]));
-    budget::read_for(cx, terms.budget.as_deref())?;
-
     let claimed = claimed.transpose()?.flatten();
     if claimed.as_ref().is_some_and(BusinessKey::is_blocked) {
         let why = "the work that this is part of has been undone. Nothing was held or sent.";
@@ -64,7 +67,7 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
         let why = format!("the identity of {supplier:?} is revoked. Nothing was held or sent.");
         return Err(Error::not_allowed(why).into());
     }
-    if taken.transpose()?.flatten().is_some() {
+    if is_taken {
         let why = format!("the id {:?} is taken, and an id is never reused", terms.id);
         return Err(Error::invalid(why).into());
     }
