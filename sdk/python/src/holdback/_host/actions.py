@@ -38,6 +38,7 @@ class Actions:
         """The caller went away before it had a reply."""
         self._host = host
         self._signer = signer or host.signer
+        self._unreadable: Access | None = None
         self._stream: EventStream | None = None
 
     async def perform(self, action: Json, span: Json | None = None) -> Json:
@@ -90,12 +91,22 @@ class Actions:
                 self._host.tasks.streams += 1
         return {"response": response}
 
+    async def _credentials(self, wanted: Json) -> Json | None:
+        if (found := await self._host.keyring.find(wanted, self.given)) is None:
+            return None
+        # A sender's credentials are often its connection's too. If their callback has just failed,
+        # calling it again at once would only load the issuer, and hide the failure.
+        if self.caught and found.access is self._unreadable:
+            raise self.caught
+        self.access = self._unreadable = found.access
+        credentials = await found.read(wanted)
+        self._unreadable = None
+        return credentials
+
     async def _other(self, kind: str, action: Json) -> Json:
         match kind:
             case "credentials":
-                found = await self._host.keyring.find(action, self.given)
-                self.access = found.access if found else self.access
-                return {"credentials": found and await found.read(action)}
+                return {"credentials": await self._credentials(action)}
             case "receive" if self._stream:
                 piece = await self.watch.unless_signalled(self._stream.read())
                 if piece is None:
