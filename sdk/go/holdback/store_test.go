@@ -12,6 +12,7 @@ import (
 
 	"holdback.invalid/holdback.git/sdk/go/core"
 	"holdback.invalid/holdback.git/sdk/go/holdback"
+	"holdback.invalid/holdback.git/sdk/go/internal/memstore"
 )
 
 // race has several gates, each with connections of its own, open a new store and delegate at once.
@@ -76,6 +77,32 @@ func TestABusinessKeyNamesOneDelegation(t *testing.T) {
 		settled(t, second, "completed")
 		equal(t, shop.erp.tally(), tally{placed: 2, open: 1})
 	})
+}
+
+// overtaken lets another process go first, just before its next read of a budget.
+type overtaken struct {
+	holdback.KeyValueStore
+	by atomic.Pointer[func()]
+}
+
+func (o *overtaken) Get(ctx context.Context, key string) (string, error) {
+	if by := o.by.Load(); strings.HasPrefix(key, "budgets/") && by != nil && o.by.CompareAndSwap(by, nil) {
+		(*by)()
+	}
+	return o.KeyValueStore.Get(ctx, key)
+}
+
+func TestARepeatIsNotRefusedForTheMoneyThatItsTwinHolds(t *testing.T) {
+	ctx := begin(t)
+	shop, store := new(shop).open(t), &overtaken{KeyValueStore: new(memstore.Store)}
+	gate := must(holdback.NewGate(ctx, holdback.KeyValue(store), holdback.GateConfig{Delegator: buyer}))
+	ok(t, gate.SetBudget(ctx, "q4", "3.00 USD"))
+	supplier, terms := connect(ctx, gate, shop), holdback.Terms{Hold: "3.00 USD", Budget: "q4", Key: "req-812"}
+	var twin *holdback.Delegation
+	store.by.Store(new(func() { twin = must(supplier.Delegate(ctx, holdback.Text("hang"), terms)) }))
+	repeat, err := supplier.Delegate(ctx, holdback.Text("hang"), terms)
+	ok(t, err)
+	equal(t, repeat.ID(), twin.ID())
 }
 
 func TestARevokedIdentityGetsNoMoreWork(t *testing.T) {

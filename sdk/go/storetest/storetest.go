@@ -174,20 +174,20 @@ func (t *trial) commit(expect, set entries) bool {
 
 func (t *trial) wantValue(key, want string) {
 	if got := t.get(key); got != want {
-		t.fail(fmt.Errorf("Get of %.40q gave %.40q, not %.40q", key, got, want))
+		t.fail(fmt.Errorf("a get of %.40q gave %.40q, not %.40q", key, got, want))
 	}
 }
 
 func (t *trial) wantCommit(want bool, expect, set entries) {
 	if got := t.commit(expect, set); got != want {
-		t.fail(fmt.Errorf("Commit gave %t when it expected %.40q", got, expect))
+		t.fail(fmt.Errorf("a commit gave %t when it expected %.40q", got, expect))
 	}
 }
 
 func (t *trial) wantScan(start, end string, limit int, want entries) {
 	got, err := t.store.Scan(t.ctx, t.prefix+start, t.prefix+end, limit)
 	if t.fail(err); !slices.Equal(got, t.prefixed(want)) {
-		t.fail(fmt.Errorf("Scan from %q to %q with the limit %d gave %d entries, beginning %q; want %d, beginning %q",
+		t.fail(fmt.Errorf("a scan from %q to %q with the limit %d gave %d entries, beginning %q; want %d, beginning %q",
 			start, end, limit, len(got), got[:min(len(got), 4)], len(want), want[:min(len(want), 4)]))
 	}
 }
