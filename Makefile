@@ -149,7 +149,7 @@ search: rust
 simulate: rust
 	$(CARGO) run $(VERIFICATION) -- simulate $(RUNS) $(SEED)
 
-READERS ?= blob card token jws a2a mcp temporal step-functions oauth host
+READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine
 SECONDS ?= 300
 
 fuzz: rust

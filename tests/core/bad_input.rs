@@ -11,6 +11,7 @@ use crate::support::ledger::Supplier;
 use crate::support::readers::{READERS, seal_blob, unseal_blob};
 use crate::support::{HOUR, START, assert_fails};
 
+/// At least this many for each reader, and five for each of its seeds.
 const CASES: u32 = 150;
 
 fn any_json() -> impl Strategy<Value = Value> {
@@ -58,7 +59,7 @@ fn spoiled(seeds: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
         Just(Vec::new()),
         prop::collection::vec(any::<(Index, u8)>(), 1..4)
     ];
-    let path = prop::collection::vec(any::<Index>(), 1..7);
+    let path = prop::collection::vec(any::<Index>(), 1..11);
     (select(seeds), path, any_json(), edits).prop_map(|(mut bytes, path, graft, edits)| {
         if let Ok(mut value) = serde_json::from_slice(&bytes) {
             graft_at(&mut value, &path, graft);
@@ -74,13 +75,14 @@ fn spoiled(seeds: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
 #[test]
 fn spoiled_input_never_panics_a_reader() {
     for reader in READERS {
+        let seeds = (reader.seeds)();
         let config = Config {
-            cases: CASES,
+            cases: CASES.max(5 * seeds.len() as u32),
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
             ..Config::default()
         };
-        let outcome = TestRunner::new(config).run(&spoiled((reader.seeds)()), |input| {
+        let outcome = TestRunner::new(config).run(&spoiled(seeds), |input| {
             (reader.feed)(&input);
             Ok(())
         });

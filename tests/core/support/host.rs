@@ -29,6 +29,8 @@ pub struct Host {
     pub notices: Vec<Value>,
     pub jobs: VecDeque<Value>,
     pub commits: usize,
+    /// Each request to the engine, once this is set.
+    pub requests: Option<Vec<Value>>,
     memory: BTreeMap<String, String>,
     signals: BTreeSet<String>,
 }
@@ -50,6 +52,7 @@ impl Host {
             notices: Vec::new(),
             jobs: VecDeque::new(),
             commits: 0,
+            requests: None,
             memory: BTreeMap::new(),
             signals: BTreeSet::new(),
         };
@@ -141,6 +144,9 @@ impl Host {
             );
             let request = json!({ "config": self.config, "input": input });
             let step = parse(&holdback::run_engine(request.to_string()));
+            if let Some(requests) = &mut self.requests {
+                requests.push(request);
+            }
             if let Some(topic) = step["watch"].as_str() {
                 self.signals.remove(topic);
             }

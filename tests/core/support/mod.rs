@@ -2,6 +2,7 @@
 
 pub mod a2a;
 pub mod driver;
+pub mod engine_reader;
 pub mod gate;
 pub mod host;
 pub mod keys;

@@ -40,7 +40,7 @@ macro_rules! protocol_reader {
     };
 }
 
-pub const READERS: [Reader; 10] = [
+pub const READERS: [Reader; 11] = [
     Reader {
         name: "blob",
         feed: feed_blob,
@@ -74,6 +74,11 @@ pub const READERS: [Reader; 10] = [
         name: "host",
         feed: feed_host_input,
         seeds: host_seeds,
+    },
+    Reader {
+        name: "engine",
+        feed: super::engine_reader::feed,
+        seeds: super::engine_reader::seeds,
     },
 ];
 
