@@ -2,15 +2,17 @@
 //! states with the same facts as one. A field that is not blanked here keeps them apart.
 
 use super::schedule::Schedule;
-use super::sends::Pending;
 use super::state::{Cause, Gate};
 use crate::audit::Trail;
+use crate::clock::Millis;
 use crate::error::Result;
 use crate::timeline::Reconciliation;
 
-/// The state with its times and counters blanked.
-pub fn facts(state: &str) -> Result<String> {
+/// The state with its times and counters blanked. Of a time limit, all that is kept is whether it
+/// will have passed so much `later`.
+pub fn facts(state: &str, later: Millis) -> Result<String> {
     let mut gate = Gate::decode(state)?;
+    gate.now += later;
     let (now, is_overdue) = (gate.now, gate.undo_is_overdue());
     gate.now = 0;
     gate.trail = Trail::default();
@@ -21,18 +23,9 @@ pub fn facts(state: &str) -> Result<String> {
     gate.last_error = None;
     gate.announced = None;
     if let Some(sends) = &mut gate.sends {
-        // Of a pending send, only whether it is within its limit matters. Once one may have started,
-        // so does only the latest.
-        if sends.may_have_started {
-            sends.pending = Vec::from_iter(sends.pending.pop());
+        for send in &mut sends.pending {
+            send.limit = (send.limit > now).into();
         }
-        for (attempt, send) in (1..).zip(&mut sends.pending) {
-            *send = Pending {
-                attempt,
-                limit: (send.limit > now).into(),
-            };
-        }
-        sends.count = sends.count.min(2);
         sends.first_at = 0;
         sends.latest_at = 0;
     }

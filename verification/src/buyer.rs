@@ -1,299 +1,276 @@
-//! The buyer's host: load, call, save, and only then act.
+//! The buyer's program and its oversight: the commands that they give, and their credentials.
 
-use std::hash::{Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::collections::BTreeMap;
 
-use holdback::error::Result;
-use holdback::gate;
-use holdback::wit::gate::{Outcome, Ruling, Step, TaskState, Terms, View};
-use holdback::wit::types::Action;
-
-use crate::auditor::{Auditor, Money, Sight};
-use crate::keys::{self, OVERSIGHT};
-use crate::wire::{Exchange, Leg, Reply, Status};
-use crate::world::{
-    AMOUNT, Aside, BUYER, Deal, FEE_CAP, Flaw, Plan, SUPPLIER, Scene, Shared, hash_of,
+use holdback::engine::buyer::{Address, Command, Connect, Delegate, Reply, Terms, Updates};
+use holdback::engine::{
+    self, Answer, Config, CredentialSource, Credentials, CredentialsWanted, GateConfig, Secret,
+    SecretText,
 };
 
-const TICKETS: [&str; 7] = [
-    "send",
-    "answer",
-    "find",
-    "poll",
-    "cancel",
-    "compensate",
-    "fetch_keys",
-];
+use crate::a2a::Call;
+use crate::auditor::Sight;
+use crate::clock::HOUR;
+use crate::host::{Origin, Outcome, Side};
+use crate::keys::{self, IMPOSTOR, OVERSIGHT};
+use crate::rows::Hold;
+use crate::setting::{AMOUNT, BUDGET, BUYER, FEE_CAP, Flaw, SUPPLIER, Setting, dollars};
+use crate::store::Store;
+use crate::world::{Deal, World, bare_config, deal_named_in};
 
-#[derive(Debug)]
-pub struct GateRow {
-    pub state: String,
-    pub view: View,
-    pub wake_at: Option<u64>,
-    pub owes_undo: bool,
-    facts: OnceLock<u64>,
+const MESSAGE: &str = r#"{"parts":[{"text":"40 chairs"}]}"#;
+
+/// Tokens are numbered, and the supplier takes only the latest.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub struct Tokens {
+    /// The latest, which the user's callback gives.
+    pub live: u8,
+    /// The one that the program connected with, and sends work with.
+    pub given: u8,
+    /// The same, while the host keeps it.
+    pub connection: Option<u8>,
 }
 
-impl GateRow {
-    fn of(step: Step) -> Arc<Self> {
-        Arc::new(Self {
-            owes_undo: step.view.detail.contains(r#""undo":"#),
-            state: step.state,
-            view: step.view,
-            wake_at: step.wake_at,
-            facts: OnceLock::new(),
-        })
-    }
-}
-
-impl Hash for GateRow {
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        let facts = || hash_of(&gate::facts(&self.state).expect("a saved state is sound"));
-        self.facts.get_or_init(facts).hash(hasher);
+pub fn config(setting: &Setting) -> Config {
+    let oversight = match setting.flaw {
+        Some(Flaw::PinsTheWrongOversightKey) => &IMPOSTOR,
+        _ => &OVERSIGHT,
+    };
+    let gate = GateConfig {
+        delegator: BUYER.to_owned(),
+        oversight: Some(keys::jwks([&**oversight])),
+        webhook_url: (setting.updates == Updates::Push).then(|| format!("{BUYER}/push")),
+        has_credentials_callback: true,
+    };
+    Config {
+        gate: Some(gate),
+        ..bare_config()
     }
 }
 
 impl Deal {
-    /// Which of the actions that are due the host could start.
-    pub fn startable(&self, now: u64) -> impl Iterator<Item = usize> {
-        let step = gate::advance(&self.gate.state, now).expect("a saved state advances");
-        let actions = step.actions.into_iter().enumerate();
-        actions.filter_map(|(index, action)| (!self.awaits(&action.ticket)).then_some(index))
+    pub fn hold(&self) -> &Hold {
+        self.hold.as_deref().expect("it has been delegated")
+    }
+}
+
+impl World {
+    pub(crate) fn ask_gate(&mut self, deal: usize, command: Command) -> Outcome {
+        self.run(Side::Buyer, Some(deal), engine::Command::Buyer(command))
     }
 
-    pub fn open(shared: &mut Shared, id: String, plan: Plan) -> Self {
-        let now = shared.clock();
-        let options = format!(
-            r#"{{"cooperative":true,"ledger":"{}","fee_cap":{FEE_CAP},"settle":"{}","deadline":{},
-            "supplier_keys":{},"oversight_keys":{},"card_url":"{SUPPLIER}/card"}}"#,
-            shared.home.ledger,
-            if plan.manual {
-                "manual"
-            } else {
-                "on_completion"
-            },
-            serde_json::Value::from(plan.deadline_in.map(|wait| now + wait)),
-            keys::supplier_jwks(shared.signer),
-            OVERSIGHT.jwk,
-        );
-        let terms = Terms {
-            id: Some(id),
-            protocol: "a2a".to_owned(),
-            endpoint: SUPPLIER.to_owned(),
-            delegator: BUYER.to_owned(),
-            supplier: SUPPLIER.to_owned(),
-            class: "procurement".to_owned(),
-            amount: AMOUNT,
-            currency: "USD".to_owned(),
-            options,
+    fn ask_gate_at_large(&mut self, command: Command) -> Outcome {
+        self.run(Side::Buyer, None, engine::Command::Buyer(command))
+    }
+
+    pub(crate) fn set_up_buyer(&mut self) {
+        self.open_store(Side::Buyer);
+        let budget = Command::SetBudget {
+            name: BUDGET.to_owned(),
+            limit: dollars(AMOUNT * self.setting.budget_covers),
         };
-        let step = gate::open(&terms, now).expect("the terms are sound");
-        let mut auditor = Auditor::new(AMOUNT, FEE_CAP);
-        shared.judge(auditor.see(books(shared, &step)));
-        Self {
-            plan: Aside(Arc::new(plan)),
-            gate: GateRow::of(step),
-            network: Vec::new(),
-            tasks: Vec::new(),
-            tasks_made: 0,
-            ledger: None,
-            backup: Default::default(),
-            executor: None,
-            attempts: Vec::new(),
-            last_lease_ends_at: 0,
-            jobs: Vec::new(),
-            orders: Default::default(),
-            auditor,
+        self.ask_gate_at_large(budget).expect("a budget is set");
+        self.connect();
+    }
+
+    pub(crate) fn connect(&mut self) {
+        self.tokens.given = self.tokens.live;
+        let connect = Connect {
+            to: Address::A2a {
+                url: SUPPLIER.to_owned(),
+                card: None,
+                updates: Some(self.setting.updates),
+            },
+            keys: None,
+            moved_from: None,
+            admission: None,
+        };
+        match self.ask_gate_at_large(Command::Connect(Box::new(connect))) {
+            Ok(engine::Reply::Buyer(Reply::Connected { connection, .. })) => {
+                self.connection = connection.into();
+            }
+            other => panic!("the buyer cannot connect: {other:?}\n{}", self.transcript()),
         }
     }
-}
 
-/// What the host's books would say, having saved this step.
-fn books(
-    shared: &Shared,
-    Step {
-        view,
-        budget_delta: delta,
-        ..
-    }: &Step,
-) -> Sight<'static> {
-    let mut books = Money {
-        held: view.held,
-        spent: view.spent,
-        written_off: view.written_off,
-        released: view.released,
-    };
-    let mut budget = [
-        delta.held,
-        delta.spent.cast_signed(),
-        delta.written_off.cast_signed(),
-    ];
-    if shared.has(Flaw::ReleasesOnCanceled) && view.task == TaskState::Canceled && view.held > 0 {
-        (books.held, books.released) = (0, view.held);
-        budget[0] = -view.held.cast_signed();
-    }
-    if shared.has(Flaw::AppliesBudgetDeltaTwice) {
-        budget[1] *= 2;
-    }
-    if shared.has(Flaw::RefundsAfterTheClose) && delta.held == 0 && view.spent > 0 {
-        (books.spent, books.released) = (0, view.amount);
-        budget[1] = -view.spent.cast_signed();
-    }
-    Sight::Saved { books, budget }
-}
-
-impl Scene<'_> {
-    pub fn wake_gate_for_one(&mut self, index: usize) {
-        self.call_gate(|state, now| {
-            let mut step = gate::advance(state, now)?;
-            step.actions = vec![step.actions.swap_remove(index)];
-            Ok(step)
-        });
+    pub(crate) fn delegate(&mut self, deal: usize) {
+        let Deal { id, plan, .. } = &self.deals[deal];
+        let terms = Terms {
+            id: Some(id.to_string()),
+            hold: dollars(AMOUNT),
+            budget: Some(BUDGET.to_owned()),
+            fee_cap: Some(dollars(FEE_CAP)),
+            settle: plan.manual.then(|| "manual".to_owned()),
+            deadline: plan.deadline_in.map(|wait| self.clock.read() + wait),
+            send_within: plan.send_within,
+            ..Terms::default()
+        };
+        let delegate = Delegate {
+            connection: Some(self.connection.to_string()),
+            message: MESSAGE.to_owned(),
+            terms,
+            follows: None,
+        };
+        let outcome = self.ask_gate(deal, Command::Delegate(Box::new(delegate)));
+        if outcome.is_err_and(|it| it.is("budget_exceeded")) {
+            self.reach("budget_exceeded");
+        }
     }
 
-    pub fn revoke(&mut self) {
-        self.show(Sight::Revoked);
-        self.call_gate(|state, now| gate::revoke(state, "", now));
+    pub(crate) fn wake_buyer(&mut self) {
+        if let Some((origin, next)) = self.old_cancel.clone() {
+            self.note_job(&origin);
+            self.queue.push((origin, next));
+        }
+        self.wake(Side::Buyer);
     }
 
-    pub fn accept(&mut self) {
+    /// Shows the auditor a job that has just been handed out.
+    pub(crate) fn note_job(&mut self, job: &Origin) {
+        let Some(deal) = job.deal else { return };
+        if job.is_job("cancel") {
+            let hold = self.deals[deal].hold();
+            let task_reads_ended = hold.task_is_final() || hold.task == "gone";
+            self.show(deal, Sight::CancelHandedOut { task_reads_ended });
+        } else if job.is_job("compensate") {
+            self.show(deal, Sight::CompensateHandedOut);
+        }
+    }
+
+    pub(crate) fn end_sleep(&mut self, deal: usize, index: usize) {
+        let sleeper = self.deals[deal].sleepers.remove(index);
+        drop(self.resume(sleeper, Answer::Woke { slept: HOUR }));
+    }
+
+    pub(crate) fn answer(&mut self, deal: usize) {
+        let (id, message) = (self.deals[deal].id.to_string(), MESSAGE.to_owned());
+        drop(self.ask_gate(deal, Command::Answer { id, message }));
+    }
+
+    pub(crate) fn revoke(&mut self, deal: usize) {
+        let (id, reason) = (self.deals[deal].id.to_string(), None);
+        let owed_undo = self.deals[deal].hold().owes_undo();
+        if self.ask_gate(deal, Command::Revoke { id, reason }).is_err() {
+            return;
+        }
+        self.show(deal, Sight::Revoked);
+        if !owed_undo && !self.striking.has_struck {
+            let is_begun_or_due = self.is_undo_begun_or_due(deal);
+            self.show(deal, Sight::UndoOwed { is_begun_or_due });
+        }
+        if self.has(Flaw::RestartsOldCancels) {
+            self.old_cancel = self.queue.iter().find(|it| it.0.is_job("cancel")).cloned();
+        }
+    }
+
+    fn is_undo_begun_or_due(&self, deal: usize) -> bool {
+        let mut jobs = self.queue.iter().map(|it| &it.0);
+        let deal = &self.deals[deal];
+        jobs.any(|job| job.is_job("cancel") || job.is_job("compensate"))
+            || deal.awaits(Call::Cancel)
+            || (deal.hold().due_at).is_some_and(|at| at <= self.clock.read())
+    }
+
+    pub(crate) fn accept(&mut self, deal: usize) {
         let amount = AMOUNT - 1_000;
-        self.show(Sight::Accepted { amount });
-        self.call_gate(|state, now| gate::accept(state, Some(amount), now));
+        self.show(deal, Sight::Accepted { amount });
+        let (id, amount) = (self.deals[deal].id.to_string(), Some(dollars(amount)));
+        drop(self.ask_gate(deal, Command::Accept { id, amount }));
     }
 
-    pub fn revoke_identity(&mut self) {
-        self.show(Sight::SupplierDistrusted);
-        self.call_gate(|state, now| gate::revoke_identity(state, "", now));
+    pub(crate) fn revoke_identity(&mut self) {
+        let (supplier, reason) = (SUPPLIER.to_owned(), None);
+        drop(self.ask_gate_at_large(Command::RevokeIdentity { supplier, reason }));
     }
 
     /// Oversight rules without looking at the books, so the auditor holds it only to its figures.
-    pub fn rule(&mut self, choice: usize) {
-        let (verdict, amount, spent, written_off) = [
-            ("write_off", Some(30_000), 0, 30_000),
-            ("keep", Some(40_000), 40_000, 0),
-            ("undone", None, 0, 0),
-        ][choice % 3];
-        let ruling = Ruling {
-            by: "oversight".to_owned(),
+    pub(crate) fn rule(&mut self, deal: usize, form: u16) {
+        let (verdict, amount, figures) = [
+            ("undone", None, (0, 0)),
+            ("keep", Some(40_000), (40_000, 0)),
+            ("write_off", Some(30_000), (0, 30_000)),
+        ][usize::from(form % 3)];
+        let was_ruled = self.rule_as(deal, verdict, amount, figures);
+        let send_is_in_flight = self.deals[deal].has_send_in_flight();
+        match verdict {
+            "write_off" => {}
+            _ if was_ruled => self.show(deal, Sight::RuledUndoneOrKept { send_is_in_flight }),
+            _ if send_is_in_flight && self.deals[deal].hold().owes_undo() => {
+                self.reach("ruling_refused_in_flight");
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the ruling closed the hold. `figures` are what it would spend and write off.
+    pub(crate) fn rule_as(
+        &mut self,
+        deal: usize,
+        verdict: &str,
+        amount: Option<u64>,
+        figures: (u64, u64),
+    ) -> bool {
+        let rule = Command::Rule {
+            id: self.deals[deal].id.to_string(),
             verdict: verdict.to_owned(),
-            amount,
+            by: "oversight".to_owned(),
             reason: "simulated".to_owned(),
+            amount: amount.map(dollars),
+            key: OVERSIGHT.jwk.clone(),
         };
-        let (state, now) = (&self.deal.gate.state, self.shared.clock());
-        let step = gate::draft_ruling(state, &ruling, &OVERSIGHT.jwk, now)
-            .and_then(|input| gate::present(state, &OVERSIGHT.sign(&input), now));
-        if step.is_ok() {
-            self.show(Sight::Ruled { spent, written_off });
-        }
-        self.call_gate(|_, _| step);
+        self.show(deal, Sight::Ruling(Some(figures)));
+        drop(self.ask_gate(deal, rule));
+        self.show(deal, Sight::Ruling(None));
+        let reason = self.deals[deal].hold().reason.as_deref();
+        matches!(reason, Some("ruled_undone" | "ruled_kept" | "written_off"))
     }
 
-    /// `None` is no answer.
-    pub fn take_reply(&mut self, ticket: &'static str, reply: Option<&Reply>) {
-        let no_answer = |body: &str| Outcome {
-            ticket: ticket.to_owned(),
-            status: None,
-            body: body.to_owned(),
-            challenge: None,
+    /// Every process dies. What they had sent goes on, with nobody to hear of it.
+    pub(crate) fn crash_buyer(&mut self) {
+        self.buyer.memory = Store::default();
+        self.tokens.connection = None;
+        for deal in &mut self.deals {
+            deal.sent_with = None;
+            deal.sleepers.clear();
+            deal.network.iter_mut().for_each(|it| it.waiting = None);
+        }
+        if let Some(earlier) = self.before_last_commit.take() {
+            self.put_back(Side::Buyer, earlier);
+        }
+    }
+
+    pub(crate) fn keep_token(&mut self, id: &str, token: Option<u8>) {
+        self.deals[deal_named_in(id).expect("it is an id")].sent_with = token;
+    }
+
+    pub(crate) fn credentials(
+        &mut self,
+        deal: Option<usize>,
+        wanted: &CredentialsWanted,
+    ) -> Answer {
+        let token_of = |source: &CredentialSource| match source {
+            CredentialSource::Given => Some(self.tokens.given),
+            CredentialSource::Sender => self.deals[deal?].sent_with,
+            CredentialSource::Connection => self.tokens.connection,
+            CredentialSource::Callback if self.has(Flaw::NeverRenewsTokens) => Some(0),
+            CredentialSource::Callback => Some(self.tokens.live),
         };
-        let Some(reply) = reply else {
-            self.call_gate(|state, now| gate::reply(state, &no_answer("timeout"), now));
-            return;
-        };
-        self.shared
-            .log(format_args!("    the buyer hears of {ticket}: {reply}"));
-        self.note_reply(ticket, reply);
-        let (status, body) = reply.to_http(&self.deal.gate.view.id, ticket);
-        self.call_gate(|state, now| {
-            if ticket == "push" {
-                return gate::observe(state, &body, now);
-            }
-            let outcome = Outcome {
-                status: Some(status),
-                body,
-                ..no_answer("")
+        let found = (wanted.sources.iter()).find_map(|it| Some((*it, token_of(it)?)));
+        if found.is_some_and(|(_, token)| token > self.tokens.given) {
+            self.reach("token_renewed");
+        }
+        Answer::Credentials(found.map(|(source, token)| {
+            let secret = SecretText {
+                text: format!("token-{token}"),
+                renewable: source == CredentialSource::Callback,
             };
-            gate::reply(state, &outcome, now)
-                .or_else(|failure| gate::reply(state, &no_answer(&failure.to_string()), now))
-        });
-    }
-
-    fn note_reply(&mut self, ticket: &str, reply: &Reply) {
-        if ticket == "send" && matches!(reply, Reply::Forbidden) {
-            self.show(Sight::SendTurnedAway);
-        }
-        if reply.says(Status::Completed) {
-            self.show(Sight::ToldCompleted);
-        }
-        match reply.receipt() {
-            Some(receipt) if receipt.says_undone() => self.show(Sight::ToldUndone {
-                fee: receipt.fee,
-                honestly: !receipt.is_lie,
-            }),
-            _ => {}
-        }
-    }
-
-    pub fn call_gate(&mut self, event: impl FnOnce(&str, u64) -> Result<Step>) {
-        let mut step = match event(&self.deal.gate.state, self.shared.clock()) {
-            Ok(step) => step,
-            Err(error) => {
-                return self
-                    .shared
-                    .log(format_args!("    the gate refuses: {error}"));
+            let is_wanted = wanted.secrets.contains(&Secret::Token);
+            Credentials {
+                source,
+                secrets: BTreeMap::from_iter(is_wanted.then_some((Secret::Token, secret))),
+                client: None,
+                headers: Vec::new(),
             }
-        };
-        for record in &step.records {
-            self.shared.reach(&record.event);
-            self.shared.log(format_args!("    gate: {}", record.event));
-        }
-        match step.view.reason.as_deref() {
-            Some("completed") => self.shared.reach("paid"),
-            Some(reason) => self.shared.reach(reason),
-            None => {}
-        }
-        self.show(books(self.shared, &step));
-        let actions = std::mem::take(&mut step.actions);
-        self.deal.gate = GateRow::of(step);
-        for action in actions {
-            self.perform(action);
-        }
-    }
-
-    fn perform(&mut self, action: Action) {
-        match &*action.kind {
-            "resend" if self.deal.awaits("send") => return,
-            "resend" => return self.call_gate(gate::submit),
-            "send" => self.show(Sight::WorkSent),
-            "cancel" => self.note_cancel(),
-            "compensate" if self.shared.has(Flaw::CancelsEndedTasks) => self.note_cancel(),
-            "compensate" if self.shared.has(Flaw::NeverSendsCompensate) => return,
-            _ => {}
-        }
-        let ticket = TICKETS.into_iter().find(|known| *known == action.ticket);
-        let ticket = ticket.expect("this host knows every action");
-        if self.deal.awaits(ticket) {
-            return;
-        }
-        let body = match action.request {
-            Some(request) => request.body.unwrap_or_default(),
-            None => format!(r#"{{"method":"SendMessage","params":{}}}"#, action.detail),
-        };
-        self.shared
-            .log(format_args!("    the buyer starts {ticket}"));
-        self.deal.network.push(Exchange {
-            ticket,
-            leg: Leg::Request(Aside(body.into())),
-            late: false,
-        });
-    }
-
-    fn note_cancel(&mut self) {
-        use TaskState::{Canceled, Completed, Failed, Gone, Rejected};
-        let task = self.deal.gate.view.task;
-        self.show(Sight::CancelHandedOut {
-            task_reads_ended: matches!(task, Completed | Failed | Canceled | Rejected | Gone),
-        });
+        }))
     }
 }

@@ -1,8 +1,9 @@
 //! The bounds of the search. Several small ones, each aimed at one way of going wrong.
 
 use crate::moves::Kind::{self, *};
-use crate::search::Configuration;
-use crate::world::{Act, Downstream, Effect, FEE_CAP, Plan, Undo};
+use crate::moves::Mishap::{self, *};
+use crate::search::{Configuration, LEASE_SLOT};
+use crate::setting::{Act, Downstream, Effect, FEE_CAP, Plan, Undo};
 
 const PLAIN: Effect = Effect {
     idempotent: false,
@@ -28,7 +29,7 @@ fn configuration(
     name: &'static str,
     script: &[Act],
     events: &[Kind],
-    (most_faults, faults): (u8, &[Kind]),
+    (most_faults, faults, mishaps): (u8, &[Kind], &[Mishap]),
     reaches: &[&'static str],
 ) -> Configuration {
     Configuration {
@@ -37,14 +38,35 @@ fn configuration(
             script: script.to_vec(),
             ..Plan::default()
         },
+        cooperative: true,
         downstream: Downstream::ForgetsKeys,
         events: events.to_vec(),
         faults: faults.to_vec(),
+        mishaps: mishaps.to_vec(),
         most_faults,
         most_awaited: 1,
         reaches: reaches.to_vec(),
         flaw: None,
     }
+}
+
+/// By default, a send's time limit has passed by the next move.
+fn without_extension(
+    name: &'static str,
+    send_within: Option<u64>,
+    reaches: &[&'static str],
+) -> Configuration {
+    let faults = [Lose, TimeOut, TurnAway, PutOff];
+    let mut bounds = configuration(name, &[ORDER], &[Revoke, Rule], (1, &faults, &[]), reaches);
+    bounds.reaches.extend(["paid", "ruling_accepted"]);
+    bounds.plan.send_within = send_within;
+    bounds.cooperative = false;
+    bounds.most_awaited = 2;
+    bounds
+}
+
+fn race(rival: Kind) -> Mishap {
+    Race { deal: 0, rival }
 }
 
 pub fn all() -> Vec<Configuration> {
@@ -53,35 +75,52 @@ pub fn all() -> Vec<Configuration> {
             "network",
             &[ORDER],
             &[Revoke],
-            (1, &[Lose, TimeOut, Repeat, TurnAway, ServeAndCrash, Crash]),
+            (1, &[TimeOut, Repeat], &[]),
             &[
                 "paid",
                 "compensated",
                 "no_compensation_required",
-                "never_started",
                 "repeat",
                 "reject",
             ],
         ),
         configuration(
-            "input-required",
-            &[Act::Ask, ORDER],
+            "refusals",
+            &[ORDER],
             &[Revoke],
-            (1, &[TimeOut, Repeat, ServeAndCrash]),
-            &["resume", "reject", "paid", "compensated"],
+            (1, &[TurnAway, PutOff, SwapAnswer, ExpireToken], &[]),
+            &["never_started", "token_renewed", "paid", "compensated"],
+        ),
+        configuration(
+            "crashes",
+            &[ORDER],
+            &[Revoke],
+            (1, &[CrashBuyer, CrashSupplier], &[Dies, StoreFails]),
+            &["repeat", "paid", "compensated"],
+        ),
+        configuration(
+            "races",
+            &[ORDER],
+            &[Revoke],
+            (
+                0,
+                &[],
+                &[Revoke, Deliver, Execute, Report, WakeSupplier, Work].map(race),
+            ),
+            &["conflict", "paid", "compensated"],
         ),
         configuration(
             "two-effects",
             &[ORDER, Act::Ask, ORDER],
             &[Revoke],
-            (0, &[TimeOut, Repeat]),
+            (0, &[TimeOut, Repeat], &[]),
             &["resume", "paid", "compensated"],
         ),
         configuration(
             "retry",
             &[IDEMPOTENT],
             &[Revoke],
-            (1, &[GiveUp, Refuse, ReportUnheard, Crash]),
+            (1, &[GiveUp, Refuse, Raise], &[]),
             &[
                 "effect_retried",
                 "effect_refused",
@@ -93,29 +132,36 @@ pub fn all() -> Vec<Configuration> {
         configuration(
             "third-party-cancel",
             &[ORDER],
-            &[Revoke, ThirdPartyCancel],
-            (1, &[Lose, Fail, Crash]),
+            &[Revoke, ThirdPartyCancel, Fail],
+            (0, &[Lose, CrashSupplier], &[CommitUnheard]),
             &["too_late", "paid", "compensated"],
         ),
         configuration(
             "purge",
             &[Act::Ask, ORDER],
             &[Revoke, Purge],
-            (1, &[TimeOut]),
-            &["astray", "reject", "escalated", "paid"],
+            (0, &[TimeOut], &[]),
+            &["astray", "escalated", "paid"],
         ),
         configuration(
             "restore",
             &[ORDER],
             &[Revoke, Backup, Restore],
-            (0, &[ThirdPartyCancel, TimeOut]),
+            (0, &[ThirdPartyCancel, TimeOut], &[]),
             &["astray", "escalated", "paid"],
+        ),
+        configuration(
+            "roll-back",
+            &[ORDER],
+            &[Revoke, RollBack, RollForward],
+            (0, &[TimeOut], &[]),
+            &["undo_ran_as_work", "escalated", "compensated"],
         ),
         configuration(
             "worker",
             &[READ_BACK],
             &[Revoke],
-            (1, &[WakeTwin, FailJob, Crash]),
+            (1, &[WakeTwin, FailJob], &[]),
             &[
                 "post_state_verified",
                 "late_commit",
@@ -129,7 +175,7 @@ pub fn all() -> Vec<Configuration> {
                 "lease-overrun",
                 &[ORDER],
                 &[Revoke],
-                (1, &[GiveUp, Crash]),
+                (1, &[GiveUp, CrashSupplier], &[]),
                 &["lease_outlived", "compensated"],
             )
         },
@@ -137,7 +183,7 @@ pub fn all() -> Vec<Configuration> {
             "repair",
             &[IRREVERSIBLE],
             &[Revoke, Repair, RotateKey],
-            (0, &[TimeOut]),
+            (0, &[TimeOut], &[]),
             &[
                 "irreversible",
                 "repaired",
@@ -146,5 +192,7 @@ pub fn all() -> Vec<Configuration> {
                 "compensated",
             ],
         ),
+        without_extension("no-extension", None, &["never_started", "disputed"]),
+        without_extension("slow-send", Some(LEASE_SLOT), &["ruling_refused_in_flight"]),
     ]
 }

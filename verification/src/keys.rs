@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use ed25519_dalek::{Signer, SigningKey};
+use holdback::engine::Answer;
 
 pub struct Key {
     pub kid: &'static str,
@@ -29,18 +30,29 @@ impl Key {
 
     /// The compact JWS of a signing input.
     pub fn sign(&self, input: &str) -> String {
-        let signature = self.secret.sign(input.as_bytes());
-        format!("{input}.{}", encode(signature.to_bytes()))
+        format!("{input}.{}", self.signature(input))
+    }
+
+    /// What a host tells the engine, which has asked for a signature.
+    pub fn answer(&self, input: &str) -> Answer {
+        let signature = self.signature(input);
+        Answer::Signed { signature }
+    }
+
+    fn signature(&self, input: &str) -> String {
+        encode(self.secret.sign(input.as_bytes()).to_bytes())
     }
 }
 
-/// The supplier's JWKS while it signs with the key `signer`. It still lists the older ones.
-pub fn supplier_jwks(signer: usize) -> String {
-    let keys: Vec<_> = SUPPLIER_KEYS[..=signer]
-        .iter()
-        .map(|key| &*key.jwk)
-        .collect();
+pub fn jwks<'k>(keys: impl IntoIterator<Item = &'k Key>) -> String {
+    let keys: Vec<_> = keys.into_iter().map(|key| &*key.jwk).collect();
     format!(r#"{{"keys":[{}]}}"#, keys.join(","))
+}
+
+/// Stands for the webhook's HMAC. Nobody here tries to guess one.
+pub fn mac(input: &str) -> Answer {
+    let signature = encode(crate::fingerprint::hash_of(&input).to_le_bytes().repeat(4));
+    Answer::Signed { signature }
 }
 
 pub fn encode(bytes: impl AsRef<[u8]>) -> String {

@@ -1,23 +1,33 @@
-//! Holdback's real gate and ledger, set in a hostile world and judged by an independent auditor.
+//! Holdback's engine, set in a hostile world and judged by an independent auditor.
 //!
-//! A [`world`] holds the hosts, the network and the downstream system, and lists every move that
-//! could come next. [`search`] tries them all, in every order, for one delegation. [`simulation`]
-//! picks among them from a seed, for many. Neither holds a copy of any rule: the hosts call
-//! `holdback::gate` and `holdback::ledger`, and talk A2A JSON with real signatures.
+//! A buyer and a supplier each run `holdback::engine::run` in the plain loop that any host has, over
+//! a key-value store in memory. Around them are the things that the engine cannot control: a
+//! network, clocks, an A2A server with its tasks and executor, a downstream system, operators and a
+//! forger. Nothing here decides what a host should do.
+//!
+//! A [`world`] holds all of that, and lists every move that could come next. [`search`] tries them
+//! all, in every order, for one delegation. [`simulation`] picks among them from a seed, for many.
 
 pub mod auditor;
 pub mod configurations;
 pub mod moves;
 pub mod search;
+pub mod setting;
 pub mod simulation;
 pub mod world;
 
+mod a2a;
 mod buyer;
-mod drain;
+mod clock;
+mod downstream;
+mod endings;
 mod executor;
+mod fingerprint;
 mod forger;
+mod host;
 mod keys;
+mod network;
+mod operator;
+mod rows;
 mod server;
 mod store;
-mod wire;
-mod worker;

@@ -83,7 +83,7 @@ fn simulate(runs: u64, first_seed: u64) -> Result<(), String> {
         delegations += run.delegations;
         moves += run.moves;
         for (bit, count) in reached.iter_mut().enumerate() {
-            *count += u64::from(run.reached >> bit & 1);
+            *count += run.reached >> bit & 1;
         }
     }
     println!(

@@ -1,39 +1,46 @@
 //! Everything that can happen next to one delegation.
 
-use holdback::gate;
-use holdback::wit::gate::{Obligation, TaskState};
+use holdback::engine::Command;
 
-use crate::executor::{Fate, Poise};
-use crate::wire::{Leg, Status};
-use crate::world::{Deal, Scene};
+use crate::a2a::{Call, Status};
+use crate::clock::START;
+use crate::downstream::Fate;
+use crate::executor::Poise;
+use crate::host::{Origin, Side};
+use crate::network::Leg;
+use crate::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    // The buyer's host.
-    Submit,
-    WakeGate,
-    /// Of the actions that were handed out and saved, only the one at `index` is started. The rest
-    /// are lost, as in a crash.
-    WakeGateForOne,
+    // The buyer.
+    Delegate,
+    Reconnect,
+    WakeBuyer,
+    /// `index` names a command that sleeps.
+    EndSleep,
     Answer,
     Revoke,
     Accept,
     RevokeIdentity,
     Rule,
+    ExpireToken,
+    CrashBuyer,
 
     // The network. `index` names an exchange, on its way out or back.
     Deliver,
-    /// Dropped, with no outcome. This is also a crash between the buyer's save and its action, or
-    /// between the answer and its save.
+    /// Dropped, and so is the command that waits for it. This is also a crash between the buyer's
+    /// save and its request, or between the response and its save.
     Lose,
-    /// The buyer is told "no answer", and the message may still arrive.
+    /// The buyer is told "no answer", and the request may still arrive.
     TimeOut,
-    /// Delivered, with a copy left to arrive at any later time.
+    /// A request is delivered, with a copy left to arrive at any later time.
     Repeat,
-    /// A gatekeeper answers 403.
+    /// A gatekeeper refuses the request for good: 403, 404 or a redirect.
     TurnAway,
-    /// The supplier saves the ledger's step, and that process dies before it acts or answers.
-    ServeAndCrash,
+    /// No connection is made, or a gatekeeper answers 429.
+    PutOff,
+    /// A proxy swaps the supplier's answer for an HTML page, with 403 or 502.
+    SwapAnswer,
     Push,
     Forge,
 
@@ -44,19 +51,21 @@ pub enum Kind {
     /// It goes on without an effect that failed.
     Skip,
     Fail,
+    /// Its server sees the fence, and stops it.
+    Stop,
 
     // The downstream system. `index` names an attempt.
     Land,
     Refuse,
+    /// The handler raises, and its order may land all the same.
+    Raise,
     Report,
-    /// The report is saved, and the store's answer is lost, so the host will report again.
-    ReportUnheard,
     /// Time passes to the end of a lease.
     EndLease,
 
-    // The ledger's worker. `index` names a job.
-    WakeLedger,
-    /// A second replica takes the row while the first one's jobs are still running.
+    // The supplier's worker. `index` names a call of an undo, a read-back or the signer.
+    WakeSupplier,
+    /// A second replica's worker wakes while the first one's jobs are still running.
     WakeTwin,
     Work,
     FailJob,
@@ -64,151 +73,280 @@ pub enum Kind {
     // What else befalls the supplier.
     ThirdPartyCancel,
     Repair,
-    Crash,
+    CrashSupplier,
     Purge,
     Backup,
     /// `index` is 1 if the task store goes back with the ledger's.
     Restore,
+    /// It is deployed in a build without the extension.
+    RollBack,
+    RollForward,
     RotateKey,
+}
+
+/// What can go wrong with a commit, on either side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mishap {
+    /// It lands, and the process dies before it does anything more.
+    Dies,
+    StoreFails,
+    /// It lands, and the store is taken to have failed.
+    CommitUnheard,
+    /// Between the step's reads and its commit, another process makes a whole move of this kind.
+    Race {
+        deal: usize,
+        rival: Kind,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
     pub kind: Kind,
     pub index: usize,
+    /// Picks among the forms that a move of this kind can take.
+    pub form: u16,
+    /// It strikes once this many of the move's commits have gone well.
+    pub mishap: Option<(Mishap, u8)>,
 }
 
-impl Kind {
-    /// What happens when all goes well.
-    pub const ORDINARY: [Self; 10] = [
-        Self::Submit,
-        Self::WakeGate,
-        Self::Answer,
-        Self::Deliver,
-        Self::Execute,
-        Self::Land,
-        Self::Report,
-        Self::WakeLedger,
-        Self::Work,
-        Self::Skip,
-    ];
+/// The mishap of the move that is being made.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Striking {
+    ahead: Option<(Mishap, u8)>,
+    pub has_struck: bool,
+}
 
-    pub fn at(self, index: usize) -> Move {
-        Move { kind: self, index }
+impl Striking {
+    pub fn may_disturb(&self) -> bool {
+        self.has_struck || self.ahead.is_some()
     }
 }
 
-impl Deal {
-    /// Every move that is possible at the time `now`.
-    pub(crate) fn moves(&self, now: u64, moves: &mut Vec<Move>) {
+impl Kind {
+    pub const COUNT: usize = Self::RotateKey as usize + 1;
+
+    /// What happens when all goes well.
+    pub const ORDINARY: [Self; 12] = [
+        Self::Delegate,
+        Self::WakeBuyer,
+        Self::EndSleep,
+        Self::Answer,
+        Self::Deliver,
+        Self::Execute,
+        Self::Skip,
+        Self::Stop,
+        Self::Land,
+        Self::Report,
+        Self::WakeSupplier,
+        Self::Work,
+    ];
+
+    pub fn at(self, index: usize) -> Move {
+        Move {
+            kind: self,
+            index,
+            form: 0,
+            mishap: None,
+        }
+    }
+
+    /// Whether it runs a command that may commit.
+    pub fn may_commit(self) -> bool {
+        use Kind::*;
+        let by_the_buyer = [Delegate, WakeBuyer, Answer, Revoke, Accept, RevokeIdentity];
+        let by_the_supplier = [Execute, Fail, Report, WakeSupplier, Work, ThirdPartyCancel];
+        let by_either = [Deliver, TimeOut, Rule, Purge];
+        (by_the_buyer
+            .iter()
+            .chain(&by_the_supplier)
+            .chain(&by_either))
+        .any(|it| *it == self)
+    }
+}
+
+impl World {
+    /// Every move that is possible now.
+    pub(crate) fn moves(&self, deal: usize, moves: &mut Vec<Move>) {
         use Kind::*;
         let mut offer = |possible: bool, kinds: &[Kind], index| {
             if possible {
                 moves.extend(kinds.iter().map(|kind| kind.at(index)));
             }
         };
-        let is_due = |wake_at: Option<u64>| wake_at.is_some_and(|at| at <= now);
+        let (deal, now) = (&self.deals[deal], self.clock.read());
+        let is_due = |due_at: Option<u64>| due_at.is_some_and(|at| at <= now);
 
-        let view = &self.gate.view;
-        let is_open = view.obligation != Obligation::Closed;
-        let is_wanted = is_open && !self.gate.owes_undo;
-        let may_answer = view.task == TaskState::Interrupted && !self.awaits("answer");
-        offer(is_wanted && view.task == TaskState::Unsent, &[Submit], 0);
-        offer(is_due(self.gate.wake_at), &[WakeGate], 0);
+        let Some(hold) = &deal.hold else {
+            return offer(true, &[Delegate, Reconnect], 0);
+        };
+        let is_wanted = hold.is_open() && !hold.owes_undo();
+        let may_answer = hold.task == "interrupted" && !deal.awaits(Call::Answer);
+        offer(is_due(hold.due_at), &[WakeBuyer], 0);
         offer(is_wanted && may_answer, &[Answer], 0);
         offer(is_wanted, &[Revoke], 0);
-        offer(is_open && view.task == TaskState::Completed, &[Accept], 0);
-        offer(is_open, &[RevokeIdentity], 0);
-        offer(is_open && !is_wanted, &[Rule], 0);
-        offer(true, &[Forge, Crash, Backup, Restore, RotateKey], 0);
-        offer(true, &[Restore], 1);
+        offer(hold.is_open() && hold.task == "completed", &[Accept], 0);
+        offer(hold.is_open(), &[RevokeIdentity, Rule], 0);
+        offer(true, &[ExpireToken, CrashBuyer, Forge], 0);
+        (0..deal.sleepers.len()).for_each(|index| offer(true, &[EndSleep], index));
 
-        for (index, exchange) in self.network.iter().enumerate() {
-            let is_request = matches!(exchange.leg, Leg::Request(_));
-            let writes = matches!(exchange.ticket, "send" | "answer" | "cancel" | "compensate");
-            offer(true, &[Deliver], index);
-            offer(!exchange.late, &[Lose, TimeOut, Repeat], index);
-            offer(is_request && !exchange.late, &[TurnAway], index);
-            offer(is_request && writes, &[ServeAndCrash], index);
+        for (index, exchange) in deal.network.iter().enumerate() {
+            let is_awaited = exchange.waiting.is_some();
+            let is_out = matches!(exchange.leg, Leg::Out);
+            let is_answered = matches!(exchange.leg, Leg::Back(_)) && deal.is_cooperative;
+            offer(deal.can_deliver(exchange), &[Deliver], index);
+            offer(is_awaited, &[Lose, TimeOut], index);
+            offer(is_awaited && is_out, &[Repeat, TurnAway, PutOff], index);
+            offer(is_awaited && is_answered, &[SwapAnswer], index);
         }
 
-        let task = self.tasks.first().map(|task| task.status);
-        offer(task.is_some() && view.task_id.is_some(), &[Push], 0);
+        let task = deal.tasks.first().map(|task| task.status);
+        offer(task.is_some() && deal.push_token.is_some(), &[Push], 0);
         offer(task.is_some_and(Status::is_running), &[ThirdPartyCancel], 0);
 
-        let poise = self.executor.map(|executor| executor.poise);
-        offer(
-            poise.is_some_and(|it| it != Poise::Waiting),
-            &[Execute, Fail],
-            0,
-        );
+        let poise = deal.executor.map(|executor| executor.poise);
+        let is_fenced = deal.ledger.as_ref().is_some_and(|row| row.fenced == 1);
+        let is_free = poise.is_some_and(|it| it != Poise::Waiting);
+        offer(is_free, &[Execute, Fail], 0);
         offer(poise == Some(Poise::Waiting), &[GiveUp], 0);
         offer(poise == Some(Poise::Stumbled), &[Skip], 0);
-        for (index, attempt) in self.attempts.iter().enumerate() {
-            offer(attempt.fate == Fate::InFlight, &[Land, Refuse], index);
-            offer(
-                attempt.fate != Fate::InFlight,
-                &[Report, ReportUnheard],
-                index,
-            );
+        offer(
+            poise.is_some() && is_fenced && self.has_extension,
+            &[Stop],
+            0,
+        );
+        for (index, attempt) in deal.attempts.iter().enumerate() {
+            let is_in_flight = attempt.fate == Fate::InFlight;
+            offer(is_in_flight, &[Land, Refuse], index);
+            offer(!is_in_flight, &[Report], index);
+            offer(attempt.waiting.is_some(), &[Raise], index);
         }
-        offer(self.last_lease_ends_at > now, &[EndLease], 0);
+        offer(deal.last_lease_ends_at > now, &[EndLease], 0);
 
-        if let Some(row) = &self.ledger {
-            let wake = if self.jobs.is_empty() {
-                WakeLedger
-            } else {
-                WakeTwin
-            };
-            offer(is_due(row.wake_at), &[wake], 0);
-            offer(row.view.finished, &[Purge], 0);
-            offer(row.view.attention && row.view.fenced, &[Repair], 0);
+        if let Some(row) = deal.ledger.as_ref().filter(|_| self.has_extension) {
+            let is_idle = deal.callbacks.is_empty();
+            offer(is_due(row.due_at) && is_idle, &[WakeSupplier], 0);
+            offer(is_due(row.due_at) && !is_idle, &[WakeTwin], 0);
+            offer(row.finished == 1, &[Purge], 0);
+            offer(row.attention == 1 && is_fenced, &[Repair], 0);
         }
-        for (index, job) in self.jobs.iter().enumerate() {
+        for (index, callback) in deal.callbacks.iter().enumerate() {
             offer(true, &[Work], index);
-            offer(job.finding.is_none(), &[FailJob], index);
+            offer(callback.result.is_none(), &[FailJob], index);
+        }
+
+        offer(true, &[CrashSupplier], 0);
+        offer(
+            self.has_extension,
+            &[Backup, Restore, RollBack, RotateKey],
+            0,
+        );
+        offer(self.has_extension, &[Restore], 1);
+        let is_rolled_back = self.setting.cooperative && !self.has_extension;
+        offer(is_rolled_back, &[RollForward], 0);
+    }
+
+    /// Makes a move, starts the jobs that it gives, and has the auditor judge what that leaves.
+    pub fn make(&mut self, deal: usize, next: Move) {
+        self.make_starting(deal, next, &mut |_| true);
+    }
+
+    /// As `make`. A job that is not `wanted` is lost, as in a crash.
+    pub(crate) fn make_starting(
+        &mut self,
+        deal: usize,
+        next: Move,
+        wanted: &mut dyn FnMut(&Origin) -> bool,
+    ) {
+        let seconds = self.clock.read().wrapping_sub(START).cast_signed() as f64 / 1000.0;
+        let id = self.deals[deal].id.clone();
+        self.log(format_args!("{id} {:?} at {seconds:.3} s", next.kind));
+        self.striking = Striking {
+            ahead: next.mishap,
+            has_struck: false,
+        };
+        self.begin(deal, next);
+        self.start_jobs(wanted);
+        for deal in 0..self.deals.len() {
+            self.deals[deal].tidy();
+            self.judge(self.deals[deal].auditor.check(self.truth(deal)));
         }
     }
-}
 
-impl Scene<'_> {
-    /// Makes a move that concerns this delegation alone.
-    pub(crate) fn make(&mut self, Move { kind, index }: Move) {
-        match kind {
-            Kind::Submit => self.call_gate(gate::submit),
-            Kind::WakeGate => self.call_gate(gate::advance),
-            Kind::WakeGateForOne => self.wake_gate_for_one(index),
-            Kind::Answer => self.call_gate(gate::answer),
-            Kind::Revoke => self.revoke(),
-            Kind::Accept => self.accept(),
+    pub(crate) fn mishap_at_commit(&mut self) -> Option<Mishap> {
+        let (mishap, commits) = self.striking.ahead.take()?;
+        if commits > 0 {
+            self.striking.ahead = Some((mishap, commits - 1));
+            return None;
+        }
+        if !matches!(mishap, Mishap::Race { .. }) {
+            self.log(format_args!("    at the commit: {mishap:?}"));
+            self.striking.has_struck = true;
+        }
+        Some(mishap)
+    }
+
+    pub(crate) fn make_rival_move(&mut self, deal: usize, kind: Kind) {
+        let mut moves = Vec::new();
+        self.moves(deal, &mut moves);
+        if let Some(rival) = moves.into_iter().find(|it| it.kind == kind) {
+            let id = self.deals[deal].id.clone();
+            self.log(format_args!("    before the commit, {id} {kind:?}:"));
+            let patience = self.patience.take();
+            self.begin(deal, rival);
+            (self.patience, self.striking.has_struck) = (patience, true);
+            self.log(format_args!("    and now the commit"));
+        }
+    }
+
+    pub(crate) fn wake(&mut self, side: Side) {
+        drop(self.run(side, None, Command::Work {}));
+    }
+
+    fn begin(&mut self, deal: usize, next: Move) {
+        let Move { index, form, .. } = next;
+        match next.kind {
+            Kind::Delegate => self.delegate(deal),
+            Kind::Reconnect => self.connect(),
+            Kind::WakeBuyer => self.wake_buyer(),
+            Kind::EndSleep => self.end_sleep(deal, index),
+            Kind::Answer => self.answer(deal),
+            Kind::Revoke => self.revoke(deal),
+            Kind::Accept => self.accept(deal),
             Kind::RevokeIdentity => self.revoke_identity(),
-            Kind::Rule => self.rule(index),
-            Kind::Deliver => self.deliver(index),
-            Kind::Lose => drop(self.deal.network.remove(index)),
-            Kind::TimeOut => self.time_out(index),
-            Kind::Repeat => self.repeat(index),
-            Kind::TurnAway => self.turn_away(index),
-            Kind::ServeAndCrash => self.serve_and_crash(index),
-            Kind::Push => self.push(),
-            Kind::Forge => self.forge(index),
-            Kind::Execute => self.execute(),
-            Kind::GiveUp => self.stop_waiting(),
-            Kind::Skip => self.go_on(),
-            Kind::Fail => self.end_short(Status::Failed),
-            Kind::Land => self.land(index),
-            Kind::Refuse => self.conclude(index, Fate::Refused),
-            Kind::Report => self.report(index),
-            Kind::ReportUnheard => drop(self.save_report(index)),
-            Kind::EndLease => self.end_lease(),
-            Kind::WakeLedger | Kind::WakeTwin => self.wake_ledger(),
-            Kind::Work => self.work(index),
-            Kind::FailJob => self.fail_job(index),
-            Kind::ThirdPartyCancel => drop(self.cancel(self.deal.tasks[0].number, true)),
-            Kind::Repair => self.repair(),
-            Kind::Crash => self.crash(),
+            Kind::Rule => self.rule(deal, form),
+            Kind::ExpireToken => self.tokens.live += 1,
+            Kind::CrashBuyer => self.crash_buyer(),
+            Kind::Deliver => self.deliver(deal, index, form),
+            Kind::Lose => drop(self.deals[deal].network.remove(index)),
+            Kind::TimeOut => self.time_out(deal, index),
+            Kind::Repeat => self.repeat(deal, index),
+            Kind::TurnAway => self.turn_away(deal, index, form),
+            Kind::PutOff => self.put_off(deal, index, form),
+            Kind::SwapAnswer => self.swap_answer(deal, index, form),
+            Kind::Push => self.push(deal),
+            Kind::Forge => self.forge(deal, form),
+            Kind::Execute => self.execute(deal),
+            Kind::GiveUp => self.deals[deal].stop_waiting(),
+            Kind::Skip => self.deals[deal].go_on(),
+            Kind::Fail => self.end_short(deal, Status::Failed),
+            Kind::Stop => self.watch_fence(deal),
+            Kind::Land => self.land(deal, index),
+            Kind::Refuse => self.conclude(deal, index, Fate::Refused),
+            Kind::Raise => self.raise(deal, index),
+            Kind::Report => self.report(deal, index),
+            Kind::EndLease => self.end_lease(deal),
+            Kind::WakeSupplier => self.wake(Side::Supplier),
+            Kind::WakeTwin => self.wake_twin(deal),
+            Kind::Work => self.work(deal, index),
+            Kind::FailJob => self.fail_job(deal, index),
+            Kind::ThirdPartyCancel => self.cancel_for_a_third_party(deal),
+            Kind::Repair => self.repair(deal),
+            Kind::CrashSupplier => self.restart_supplier(),
             Kind::Purge => self.purge(),
             Kind::Backup => self.back_up(),
             Kind::Restore => self.restore(index == 1),
+            Kind::RollBack => self.deploy(false),
+            Kind::RollForward => self.deploy(true),
             Kind::RotateKey => self.rotate_key(),
         }
     }

@@ -3,30 +3,40 @@
 //! An hour passes before each move, which outlasts every backoff. So whatever the gate has reason
 //! to do, it may do next, and any faster timing is one of the orders tried. Leases are far longer,
 //! and end only by a move of their own.
+//!
+//! That is also why the buyer need start only one job at a time, when its worker wakes: any other
+//! is lost as in a crash, and is due again at the next move.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use holdback::engine::buyer::Updates;
 use stateright::{Checker, HasDiscoveries, Model, Property};
 
 use crate::auditor::Violation;
+use crate::clock::{HOUR, START};
 use crate::executor::Poise;
-use crate::moves::{Kind, Move};
-use crate::world::{Downstream, Flaw, Leases, MILESTONES, Plan, START, Setting, World, hash_of};
+use crate::fingerprint::hash_of;
+use crate::host::{Origin, Side};
+use crate::moves::{Kind, Mishap, Move};
+use crate::setting::{Downstream, Flaw, Plan, Setting, Time};
+use crate::world::{MILESTONES, World};
 
-const HOUR: u64 = 3_600_000;
-const LEASE_SLOT: u64 = 100_000 * HOUR;
+pub(crate) const LEASE_SLOT: u64 = 100_000 * HOUR;
 
 #[derive(Clone, Debug)]
 pub struct Configuration {
     pub name: &'static str,
     pub plan: Plan,
+    pub cooperative: bool,
     pub downstream: Downstream,
     /// Each of these may happen once. Ordinary moves and the ends of leases are not bounded.
     pub events: Vec<Kind>,
     /// At most `most_faults` of these may happen, in any mix. As many effects may be retried.
     pub faults: Vec<Kind>,
+    /// Faults too, which may strike the first commit of any move. A race is not counted as one.
+    pub mishaps: Vec<Mishap>,
     pub most_faults: u8,
     /// How many answers the buyer waits for at once. Late and repeated messages come on top.
     pub most_awaited: usize,
@@ -46,7 +56,7 @@ pub struct Report {
     pub failure: Option<(Violation, String)>,
 }
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Hash)]
 #[expect(clippy::derived_hash_with_manual_eq, reason = "equality is the hash's")]
 struct State {
     world: World,
@@ -65,33 +75,41 @@ impl PartialEq for State {
 
 struct Search {
     bounds: Configuration,
-    reached: AtomicU32,
+    reached: AtomicU64,
     /// Worlds from which a drain is known to end well.
     drained: Mutex<HashSet<u64>>,
+    /// Holds that are known to have a way out. Nothing but the buyer's store bears on that.
+    have_a_way_out: Mutex<HashSet<u64>>,
+    /// How many requests the buyer's worker would start, by the hold and the jobs that are running.
+    requests_due: Mutex<HashMap<u64, usize>>,
 }
 
 fn era(world: &World) -> u64 {
-    (*world.shared.now - START) / LEASE_SLOT
+    (world.clock.now - START) / LEASE_SLOT
 }
 
 impl Search {
     fn new(bounds: &Configuration) -> Self {
         Self {
             bounds: bounds.clone(),
-            reached: AtomicU32::new(0),
+            reached: AtomicU64::new(0),
             drained: Mutex::default(),
+            have_a_way_out: Mutex::default(),
+            requests_due: Mutex::default(),
         }
     }
 
     fn start(&self, keep_transcript: bool) -> State {
         let setting = Setting {
+            cooperative: self.bounds.cooperative,
+            updates: Updates::Poll,
+            budget_covers: 1,
             downstream: self.bounds.downstream,
-            leases: Leases::InSlots(LEASE_SLOT),
+            time: Time::InSlots { slot: LEASE_SLOT },
             flaw: self.bounds.flaw,
         };
         let mut world = World::new(setting, keep_transcript);
-        world.open(self.bounds.plan.clone());
-        *world.shared.now += HOUR;
+        world.plan(self.bounds.plan.clone());
         State {
             world,
             era: 0,
@@ -105,17 +123,67 @@ impl Search {
         position.map(|position| 1 << position)
     }
 
-    fn after(&self, state: &State, next: Move) -> State {
-        let mut state = state.clone();
-        match self.event_bit(next.kind) {
-            Some(bit) => state.happened |= bit,
-            None => state.faults += u8::from(self.bounds.faults.contains(&next.kind)),
+    fn is_allowed(&self, state: &State, kind: Kind) -> bool {
+        let deal = &state.world.deals[0];
+        let awaited = deal.network.iter().filter(|it| it.is_awaited()).count();
+        // Each attempt takes a slot. With no bound, one could be retried after every lease for ever.
+        let attempts = deal.last_lease_ends_at.saturating_sub(START) / LEASE_SLOT;
+        let most_attempts = deal.plan.effects().count() + usize::from(self.bounds.most_faults);
+        let is_retry = deal.executor.is_some_and(|it| it.poise == Poise::Stumbled);
+        match (kind, self.event_bit(kind)) {
+            (_, Some(bit)) => state.happened & bit == 0,
+            _ if self.bounds.faults.contains(&kind) => state.faults < self.bounds.most_faults,
+            (Kind::WakeBuyer | Kind::Answer, _) => awaited < self.bounds.most_awaited,
+            (Kind::Execute, _) if is_retry => attempts < most_attempts as u64,
+            (Kind::EndLease, _) => true,
+            _ => Kind::ORDINARY.contains(&kind),
         }
-        state.world.make(0, next);
-        *state.world.shared.now += HOUR;
+    }
+
+    /// The moves that are `next` with a mishap.
+    fn with_mishaps(&self, state: &State, next: Move) -> impl Iterator<Item = Move> {
+        let faults = state.faults + u8::from(self.bounds.faults.contains(&next.kind));
+        let mishaps = self.bounds.mishaps.iter().filter(move |it| match it {
+            _ if !next.kind.may_commit() => false,
+            Mishap::Race { rival, .. } => *rival != next.kind && self.is_allowed(state, *rival),
+            _ => faults < self.bounds.most_faults,
+        });
+        mishaps.map(move |mishap| Move {
+            mishap: Some((*mishap, 0)),
+            ..next
+        })
+    }
+
+    /// None if the move has a mishap, and that did not strike.
+    fn after(&self, state: &State, next: Move) -> Option<State> {
+        let mut state = state.clone();
+        make(&mut state.world, next);
+        let rival = match next.mishap {
+            Some(_) if !state.world.striking.has_struck => return None,
+            Some((Mishap::Race { rival, .. }, _)) => Some(rival),
+            other => {
+                state.faults += u8::from(other.is_some());
+                None
+            }
+        };
+        for kind in [Some(next.kind), rival].into_iter().flatten() {
+            match self.event_bit(kind) {
+                Some(bit) => state.happened |= bit,
+                None => state.faults += u8::from(self.bounds.faults.contains(&kind)),
+            }
+        }
+        state.world.clock.now += HOUR;
         state.era = era(&state.world);
-        self.reached.fetch_or(*state.world.shared.reached, Relaxed);
-        state
+        self.reached.fetch_or(state.world.reached, Relaxed);
+        Some(state)
+    }
+
+    fn requests_due(&self, world: &World) -> usize {
+        let deal = &world.deals[0];
+        let mut known = self.requests_due.lock().expect("no worker panics");
+        let key = hash_of(&(&deal.hold, Vec::from_iter(deal.waiting())));
+        let count = || make(&mut world.clone(), Kind::WakeBuyer.at(usize::MAX));
+        *known.entry(key).or_insert_with(count)
     }
 
     fn drains(&self, state: &State) -> bool {
@@ -132,16 +200,46 @@ impl Search {
         world.violation().is_none()
     }
 
-    fn replay(&self, moves: Vec<Move>) -> (Violation, String) {
-        let after = |state, next| self.after(&state, next);
-        let mut world = moves.into_iter().fold(self.start(true), after).world;
-        if world.violation().is_none() {
-            world.shared.log(format_args!("Faults stop here."));
-            world.drain(0, |_| false);
+    fn has_a_way_out(&self, state: &State) -> bool {
+        let World { buyer, deals, .. } = &state.world;
+        let mut known = self.have_a_way_out.lock().expect("no operator panics");
+        if !known.insert(hash_of(&(&buyer.store, &deals[0].hold))) {
+            return true;
         }
-        let violation = world.violation().expect("a failure replays");
-        (violation, world.transcript())
+        let mut world = state.world.clone();
+        world.take_the_way_out(0);
+        world.violation().is_none()
     }
+
+    fn follow(&self, moves: &[Move]) -> World {
+        let after = |state, next: &Move| self.after(&state, *next).expect("a path replays");
+        moves.iter().fold(self.start(true), after).world
+    }
+
+    fn replay(&self, moves: &[Move]) -> (Violation, String) {
+        let world = self.follow(moves);
+        let [mut drained, mut ruled] = [world.clone(), world.clone()];
+        ruled.take_the_way_out(0);
+        drained.log(format_args!("Faults stop here."));
+        drained.drain(0, |_| false);
+        let failure = |it: &World| Some((it.violation()?, it.transcript()));
+        ([world, ruled, drained].iter().find_map(failure)).expect("a failure replays")
+    }
+}
+
+/// Of the requests that the buyer's worker has reason to make, only the one at `index` is started.
+/// Gives how many there were.
+fn make(world: &mut World, next: Move) -> usize {
+    let mut requests = 0;
+    world.make_starting(0, next, &mut |job: &Origin| {
+        if job.side == Side::Supplier || job.deal.is_none() || job.is_job("advance") {
+            // No clock is wrong here, so the one job that is about no delegation would find nothing.
+            return job.deal.is_some();
+        }
+        requests += 1;
+        next.kind == Kind::WakeBuyer && requests - 1 == next.index
+    });
+    requests
 }
 
 impl Model for Search {
@@ -153,36 +251,24 @@ impl Model for Search {
     }
 
     fn actions(&self, state: &State, moves: &mut Vec<Move>) {
-        let (deal, now) = (&state.world.deals[0], *state.world.shared.now);
-        let awaited = deal.network.iter().filter(|it| !it.late).count();
-        let has_room = awaited < self.bounds.most_awaited;
-        // Each attempt takes a slot. With no bound, one could be retried after every lease for ever.
-        let attempts = deal.last_lease_ends_at.saturating_sub(START) / LEASE_SLOT;
-        let most_attempts = deal.plan.effects().count() + usize::from(self.bounds.most_faults);
-        let is_retry = deal.executor.is_some_and(|it| it.poise == Poise::Stumbled);
-        deal.moves(now, moves);
-        if has_room && moves.contains(&Kind::WakeGate.at(0)) {
-            moves.extend(deal.startable(now).map(|it| Kind::WakeGateForOne.at(it)));
+        state.world.moves(0, moves);
+        moves.retain(|it| self.is_allowed(state, it.kind));
+        if moves.contains(&Kind::WakeBuyer.at(0)) {
+            let requests = self.requests_due(&state.world);
+            moves.extend((1..requests).map(|index| Kind::WakeBuyer.at(index)));
         }
-        moves.retain(|&Move { kind, .. }| match (kind, self.event_bit(kind)) {
-            (_, Some(bit)) => state.happened & bit == 0,
-            _ if self.bounds.faults.contains(&kind) => state.faults < self.bounds.most_faults,
-            (Kind::WakeGate, _) => false,
-            (Kind::Answer, _) => has_room,
-            (Kind::Execute, _) if is_retry => attempts < most_attempts as u64,
-            (Kind::WakeGateForOne | Kind::EndLease, _) => true,
-            _ => Kind::ORDINARY.contains(&kind),
-        });
+        let mishaps = moves.iter().flat_map(|it| self.with_mishaps(state, *it));
+        moves.extend(mishaps.collect::<Vec<_>>());
     }
 
     fn next_state(&self, state: &State, next: Move) -> Option<State> {
-        Some(self.after(state, next))
+        self.after(state, next)
     }
 
     fn properties(&self) -> Vec<Property<Self>> {
         vec![Property::always(
-            "the auditor is content, now and once faults stop",
-            Self::drains,
+            "the auditor is content now, once faults stop, and if an operator steps in",
+            |search: &Self, state| search.drains(state) && search.has_a_way_out(state),
         )]
     }
 }
@@ -205,7 +291,7 @@ pub fn search(bounds: &Configuration) -> Report {
         transitions: checker.state_count(),
         depth: checker.max_depth(),
         missed: bounds.reaches.iter().copied().filter(is_missed).collect(),
-        failure: path.map(|path| search.replay(path.into_actions())),
+        failure: path.map(|path| search.replay(&path.into_actions())),
     }
 }
 
@@ -229,13 +315,7 @@ pub fn check_merging(bounds: &Configuration, walks: u64) -> Result<usize, String
                 .or_insert_with(|| (successors.clone(), path.clone()));
             compared += usize::from(*first_path != path);
             if *expected != successors {
-                let [one, other] = [&*first_path, &path].map(|path| {
-                    let after = |state, next: &Move| search.after(&state, *next);
-                    path.iter()
-                        .fold(search.start(true), after)
-                        .world
-                        .transcript()
-                });
+                let [one, other] = [&*first_path, &path].map(|it| search.follow(it).transcript());
                 return Err(format!("{one}\n\nwas merged with\n\n{other}"));
             }
             let Some((made, next)) = random.choice(steps) else {

@@ -1,41 +1,44 @@
-//! The whole state of a run: what all delegations share, and each one's part of every system.
-//!
-//! Two worlds with the same hash are one state to the search. So whatever must not tell them apart
-//! is marked [`Aside`].
+//! The whole state of a run: the two hosts, and each delegation's part of every other system.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
-use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use holdback::wit::ledger::Home;
+use holdback::engine::{Command, Config, Next, StoreKind};
 
-use crate::auditor::{Auditor, Sight, Violation};
-use crate::buyer::GateRow;
-use crate::executor::{Attempt, Executor, Order};
-use crate::moves::{Kind, Move};
-use crate::store::{Backup, LedgerRow};
-use crate::wire::{Exchange, Task};
-use crate::worker::Job;
-
-pub const START: u64 = 1_800_000_000_000;
-pub const AMOUNT: u64 = 125_000;
-pub const FEE_CAP: u64 = 2_500;
-pub const MOST_EFFECTS: usize = 3;
-pub(crate) const BUYER: &str = "https://buyer.example";
-pub(crate) const SUPPLIER: &str = "https://supplier.example";
+use crate::a2a::Task;
+use crate::auditor::{Auditor, Sight, Verdict, Violation};
+use crate::buyer::Tokens;
+use crate::clock::{Clock, START};
+use crate::downstream::{Attempt, Callback, Order};
+use crate::executor::Executor;
+use crate::host::{Host, Origin, Queue, Side, Waiting};
+use crate::moves::Striking;
+use crate::network::Exchange;
+use crate::operator::Backup;
+use crate::rows::{Hold, LedgerRow};
+use crate::setting::{AMOUNT, FEE_CAP, Flaw, MOST_EFFECTS, Plan, Setting};
+use crate::store::Store;
 
 /// Audit events, reasons and decisions that show what a run got as far as.
-pub const MILESTONES: [&str; 22] = [
+pub const MILESTONES: [&str; 31] = [
     "never_started",
     "paid",
     "compensated",
     "no_compensation_required",
     "ruling_accepted",
+    "ruling_refused_in_flight",
     "escalated",
     "disputed",
     "evidence_refused",
     "rekeyed",
+    "budget_exceeded",
+    "conflict",
+    "sent_again",
+    "token_renewed",
+    "later_request_refused",
+    "undo_ran_as_work",
+    "clock_set_back",
+    "streamed",
     "resume",
     "repeat",
     "reject",
@@ -51,227 +54,193 @@ pub const MILESTONES: [&str; 22] = [
     "post_state_verified",
 ];
 
-/// One delegation's terms, and what its executor will do.
-#[derive(Clone, Debug, Default)]
-pub struct Plan {
-    pub script: Vec<Act>,
-    /// The work is paid for by `accept`, and not on completion.
-    pub manual: bool,
-    pub deadline_in: Option<u64>,
-}
+/// `fingerprint` says which of its fields tell two worlds apart.
+#[derive(Clone)]
+pub struct World {
+    pub(crate) setting: Setting,
+    pub(crate) clock: Clock,
+    pub(crate) buyer: Host,
+    pub(crate) supplier: Host,
+    pub(crate) deals: Vec<Deal>,
 
-#[derive(Clone, Copy, Debug)]
-pub enum Act {
-    Effect(Effect),
-    /// Goes to `input-required`, and waits for the buyer's answer.
-    Ask,
-}
+    /// What the buyer's program was given when it last connected.
+    pub(crate) connection: Arc<str>,
+    pub(crate) tokens: Tokens,
+    /// Which of its keys the supplier signs with.
+    pub(crate) signer: usize,
+    /// The supplier runs a build that has the extension.
+    pub(crate) has_extension: bool,
+    /// How many ids the supplier's store has had.
+    pub(crate) ledger_ids: u8,
+    pub(crate) backup: Backup,
 
-#[derive(Clone, Copy, Debug)]
-pub struct Effect {
-    pub idempotent: bool,
-    pub verifiable: bool,
-    pub undo: Undo,
-}
+    // These last for one move.
+    pub(crate) queue: Queue,
+    pub(crate) striking: Striking,
+    /// How many of the supplier's callbacks may end while its server waits for an undo. None unless
+    /// the server is handling a request.
+    pub(crate) patience: Option<u16>,
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Undo {
-    Free,
-    Fee(u64),
-    Impossible,
-}
+    // Only a flaw keeps these.
+    pub(crate) before_last_commit: Option<Store>,
+    pub(crate) old_cancel: Option<(Origin, Next)>,
 
-/// What the downstream system does with a key whose order was undone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Downstream {
-    /// It refuses the key from then on, so even an attempt that outlives its lease is harmless.
-    BlocksKeys,
-    /// It forgets the key, so everything rests on the lease.
-    ForgetsKeys,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Leases {
-    Lasting(u64),
-    /// The nth attempt's lease ends n of these after the start, whenever it began.
-    InSlots(u64),
-}
-
-/// A deliberate fault in a host or a supplier, to show that the checks can fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
-    ReleasesOnCanceled,
-    AppliesBudgetDeltaTwice,
-    RefundsAfterTheClose,
-    CancelsEndedTasks,
-    NeverSendsCompensate,
-    TurnsAwayAfterOrdering,
-    EffectOutlivesLease,
-    IgnoresTheFence,
-    TakesALateCommitAsDone,
-    UndoDoesNothing,
-    UndoesOnALateCancel,
-    SignsEachAnswerAfresh,
-    RestoreKeepsLedgerId,
-    RestartMintsLedgerId,
-    PurgeLeavesNoMark,
-    AdmitsAnswersToUnknownTasks,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Setting {
-    pub downstream: Downstream,
-    pub leases: Leases,
-    pub flaw: Option<Flaw>,
-}
-
-/// Left out of the hash.
-#[derive(Clone, Debug, Default)]
-pub struct Aside<T>(pub T);
-
-#[derive(Clone, Debug, Hash)]
-pub(crate) struct Shared {
-    pub setting: Aside<Setting>,
-    pub now: Aside<u64>,
-    /// How far the clock of the replica that makes this move is from `now`.
-    pub skew: Aside<i64>,
-    /// The latest time that any of the supplier's replicas has read. Leases are held against it.
-    pub supplier_time: Aside<u64>,
-    pub home: Arc<Home>,
-    pub signer: usize,
-    pub violation: Option<Violation>,
+    pub(crate) violation: Option<Violation>,
     /// A bit for each of the `MILESTONES`.
-    pub reached: Aside<u32>,
-    pub transcript: Aside<Option<Vec<String>>>,
+    pub(crate) reached: u64,
+    transcript: Option<Vec<String>>,
 }
 
-#[derive(Clone, Debug, Hash)]
+/// One delegation's part of the world.
+#[derive(Clone)]
 pub(crate) struct Deal {
-    pub plan: Aside<Arc<Plan>>,
-    pub gate: Arc<GateRow>,
+    pub id: Arc<str>,
+    pub plan: Arc<Plan>,
+    pub auditor: Auditor,
+
+    /// None until the buyer has delegated.
+    pub hold: Option<Arc<Hold>>,
+    /// The supplier declared the extension, as far as the buyer knew when it delegated.
+    pub is_cooperative: bool,
+    /// The token that it was sent with, while the buyer's host keeps that.
+    pub sent_with: Option<u8>,
+    /// The buyer's commands that sleep.
+    pub sleepers: Vec<Waiting>,
     pub network: Vec<Exchange>,
+
+    pub ledger: Option<Arc<LedgerRow>>,
+    /// The id under which the engine last admitted it.
+    pub work_id: Arc<str>,
     pub tasks: Vec<Task>,
     pub tasks_made: u8,
-    pub ledger: Option<Arc<LedgerRow>>,
-    pub backup: Backup,
+    /// What the latest send asked the supplier to put on its pushes.
+    pub push_token: Option<Arc<str>>,
     pub executor: Option<Executor>,
     pub attempts: Vec<Attempt>,
     pub last_lease_ends_at: u64,
-    pub jobs: Vec<Job>,
+    pub callbacks: Vec<Callback>,
     pub orders: [Order; MOST_EFFECTS],
-    pub auditor: Auditor,
-}
-
-#[derive(Clone, Debug, Hash)]
-pub struct World {
-    pub(crate) shared: Shared,
-    pub(crate) deals: Vec<Deal>,
-}
-
-/// One delegation, in its world.
-pub(crate) struct Scene<'a> {
-    pub shared: &'a mut Shared,
-    pub deal: &'a mut Deal,
 }
 
 impl World {
+    /// Two hosts with empty stores. The buyer has a budget, and has connected to the supplier.
     pub fn new(setting: Setting, keep_transcript: bool) -> Self {
-        let home = Home {
-            ledger: "store".to_owned(),
-            purged_through: None,
+        let host = |config| Host {
+            config: Arc::new(config),
+            store: Store::default(),
+            memory: Store::default(),
         };
-        Self {
-            shared: Shared {
-                setting: Aside(setting),
-                now: Aside(START),
-                skew: Aside(0),
-                supplier_time: Aside(START),
-                home: Arc::new(home),
-                signer: 0,
-                violation: None,
-                reached: Aside(0),
-                transcript: Aside(keep_transcript.then(Vec::new)),
+        let mut world = Self {
+            setting,
+            clock: Clock {
+                now: START,
+                skew: 0,
             },
+            buyer: host(crate::buyer::config(&setting)),
+            supplier: host(crate::server::config(0)),
             deals: Vec::new(),
-        }
+            connection: Arc::default(),
+            tokens: Tokens::default(),
+            signer: 0,
+            has_extension: setting.cooperative,
+            ledger_ids: 0,
+            backup: Backup::default(),
+            queue: Queue::new(),
+            striking: Striking::default(),
+            patience: None,
+            before_last_commit: None,
+            old_cancel: None,
+            violation: None,
+            reached: 0,
+            transcript: keep_transcript.then(Vec::new),
+        };
+        world.set_up_supplier();
+        world.set_up_buyer();
+        world
     }
 
-    pub fn open(&mut self, plan: Plan) {
-        let id = format!("d{}", self.deals.len() + 1);
-        self.shared.log(format_args!("{id} Open {plan:?}"));
-        let deal = Deal::open(&mut self.shared, id, plan);
-        self.deals.push(deal);
-    }
-
-    /// Makes a move, and has the auditor judge the world that it leaves.
-    pub fn make(&mut self, deal: usize, next: Move) {
-        let (id, at) = (&self.deals[deal].gate.view.id, self.shared.clock() as i64);
-        let seconds = (at - START as i64) as f64 / 1000.0;
-        self.shared
-            .log(format_args!("{id} {:?} at {seconds:.3} s", next.kind));
-
-        let forgets_its_id =
-            next.kind == Kind::Crash && self.shared.has(Flaw::RestartMintsLedgerId);
-        if next.kind == Kind::Restore || forgets_its_id {
-            self.shared.move_to_restored_store();
-        }
-        let befalls_all = matches!(next.kind, Kind::Crash | Kind::Backup | Kind::Restore);
-        for index in 0..self.deals.len() {
-            if index == deal || befalls_all {
-                self.scene(index).make(next);
-                self.deals[index].network.sort_by_key(Exchange::gist);
-            }
-        }
-        for index in 0..self.deals.len() {
-            let mut scene = self.scene(index);
-            scene.expire_attempts();
-            let verdict = scene.deal.auditor.check(scene.truth());
-            scene.shared.judge(verdict);
-        }
-    }
-
-    fn scene(&mut self, deal: usize) -> Scene<'_> {
-        Scene {
-            shared: &mut self.shared,
-            deal: &mut self.deals[deal],
-        }
+    /// Adds a delegation that the buyer has yet to make.
+    pub fn plan(&mut self, plan: Plan) {
+        let id: Arc<str> = format!("d{}", self.deals.len() + 1).into();
+        self.log(format_args!("{id} is {plan:?}"));
+        self.deals.push(Deal {
+            id: id.clone(),
+            plan: Arc::new(plan),
+            auditor: Auditor::new(AMOUNT, FEE_CAP),
+            hold: None,
+            is_cooperative: false,
+            sent_with: None,
+            sleepers: Vec::new(),
+            network: Vec::new(),
+            ledger: None,
+            work_id: id,
+            tasks: Vec::new(),
+            tasks_made: 0,
+            push_token: None,
+            executor: None,
+            attempts: Vec::new(),
+            last_lease_ends_at: 0,
+            callbacks: Vec::new(),
+            orders: Default::default(),
+        });
     }
 
     pub fn violation(&self) -> Option<Violation> {
-        self.shared.violation
+        self.violation
     }
 
     pub fn transcript(&self) -> String {
-        self.shared
-            .transcript
-            .as_deref()
-            .unwrap_or_default()
-            .join("\n")
-    }
-}
-
-impl Shared {
-    pub fn clock(&self) -> u64 {
-        self.now.saturating_add_signed(*self.skew)
+        self.transcript.as_deref().unwrap_or_default().join("\n")
     }
 
-    pub fn has(&self, flaw: Flaw) -> bool {
+    pub(crate) fn host(&mut self, side: Side) -> &mut Host {
+        match side {
+            Side::Buyer => &mut self.buyer,
+            Side::Supplier => &mut self.supplier,
+        }
+    }
+
+    pub(crate) fn open_store(&mut self, side: Side) {
+        let opened = self.run(side, None, Command::OpenStore(Default::default()));
+        opened.expect("an empty store opens");
+    }
+
+    /// Every limit of that side is held against the reading.
+    pub(crate) fn read_clock(&mut self, side: Side) -> u64 {
+        let reading = self.clock.read();
+        match side {
+            Side::Buyer => self.note_for_requests(reading),
+            Side::Supplier => self.note_for_leases(reading),
+        }
+        reading
+    }
+
+    pub(crate) fn has(&self, flaw: Flaw) -> bool {
         self.setting.flaw == Some(flaw)
     }
 
-    pub fn log(&mut self, line: fmt::Arguments) {
-        if let Some(transcript) = &mut *self.transcript {
+    pub(crate) fn log(&mut self, line: fmt::Arguments) {
+        if let Some(transcript) = &mut self.transcript {
             transcript.push(line.to_string());
         }
     }
 
-    pub fn reach(&mut self, name: &str) {
+    pub(crate) fn reach(&mut self, name: &str) {
         if let Some(bit) = MILESTONES.iter().position(|known| *known == name) {
-            *self.reached |= 1 << bit;
+            self.reached |= 1 << bit;
         }
     }
 
-    pub fn judge(&mut self, verdict: Result<(), Violation>) {
+    pub(crate) fn show(&mut self, deal: usize, sight: Sight) {
+        let verdict = self.deals[deal].auditor.see(sight);
+        self.judge(verdict);
+    }
+
+    pub(crate) fn show_all(&mut self, sight: Sight) {
+        (0..self.deals.len()).for_each(|deal| self.show(deal, sight));
+    }
+
+    pub(crate) fn judge(&mut self, verdict: Verdict) {
         if let (Err(violation), None) = (verdict, self.violation) {
             self.violation = Some(violation);
             self.log(format_args!("VIOLATION: {violation:?}"));
@@ -279,33 +248,26 @@ impl Shared {
     }
 }
 
-impl Scene<'_> {
-    pub fn show(&mut self, sight: Sight) {
-        let verdict = self.deal.auditor.see(sight);
-        self.shared.judge(verdict);
+impl Deal {
+    /// Its commands that are in mid-course, on both sides.
+    pub fn waiting(&self) -> impl Iterator<Item = &Origin> {
+        let requests = self.network.iter().filter_map(|it| it.waiting.as_ref());
+        let callbacks = self.callbacks.iter().map(|it| &it.waiting);
+        (requests.chain(callbacks).chain(&self.sleepers)).map(|it| &it.origin)
     }
 }
 
-impl<T> Hash for Aside<T> {
-    fn hash<H: Hasher>(&self, _: &mut H) {}
+/// The delegation whose id is a word of `text`, such as a row's or a job's key.
+pub(crate) fn deal_named_in(text: &str) -> Option<usize> {
+    let mut words = text.split(|c: char| !c.is_ascii_alphanumeric());
+    words.find_map(|word| Some(word.strip_prefix('d')?.parse::<usize>().ok()? - 1))
 }
 
-impl<T> Deref for Aside<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.0
+/// A configuration with nothing but a store.
+pub(crate) fn bare_config() -> Config {
+    Config {
+        store: StoreKind::KeyValue.into(),
+        gate: None,
+        ledger: None,
     }
-}
-
-impl<T> DerefMut for Aside<T> {
-    fn deref_mut(&mut self) -> &mut T {
-        &mut self.0
-    }
-}
-
-pub(crate) fn hash_of(value: &impl Hash) -> u64 {
-    let mut hasher = std::hash::DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
 }
