@@ -15,7 +15,7 @@ import pytest
 
 import holdback
 from holdback import Money, SigningKey, _component, core
-from holdback._keys import load_jwks, sign_jws
+from holdback._keys import load_jwks, sign
 from holdback.core import gate
 
 WIT = Path(__file__).resolve().parents[3] / "wit"
@@ -58,7 +58,7 @@ async def test_a_life_on_the_low_level_face(algorithm):
     draft = gate.draft_ruling(
         failed.state, gate.Ruling("ann", "undone", "why"), key.public_jwk, NOW
     )
-    ruling = await sign_jws(key, draft)
+    ruling = core.evidence.seal(draft, await sign(key, draft), key.public_jwk)
     claims = jwt.decode(
         ruling, jwt.PyJWK(key.public_jwk), options={"verify_aud": False, "verify_iat": False}
     )

@@ -114,11 +114,6 @@ async def sign(signer: Signer, signing_input: str) -> str:
     return base64url(await signature if inspect.isawaitable(signature) else signature)
 
 
-async def sign_jws(signer: Signer, signing_input: str) -> str:
-    """Signs what the component drafted, and gives the compact JWS."""
-    return evidence.seal(signing_input, await sign(signer, signing_input), signer.public_jwk)
-
-
 def _read(source: KeySource) -> str:
     if isinstance(source, Mapping):
         return compact(dict(source))

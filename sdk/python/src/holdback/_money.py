@@ -48,14 +48,6 @@ class Money:
 MoneyLike: TypeAlias = Money | str | tuple[Decimal, str]
 
 
-def minor_units(amount: MoneyLike, currency: str) -> int:
-    """Reads an amount that has to be in `currency`."""
-    read = Money(amount)
-    if read.currency != currency:
-        raise InvalidInput(f"{read} is not in {currency}, the currency of the hold")
-    return read.minor_units
-
-
 def _spell(amount: object, currency: str | None) -> str:
     match amount, currency:
         case str() | Money(), None:

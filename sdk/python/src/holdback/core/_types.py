@@ -1,13 +1,9 @@
 """What the gate and the ledger have in common."""
 
-import json
-import operator
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from holdback._json import compact, parse
-
-_Record = TypeVar("_Record", bound=NamedTuple)
 
 Options: TypeAlias = Mapping[str, Any] | None
 Document: TypeAlias = str | Mapping[str, Any]
@@ -51,27 +47,13 @@ def write_document(document: Document) -> str:
     return document if isinstance(document, str) else compact(dict(document))
 
 
-def read_object(text: str) -> dict[str, Any]:
-    parsed: dict[str, Any] = json.loads(text)
-    return parsed
-
-
 def with_detail(fields: dict[str, Any]) -> dict[str, Any]:
     fields["detail"] = parse(fields["detail"])
     return fields
 
 
-def reader(record: type[_Record]) -> Callable[[Mapping[str, Any]], _Record]:
-    """Makes records from their fields, in a third of the time that keyword arguments take."""
-    in_order = operator.itemgetter(*record._fields)
-    return lambda fields: tuple.__new__(record, in_order(fields))
-
-
-_request, _action, read_record = reader(HttpRequest), reader(Action), reader(AuditRecord)
-
-
 def read_action(fields: dict[str, Any]) -> Action:
     if request := fields["request"]:
         request["headers"] = [(name, value) for name, value in request["headers"]]
-        fields["request"] = _request(request)
-    return _action(with_detail(fields))
+        fields["request"] = HttpRequest(**request)
+    return Action(**with_detail(fields))

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 from holdback._component import call
+from holdback._json import parse
 from holdback.core._types import (
     Document,
     Options,
-    read_object,
-    reader,
     with_detail,
     write_document,
     write_options,
@@ -46,23 +45,20 @@ class Decision(NamedTuple):
     detail: dict[str, Any]
 
 
-_decision = reader(Decision)
-
-
 def prepare(card: Document) -> Agent:
     """Reads an A2A agent card of any version."""
     agent = with_detail(call("admission.prepare", {"card": write_document(card)}))
-    return Agent(agent["prepared"], agent["terms"] and read_object(agent["terms"]), agent["detail"])
+    return Agent(agent["prepared"], agent["terms"] and parse(agent["terms"]), agent["detail"])
 
 
 def check(prepared: str, grant: Grant, options: Options, now: int) -> Decision:
     """Judges a grant. A refusal is a verdict, not an error."""
-    return _decision(with_detail(_judge("admission.check", prepared, grant, options, now)))
+    return Decision(**with_detail(_judge("admission.check", prepared, grant, options, now)))
 
 
 def admit(prepared: str, grant: Grant, options: Options, now: int) -> Decision:
     """As `check`, before delegating: a refusal raises `CapabilityScopeDivergence`."""
-    return _decision(with_detail(_judge("admission.admit", prepared, grant, options, now)))
+    return Decision(**with_detail(_judge("admission.admit", prepared, grant, options, now)))
 
 
 def attenuate(prepared: str, grant: Grant, options: Options, now: int) -> list[str]:

@@ -3,12 +3,13 @@
 from typing import Any
 
 from holdback._component import call
-from holdback.core._types import Document, read_object, write_document
+from holdback._json import parse
+from holdback.core._types import Document, write_document
 
 
 def public_keys(keys: Document) -> dict[str, Any]:
     """The public JWKS of a JWK or JWKS. A key with no `kid` is given its thumbprint."""
-    return read_object(call("evidence.public_keys", {"keys": write_document(keys)}))
+    return parse(call("evidence.public_keys", {"keys": write_document(keys)}))
 
 
 def seal(input: str, signature: str, key: Document) -> str:
@@ -19,7 +20,7 @@ def seal(input: str, signature: str, key: Document) -> str:
 
 def verify(jws: str, keys: Document) -> dict[str, Any]:
     """Checks a receipt or ruling against a JWKS. Gives its `type`, `kid` and `claims`."""
-    return read_object(call("evidence.verify", {"jws": jws, "keys": write_document(keys)}))
+    return parse(call("evidence.verify", {"jws": jws, "keys": write_document(keys)}))
 
 
 def verify_trail(state: str, lines: str) -> int:

@@ -13,8 +13,6 @@ from holdback.core._types import (
     Document,
     Options,
     read_action,
-    read_record,
-    reader,
     with_detail,
     write_document,
     write_options,
@@ -105,9 +103,6 @@ class Ruling(NamedTuple):
     verdict: str
     reason: str
     amount: int | None = None
-
-
-_view, _budget_delta = reader(View), reader(BudgetDelta)
 
 
 def open(terms: Terms, now: int) -> Step:
@@ -213,7 +208,7 @@ def draft_ruling(state: str, ruling: Ruling, key: Document, now: int) -> str:
 
 
 def _read_view(fields: dict[str, Any]) -> View:
-    return _view(with_detail(fields))
+    return View(**with_detail(fields))
 
 
 def _terms(terms: Terms) -> dict[str, Any]:
@@ -229,8 +224,8 @@ def _step(function: str, **arguments: Any) -> Step:
         step["state"],
         _read_view(step["view"]),
         [read_action(action) for action in step["actions"]],
-        [read_record(record) for record in step["records"]],
-        _budget_delta(step["budget_delta"]),
+        [AuditRecord(**record) for record in step["records"]],
+        BudgetDelta(**step["budget_delta"]),
         step["result"],
         step["wake_at"],
     )

@@ -6,15 +6,13 @@ The calling order is the gate's. Every call takes the `home` that was read with 
 from typing import Any, NamedTuple
 
 from holdback._component import call
+from holdback._json import parse
 from holdback.core._types import (
     Action,
     AuditRecord,
     Document,
     Options,
     read_action,
-    read_object,
-    read_record,
-    reader,
     with_detail,
     write_document,
     write_options,
@@ -89,9 +87,6 @@ class Outcome(NamedTuple):
     options: Options = None
 
 
-_view = reader(View)
-
-
 def mint_id() -> str:
     """A fresh id for a store."""
     return str(call("ledger.mint_id", {}))
@@ -105,7 +100,7 @@ def advertise(home: Home, issuer: str, keys: Document, options: Options = None) 
         "keys": write_document(keys),
         "options": write_options(options),
     }
-    return read_object(call("ledger.advertise", arguments))
+    return parse(call("ledger.advertise", arguments))
 
 
 def locate(message: Message) -> Address:
@@ -154,7 +149,7 @@ def repair(state: str, home: Home, key: str, options: Options, now: int) -> Step
 
 def inspect(state: str, home: Home, now: int) -> View:
     view = call("ledger.inspect", {"state": state, "home": home._asdict(), "now": now})
-    return _view(with_detail(view))
+    return View(**with_detail(view))
 
 
 def effects(state: str, now: int) -> list[Effect]:
@@ -170,9 +165,9 @@ def _step(function: str, state: str | None, home: Home, now: int, **arguments: A
     step = call(function, {"state": state, "home": home._asdict(), "now": now, **arguments})
     return Step(
         step["state"],
-        _view(with_detail(step["view"])),
+        View(**with_detail(step["view"])),
         step["decision"],
         [read_action(action) for action in step["actions"]],
-        [read_record(record) for record in step["records"]],
+        [AuditRecord(**record) for record in step["records"]],
         step["wake_at"],
     )
