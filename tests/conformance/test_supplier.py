@@ -101,7 +101,9 @@ class Mcp(Caller):
             "Accept": "application/json, text/event-stream",
             "MCP-Protocol-Version": self.VERSION,
             "Mcp-Method": method,
-        } | {"Mcp-Name": params[it] for it in ("name", "taskId") if it in params}
+        }
+        if name := params.get("name") or params.get("taskId"):
+            headers["Mcp-Name"] = name
         return self.post(method, params | {"_meta": meta}, bearer, headers)
 
     def result(self, response):
