@@ -3,4 +3,4 @@ export { Gate } from "./gate/gate.js";
 export { SigningKey } from "./keys.js";
 export { NotApplied, } from "./ledger/effect.js";
 export { Ledger } from "./ledger/ledger.js";
-export { NoRow } from "./store/store.js";
+export { NoRow, } from "./store/store.js";

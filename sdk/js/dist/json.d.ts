@@ -1,6 +1,6 @@
-/** Compact JSON with sorted keys: equal for equal values, in every SDK. */
-export declare function canonical(what: string, value: unknown): string;
-export declare const utf8: (text: string) => Uint8Array<ArrayBuffer>;
-export declare function base64url(bytes: Uint8Array | ArrayBuffer): string;
-export declare const hex: (bytes: ArrayBuffer) => string;
-export declare const sha256Hex: (text: string) => Promise<string>;
+/** A user's own value travels as JSON text, so that the engine reads its numbers as they are. */
+export declare function jsonText(what: string, value: unknown): string;
+/** Plain JavaScript may pass a number for money, and `parse` says why that will not do. */
+export declare function moneyText<Text extends string | undefined>(text: Text): Text;
+/** JSON would turn NaN into null, and so into no limit at all. */
+export declare function millis(what: string, time: Date | number | undefined): number | undefined;

@@ -1,4 +1,4 @@
-import { type Jwk, type Jwks, type Keys } from "./core/index.js";
+import { type Jwk, type Keys } from "./core/index.js";
 /** Signs receipts or rulings, in this process or in a KMS. */
 export interface Signer {
     /** An Ed25519 or P-256 key. */
@@ -18,5 +18,5 @@ export declare class SigningKey implements Signer {
     privateJwk(): Jwk;
     sign(data: Uint8Array<ArrayBuffer>): Promise<ArrayBuffer>;
 }
-export declare function signJws(signer: Signer, input: string): Promise<string>;
-export declare const publicKeys: (keys: Keys | undefined) => Jwks | undefined;
+/** The text of a JWKS with only the public members. */
+export declare const publicKeys: (keys: Keys | undefined) => string | undefined;

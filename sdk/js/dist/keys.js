@@ -1,5 +1,4 @@
 import { evidence, InvalidInput } from "./core/index.js";
-import { base64url, utf8 } from "./json.js";
 const ALGORITHMS = {
     Ed25519: { name: "Ed25519" },
     ES256: { name: "ECDSA", namedCurve: "P-256", hash: "SHA-256" },
@@ -49,7 +48,5 @@ export class SigningKey {
         return crypto.subtle.sign(algorithmOf(this.publicJwk), this.#key, data);
     }
 }
-export async function signJws(signer, input) {
-    return evidence.seal(input, base64url(await signer.sign(utf8(input))), signer.publicJwk);
-}
-export const publicKeys = (keys) => keys === undefined ? undefined : evidence.publicKeys(keys);
+/** The text of a JWKS with only the public members. */
+export const publicKeys = (keys) => keys === undefined ? undefined : JSON.stringify(evidence.publicKeys(keys));

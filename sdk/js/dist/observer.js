@@ -7,8 +7,16 @@ const COUNTERS = {
     late_commit: "holdback.late_effects",
 };
 let loading;
-/** The API is an optional peer dependency. */
-const otel = () => (loading ??= import("@opentelemetry/api").catch(() => undefined));
+/** The API is an optional peer dependency, which bundlers know by the `try`. */
+async function load() {
+    try {
+        return await import("@opentelemetry/api");
+    }
+    catch {
+        return undefined;
+    }
+}
+const otel = () => (loading ??= load());
 /** Someone else's message may quote a credential; the error's kind cannot. */
 export function kindOf(error) {
     if (error instanceof HoldbackError)
@@ -16,7 +24,8 @@ export function kindOf(error) {
     if (!(error instanceof Error))
         return "Error";
     const { code } = (error.cause ?? error);
-    return typeof code === "string" && /^[A-Z_]{1,40}$/.test(code) ? code : error.name;
+    // PostgreSQL's codes are five digits and capitals.
+    return typeof code === "string" && /^([A-Z_]{1,40}|[\dA-Z]{5})$/.test(code) ? code : error.name;
 }
 export class Observer {
     #options;
@@ -24,10 +33,8 @@ export class Observer {
         this.#options = options;
         void otel(); // Loaded now, so that the first span does not wait for it.
     }
-    saved(records) {
-        for (const record of records) {
-            this.#announce(record).catch((error) => this.failed("onRecord", error));
-        }
+    saved(record) {
+        this.#announce(record).catch((error) => this.failed("onRecord", error));
     }
     async #announce(record) {
         const counter = COUNTERS[record.event];
@@ -37,7 +44,18 @@ export class Observer {
     }
     failed(what, cause) {
         const code = cause instanceof HoldbackError ? cause.code : "failed";
-        const error = new HoldbackError(code, `${what} failed: ${kindOf(cause)}`, { cause });
+        this.#report(new HoldbackError(code, `${what} failed: ${kindOf(cause)}`, { cause }));
+    }
+    /** A line of the engine's log. `cause` is the user's exception, if that is what it is about. */
+    log({ level, message, code }, cause) {
+        if (level === "error" || cause !== undefined) {
+            this.#report(new HoldbackError(code ?? "failed", message, { cause }));
+        }
+        else if (level === "warning") {
+            console.warn(`holdback: ${message}`);
+        }
+    }
+    #report(error) {
         const log = () => console.error(`holdback: ${error.message}`);
         Promise.resolve(error)
             .then(this.#options.onError ?? log)
@@ -76,12 +94,12 @@ export class Observer {
         const whose = { "holdback.delegator": delegator };
         const observe = async (result) => {
             const exposure = await read();
-            for (const currency of exposure.held.keys())
+            for (const currency of Object.keys(exposure.held))
                 currencies.add(currency);
             for (const currency of currencies) {
-                result.observe(held, exposure.held.get(currency) ?? 0, { ...whose, currency });
+                result.observe(held, exposure.held[currency] ?? 0, { ...whose, currency });
             }
-            result.observe(age, exposure.oldestUnconfirmedSeconds, whose);
+            result.observe(age, exposure.oldest_unconfirmed_age / 1000, whose);
         };
         meter.addBatchObservableCallback(observe, [held, age]);
         return () => meter.removeBatchObservableCallback(observe, [held, age]);

@@ -1,18 +1,17 @@
 export interface WaitOptions {
-    timeoutMs?: number;
+    timeoutMs?: number | undefined;
     /** Ends the wait, and nothing else. */
-    signal?: AbortSignal;
+    signal?: AbortSignal | undefined;
 }
 /** Resolves after `ms`, or as soon as `signal` aborts. */
 export declare function sleep(ms: number, signal?: AbortSignal): Promise<void>;
 /** Rejects when `signal` aborts, and leaves `promise` to run on. */
 export declare function unlessAborted<T>(promise: Promise<T>, signal?: AbortSignal): Promise<T>;
-/** Aborts with a `TimeoutError` after `ms`, and gives the function that calls that off. */
-export declare function abortAfter(controller: AbortController, ms: number): () => void;
-/** Lets waiters see this process's writes at once, and other processes' by polling. */
-export declare class Changes {
-    #private;
-    announce(key: string): void;
-    /** The first value that `probe` gives, or undefined once the time is up. */
-    until<T>(key: string, probe: () => Promise<T | undefined>, options?: WaitOptions, pollMs?: number): Promise<T | undefined>;
+/** The reason of a signal whose time limit has passed. */
+export declare class TimeLimit extends DOMException {
+    constructor();
 }
+/** Runs `body` with a signal that aborts after `ms`, or when `outer` does. */
+export declare function limited<T>(ms: number, outer: AbortSignal | undefined, body: (signal: AbortSignal) => Promise<T>): Promise<T>;
+/** As `limited`, and rejects at that moment, whether or not `body` heeds its signal. */
+export declare const within: typeof limited;

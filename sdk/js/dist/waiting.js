@@ -1,4 +1,3 @@
-import { checkNames } from "./names.js";
 /** A longer timer would fire at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Resolves after `ms`, or as soon as `signal` aborts. */
@@ -11,7 +10,7 @@ export function sleep(ms, signal) {
             signal?.removeEventListener("abort", wake);
             resolve();
         };
-        const timer = setTimeout(wake, ms);
+        const timer = setTimeout(wake, Math.min(ms, LONGEST_TIMER_MS));
         signal?.addEventListener("abort", wake);
     });
 }
@@ -27,41 +26,27 @@ export function unlessAborted(promise, signal) {
         void promise.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
     });
 }
-/** Aborts with a `TimeoutError` after `ms`, and gives the function that calls that off. */
-export function abortAfter(controller, ms) {
-    const expire = () => controller.abort(new DOMException("The time limit passed", "TimeoutError"));
-    const timer = setTimeout(expire, Math.min(ms, LONGEST_TIMER_MS));
-    return () => clearTimeout(timer);
-}
-/** Lets waiters see this process's writes at once, and other processes' by polling. */
-export class Changes {
-    #waiters = new Map();
-    announce(key) {
-        for (const waiter of this.#waiters.get(key) ?? [])
-            waiter.abort();
-    }
-    /** The first value that `probe` gives, or undefined once the time is up. */
-    async until(key, probe, options = {}, pollMs = 250) {
-        checkNames("a wait's options", options, { timeoutMs: true, signal: true });
-        const { timeoutMs = Infinity, signal } = options;
-        const deadline = performance.now() + timeoutMs;
-        for (;;) {
-            signal?.throwIfAborted();
-            const changed = new AbortController();
-            const waiters = this.#waiters.get(key) ?? new Set();
-            this.#waiters.set(key, waiters.add(changed));
-            try {
-                const value = await probe();
-                const left = deadline - performance.now();
-                if (value !== undefined || left <= 0)
-                    return value;
-                await unlessAborted(sleep(Math.min(left, pollMs), changed.signal), signal);
-            }
-            finally {
-                waiters.delete(changed);
-                if (waiters.size === 0)
-                    this.#waiters.delete(key);
-            }
-        }
+/** The reason of a signal whose time limit has passed. */
+export class TimeLimit extends DOMException {
+    constructor() {
+        super("The time limit passed", "TimeoutError");
     }
 }
+/** Runs `body` with a signal that aborts after `ms`, or when `outer` does. */
+export async function limited(ms, outer, body) {
+    const limit = new AbortController();
+    const follow = () => limit.abort(outer?.reason);
+    const timer = setTimeout(() => limit.abort(new TimeLimit()), Math.min(ms, LONGEST_TIMER_MS));
+    if (outer?.aborted)
+        follow();
+    outer?.addEventListener("abort", follow);
+    try {
+        return await body(limit.signal);
+    }
+    finally {
+        clearTimeout(timer);
+        outer?.removeEventListener("abort", follow);
+    }
+}
+/** As `limited`, and rejects at that moment, whether or not `body` heeds its signal. */
+export const within = (ms, outer, body) => limited(ms, outer, (signal) => unlessAborted(body(signal), signal));

@@ -8,6 +8,7 @@ import type * as HoldbackCoreEvidence from './interfaces/holdback-core-evidence.
 import type * as HoldbackCoreTimeline from './interfaces/holdback-core-timeline.js'; // holdback:core/timeline@0.1.0
 import type * as HoldbackCoreMoney from './interfaces/holdback-core-money.js'; // holdback:core/money@0.1.0
 import type * as HoldbackCoreJson from './interfaces/holdback-core-json.js'; // holdback:core/json@0.1.0
+import type * as HoldbackCoreEngine from './interfaces/holdback-core-engine.js'; // holdback:core/engine@0.1.0
 export interface ImportObject {
   'wasi:random/random@0.2.0': typeof WasiRandomRandom,
 }
@@ -28,6 +29,8 @@ export interface Root {
   money: typeof HoldbackCoreMoney,
   'holdback:core/json@0.1.0': typeof HoldbackCoreJson,
   json: typeof HoldbackCoreJson,
+  'holdback:core/engine@0.1.0': typeof HoldbackCoreEngine,
+  engine: typeof HoldbackCoreEngine,
 }
 
 /**

@@ -1,21 +1,28 @@
-import { Message, type AgentCard } from "@a2a-js/sdk";
+import { Message } from "@a2a-js/sdk";
+import type { AgentCard, TaskState } from "@a2a-js/sdk";
 import type { ServerCallContext } from "@a2a-js/sdk/server";
-import type { JsonObject, ledger } from "../core/index.js";
-import type { Owner } from "../ledger/journal.js";
+import type { JsonObject } from "../core/index.js";
+import type { Admitted, Arrival, Inbound } from "../ledger/inbound.js";
 export declare const EXTENSION = "urn:holdback:compensation:v1";
 export interface Call {
-    message: ledger.Message;
-    /** The state that owns the task which the message names. */
-    owner?: Owner;
+    inbound: Inbound;
+    arrival: Arrival;
     card(): Promise<AgentCard>;
-    /** From the executor: the work was sent before, and this is its task. */
-    repeatOf?: string;
+    /** From the executor: the work was sent before. */
+    repeat?: Admitted & {
+        contextId: string;
+    };
     /** From the executor: the work could not be admitted. */
-    refusal?: unknown;
+    refusal?: Error;
 }
 export declare const callOf: (context: ServerCallContext) => Call | undefined;
 export declare function setCall(context: ServerCallContext, call: Call): Call;
+/** As the engine spells it. */
+export declare const stateName: (state: TaskState | undefined) => string;
+export declare const stateNamed: (name: string) => TaskState;
+/** The same task or message, with the extension's value if there is one. */
+export declare const withAnswer: <T extends Pick<Message, "metadata">>(it: T, answer?: JsonObject) => T;
 export declare function agentMessage(text: string, ids: {
-    taskId?: string;
-    contextId?: string;
+    taskId: string;
+    contextId: string;
 }, answer?: JsonObject): Message;

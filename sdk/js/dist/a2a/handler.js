@@ -1,20 +1,32 @@
 // The request hook: sees every send and cancel, on any replica, before the executor could.
-import { A2AError, RequestMalformedError, TaskNotCancelableError, TaskNotFoundError, } from "@a2a-js/sdk/errors";
-import { InvalidInput, NotAllowed, TooLarge } from "../core/index.js";
-import { agentMessage, EXTENSION, setCall } from "./call.js";
-/** How long a repeated send waits for the first one to have saved its task. */
-const FIRST_SEND_MS = 2000;
+import { statusSetter } from "#runtime";
+import { Message, Task } from "@a2a-js/sdk";
+import { A2AError, RequestMalformedError, RestRequestMalformedError, TaskNotCancelableError, TaskNotFoundError, } from "@a2a-js/sdk/errors";
+import { STATE_HEADERS_KEY, } from "@a2a-js/sdk/server";
+import { Inbound, parseAnswer } from "../ledger/inbound.js";
+import { sleep } from "../waiting.js";
+import { EXTENSION, setCall, stateName, stateNamed, withAnswer } from "./call.js";
+const FORBIDDEN = 403;
+const TASK_POLL_MS = 50;
+const ERRORS = {
+    forbidden: (message) => new RestRequestMalformedError({ message, statusCode: FORBIDDEN }),
+    task_not_found: (message) => new TaskNotFoundError(message),
+    not_cancelable: (message) => new TaskNotCancelableError(message),
+    invalid: (message) => new RequestMalformedError(message),
+    unavailable: (message) => new A2AError(message),
+};
 export class GuardedHandler {
-    desk;
     inner;
     delegatorOf;
-    constructor(desk, inner, delegatorOf) {
-        this.desk = desk;
+    #inbound;
+    #setStatus = statusSetter();
+    constructor(host, inner, delegatorOf) {
         this.inner = inner;
         this.delegatorOf = delegatorOf;
+        this.#inbound = new Inbound(host, (kind, message) => ERRORS[kind](message));
     }
     async sendMessage(params, context) {
-        const call = await this.#receive(params, context);
+        const call = await this.#receiveMessage(params, context);
         if ("messageId" in call)
             return call;
         try {
@@ -29,7 +41,7 @@ export class GuardedHandler {
         }
     }
     async *sendMessageStream(params, context) {
-        const call = await this.#receive(params, context);
+        const call = await this.#receiveMessage(params, context);
         if ("messageId" in call) {
             yield { payload: { $case: "message", value: call } };
             return;
@@ -48,23 +60,26 @@ export class GuardedHandler {
             yield { payload: { $case: "task", value: task } };
     }
     async cancelTask(params, context) {
-        const owner = await this.#translated(async () => {
-            const found = await this.#ownerOf(params.id, context);
-            if (!found)
-                return undefined;
-            if (await this.desk.cancel(found, params.id))
-                return found;
-            throw new TaskNotCancelableError(`Task not cancelable: ${params.id}`);
+        const { id, tenant } = params;
+        const { fenced } = await this.#receive(context, { cancel: { task_id: id } });
+        if (!fenced)
+            return this.inner.cancelTask(params, context);
+        const task = await this.inner.cancelTask(params, context).catch((error) => {
+            // The task has failed, and the fence is up all the same.
+            if (!(error instanceof TaskNotCancelableError))
+                throw error;
+            return this.inner.getTask({ id, tenant }, context);
         });
-        const task = await this.inner.cancelTask(params, context);
-        if (!owner)
-            return task;
-        const answer = await this.#translated(() => this.desk.answer(owner));
-        return { ...task, metadata: { ...task.metadata, [EXTENSION]: answer } };
+        return withAnswer(task, await this.#inbound.answer(fenced.work));
+    }
+    async getTask(params, context) {
+        const task = await this.inner.getTask(params, context);
+        const read = { task_id: task.id, state: stateName(task.status?.state) };
+        const { answer } = await this.#inbound.receive(() => undefined, { read });
+        return withAnswer(task, parseAnswer(answer?.answer));
     }
     getAgentCard = () => this.inner.getAgentCard();
     getAuthenticatedExtendedAgentCard = (...args) => this.inner.getAuthenticatedExtendedAgentCard(...args);
-    getTask = (...args) => this.inner.getTask(...args);
     listTasks = (...args) => this.inner.listTasks(...args);
     resubscribe = (...args) => this.inner.resubscribe(...args);
     createTaskPushNotificationConfig = (...args) => this.inner.createTaskPushNotificationConfig(...args);
@@ -72,43 +87,48 @@ export class GuardedHandler {
     listTaskPushNotificationConfigs = (...args) => this.inner.listTaskPushNotificationConfigs(...args);
     deleteTaskPushNotificationConfig = (...args) => this.inner.deleteTaskPushNotificationConfig(...args);
     /** Answers a request for compensation itself, and passes work on to the executor. */
-    #receive({ message: sent }, context) {
-        return this.#translated(async () => {
-            const card = () => this.inner.getAgentCard();
-            if (sent?.taskId) {
-                // A task that has outlived its state, after a purge or a restore, must not start afresh.
-                const owner = await this.#ownerOf(sent.taskId, context);
-                if (!owner)
-                    throw new TaskNotFoundError(`Task not found: ${sent.taskId}`);
-                return setCall(context, { message: { delegator: owner.delegator }, owner, card });
+    async #receiveMessage({ message: sent }, context) {
+        const message = {
+            envelope: JSON.stringify(sent?.metadata?.[EXTENSION]),
+            task_id: sent?.taskId || undefined,
+            context_id: sent?.contextId || undefined,
+            reference_task_ids: sent?.referenceTaskIds,
+        };
+        const { work, answer } = await this.#receive(context, { message });
+        if (message.envelope !== undefined)
+            context.addActivatedExtension(EXTENSION);
+        if (!work)
+            return Message.fromJSON(parseAnswer(answer?.message));
+        const card = () => this.inner.getAgentCard();
+        return setCall(context, { inbound: this.#inbound, arrival: work, card });
+    }
+    async #receive(context, request) {
+        try {
+            return await this.#inbound.receive(() => this.delegatorOf(context), request);
+        }
+        catch (error) {
+            if (error.statusCode === FORBIDDEN) {
+                this.#setStatus(context.state.get(STATE_HEADERS_KEY), FORBIDDEN);
             }
-            const envelope = sent?.metadata?.[EXTENSION];
-            const message = this.desk.message(await this.delegatorOf(context), envelope);
-            if (envelope !== undefined)
-                context.addActivatedExtension(EXTENSION);
-            if (!this.desk.asksCompensation(message))
-                return setCall(context, { message, card });
-            const answer = await this.desk.compensate(message);
-            const text = answer?.receipt ? "The receipt is attached." : "Compensation is pending.";
-            return agentMessage(text, { contextId: sent?.contextId || crypto.randomUUID() }, answer);
-        });
+            throw error;
+        }
     }
-    /** Another delegator's task is not found, as A2A requires. */
-    async #ownerOf(taskId, context) {
-        const owner = await this.desk.journal.ownerOf(taskId);
-        const speaker = this.desk.speaker(await this.delegatorOf(context), owner?.delegator);
-        if (owner && owner.delegator !== speaker)
-            throw new TaskNotFoundError(`Task not found: ${taskId}`);
-        return owner;
-    }
-    async #notStarted({ repeatOf: id, refusal }, context) {
-        if (refusal !== undefined)
-            throw this.#translate(refusal);
-        if (id === undefined)
+    /** The first task, for work that was sent before. It may not have been saved yet, or be lost. */
+    async #notStarted({ repeat, refusal }, context) {
+        if (refusal)
+            throw refusal;
+        if (!repeat?.task_id)
             return undefined;
+        const { task_id: id, contextId, if_missing: missing } = repeat;
         const read = () => this.inner.getTask({ id, tenant: context.tenant ?? "" }, context);
-        const probe = () => read().catch(() => undefined);
-        return ((await this.desk.journal.changes.until(id, probe, { timeoutMs: FIRST_SEND_MS }, 50)) ?? read());
+        const until = performance.now() + (missing?.wait ?? 0);
+        let task;
+        while (!(task = await read().catch(unlessNotFound)) && performance.now() < until) {
+            await sleep(TASK_POLL_MS);
+        }
+        const state = stateNamed(missing?.state ?? "submitted");
+        task ??= Task.fromJSON({ id, contextId, status: { state } });
+        return withAnswer(task, parseAnswer(repeat.answer));
     }
     async #drain(events) {
         try {
@@ -116,22 +136,12 @@ export class GuardedHandler {
                 ;
         }
         catch (error) {
-            this.desk.observer.failed("saving a task's events", error);
+            this.#inbound.host.observer.failed("saving a task's events", error);
         }
     }
-    #translated(body) {
-        return body().catch((error) => {
-            throw this.#translate(error);
-        });
-    }
-    /** The caller hears of its own mistakes, and nothing of ours. */
-    #translate(error) {
-        if (error instanceof A2AError)
-            return error;
-        if (error instanceof NotAllowed || error instanceof InvalidInput || error instanceof TooLarge) {
-            return new RequestMalformedError(error.message);
-        }
-        this.desk.observer.failed("a request to the ledger", error);
-        return new A2AError("The ledger is unavailable.");
-    }
+}
+function unlessNotFound(error) {
+    if (error instanceof TaskNotFoundError)
+        return undefined;
+    throw error;
 }

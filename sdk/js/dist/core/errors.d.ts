@@ -1,3 +1,4 @@
+import type { Failure } from "./step.js";
 import type { JsonObject } from "./types.js";
 interface Details extends ErrorOptions {
     detail?: JsonObject;
@@ -53,5 +54,5 @@ export declare class BudgetExceeded extends HoldbackError {
     name: string;
     constructor(message: string, details?: Details);
 }
-export declare function errorFor(code: string, message: string, detail: JsonObject): HoldbackError;
+export declare function errorFor({ code, message, detail }: Failure): HoldbackError;
 export {};

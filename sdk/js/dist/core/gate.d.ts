@@ -1,7 +1,7 @@
 import type { Action, AuditRecord, JsonObject, Keys, Options } from "./types.js";
 export interface Terms {
     /** Minted if absent. */
-    id?: string;
+    id?: string | undefined;
     protocol: string;
     endpoint: string;
     delegator: string;
@@ -10,7 +10,7 @@ export interface Terms {
     /** In minor units. */
     amount: number;
     currency: string;
-    options?: Options;
+    options?: Options | undefined;
 }
 export type TaskState = "unsent" | "in_doubt" | "working" | "interrupted" | "completed" | "failed" | "canceled" | "rejected" | "gone";
 export type Obligation = "open" | "revocation_pending_compensation" | "compensation_unconfirmed" | "escalated" | "closed";
@@ -68,16 +68,16 @@ export interface Step {
 /** What came of an action. With no `status`, `body` says why, and must hold no credential. */
 export interface Outcome {
     ticket: string;
-    status?: number;
+    status?: number | undefined;
     body: string;
     /** The `WWW-Authenticate` header. */
-    challenge?: string;
+    challenge?: string | undefined;
 }
 export interface Ruling {
     /** A person, or a reconciliation job. */
     by: string;
     verdict: "write_off" | "undone" | "keep";
-    amount?: number;
+    amount?: number | undefined;
     reason: string;
 }
 /** Holds the amount. Nothing is sent until `submit`. */
@@ -88,10 +88,14 @@ export declare function claim(holder: string | undefined, given: Terms): boolean
 export declare function submit(state: string, now: number): Step;
 /** Hands out `answer`, for a task that has not ended and owes no undo. */
 export declare function answer(state: string, now: number): Step;
+/** The `send` or `answer` that was just handed out, as a whole request that carries `message`. */
+export declare function request(state: string, ticket: string, message: object): Action;
 /** Hands out the actions that are due. */
 export declare function advance(state: string, now: number): Step;
 /** Records what came of an action. */
 export declare function reply(state: string, outcome: Outcome, now: number): Step;
+/** As `reply`, and `options` can also say that a send did not start, or when to try again. */
+export declare function report(state: string, outcome: Outcome, options: Options, now: number): Step;
 /** Records a stream or push message about the known task. */
 export declare function observe(state: string, body: string, now: number): Step;
 /** Makes an undo owed. The hold stays. */

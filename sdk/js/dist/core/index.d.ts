@@ -1,4 +1,5 @@
 export * as admission from "./admission.js";
+export * as engine from "./engine.js";
 export * as evidence from "./evidence.js";
 export * as gate from "./gate.js";
 export * as ledger from "./ledger.js";

@@ -2,14 +2,14 @@ import type { Action, AuditRecord, JsonObject, Keys, Options } from "./types.js"
 /** The store that a state lives in. */
 export interface Home {
     ledger: string;
-    purgedThrough?: number;
+    purgedThrough?: number | undefined;
 }
 export interface Message {
     /** Whom the authenticated caller speaks for. */
     delegator: string;
     /** The extension's value, as JSON. Leave it out if the message itself names a task. */
-    envelope?: string;
-    taskId?: string;
+    envelope?: string | undefined;
+    taskId?: string | undefined;
 }
 export interface Address {
     id: string;
@@ -18,11 +18,11 @@ export interface Address {
 }
 export interface Intent {
     kind: string;
-    name?: string;
+    name?: string | undefined;
     /** Any text that is equal for equal arguments. */
     arguments: string;
     leaseMs: number;
-    options?: Options;
+    options?: Options | undefined;
 }
 export interface View {
     delegator: string;
@@ -56,7 +56,7 @@ export interface Step {
 export interface Outcome {
     ticket: string;
     result: "done" | "failed" | "not_yet" | "irreversible";
-    options?: Options;
+    options?: Options | undefined;
 }
 /** A fresh id for a store. */
 export declare function mintId(): string;

@@ -5,14 +5,14 @@ export interface JsonObject {
 /** The `options` of a call, under the WIT's own snake_case keys. An unknown key is an error. */
 export type Options = Readonly<Record<string, unknown>>;
 export interface Jwk {
-    kty?: string;
-    crv?: string;
-    x?: string;
-    y?: string;
-    d?: string;
-    alg?: string;
-    use?: string;
-    kid?: string;
+    kty?: string | undefined;
+    crv?: string | undefined;
+    x?: string | undefined;
+    y?: string | undefined;
+    d?: string | undefined;
+    alg?: string | undefined;
+    use?: string | undefined;
+    kid?: string | undefined;
 }
 export interface Jwks {
     keys: Jwk[];

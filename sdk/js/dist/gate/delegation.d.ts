@@ -1,7 +1,7 @@
-import type { A2AInput, A2AResult } from "../a2a/client.js";
-import { gate, type AuditRecord, type JsonObject, type Keys } from "../core/index.js";
+import { type AuditRecord, type gate, type JsonObject, type Keys } from "../core/index.js";
 import { type Signer } from "../keys.js";
-import type { WaitOptions } from "../waiting.js";
+import { type WaitOptions } from "../waiting.js";
+import { type A2AInput, type A2AResult } from "./messages.js";
 import { type Terms } from "./terms.js";
 export interface RuleOptions {
     /** Who rules: a person, or a reconciliation job. */
@@ -10,7 +10,7 @@ export interface RuleOptions {
     /** One of the delegation's oversight keys. */
     signer: Signer;
     /** What is written off or kept, such as "300.00 USD". The default is all of the hold. */
-    amount?: string;
+    amount?: string | undefined;
 }
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export declare class Delegation<Input = A2AInput, Output = A2AResult> {
@@ -32,8 +32,8 @@ export declare class Delegation<Input = A2AInput, Output = A2AResult> {
     retry(): Promise<gate.View>;
     /** Replaces the supplier's pinned keys, the oversight keys, or both. */
     rekey(pins: {
-        keys?: Keys;
-        oversight?: Keys;
+        keys?: Keys | undefined;
+        oversight?: Keys | undefined;
     }): Promise<gate.View>;
     /** What would close the obligation, a sentence for each way. */
     explain(): Promise<string[]>;

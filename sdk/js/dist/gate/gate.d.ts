@@ -1,33 +1,45 @@
-import { type A2AInput, type A2AResult } from "../a2a/client.js";
-import { type ConnectOptions } from "../a2a/connect.js";
-import { type Webhook } from "../a2a/webhook.js";
 import { type Keys } from "../core/index.js";
-import type { Fetch } from "../http.js";
-import { type ObserverOptions } from "../observer.js";
-import type { Store } from "../store/store.js";
-import { type Budget } from "./budget.js";
-import type { CredentialSource } from "./credentials.js";
+import type { CredentialsCallback } from "../host/credentials.js";
+import { type Fetch } from "../host/http.js";
+import type { ObserverOptions } from "../observer.js";
+import type { KeyValueStore, Store } from "../store/store.js";
 import { Delegation } from "./delegation.js";
-import type { Supplier } from "./supplier.js";
+import type { A2AInput, A2AResult } from "./messages.js";
+import { Supplier, type ConnectOptions } from "./supplier.js";
+/** Amounts are in minor units. */
+export interface Budget {
+    name: string;
+    currency: string;
+    limit: number;
+    held: number;
+    spent: number;
+    writtenOff: number;
+    available: number;
+}
+export interface Webhook {
+    url: string;
+    /** Random, and the same in every process. Each delegation's token derives from it. */
+    secret: string;
+}
 export interface GateOptions extends ObserverOptions {
     /** Who you are to your suppliers: their receipts are addressed to this. */
     delegator: string;
     /** The public keys whose rulings count. Needed for a supplier that signs no receipts. */
-    oversight?: Keys;
+    oversight?: Keys | undefined;
     /** Gives the credentials of a supplier that this process has not connected to. */
-    credentials?: CredentialSource;
+    credentials?: CredentialsCallback | undefined;
     /** Where suppliers send push notifications. Serve it with `receivePush`. */
-    webhook?: Webhook;
+    webhook?: Webhook | undefined;
     /** Unix milliseconds. */
-    clock?: () => number;
-    /** For mutual TLS, a proxy or a service binding. It must not retry. */
-    fetch?: Fetch;
+    clock?: (() => number) | undefined;
+    /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
+    fetch?: Fetch | undefined;
 }
 /** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
 export declare class Gate {
     #private;
-    /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
-    constructor(store: string | Store, options: GateOptions);
+    /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
+    constructor(store: string | Store | KeyValueStore, options: GateOptions);
     /** Creates a budget, or changes its limit, such as "50000.00 USD". */
     setBudget(name: string, limit: string): Promise<void>;
     budget(name: string): Promise<Budget | undefined>;
@@ -38,7 +50,7 @@ export declare class Gate {
     find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;
     /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
     holds<Input = A2AInput, Output = A2AResult>(filter?: {
-        supplier?: string;
+        supplier?: string | undefined;
     }): Promise<Delegation<Input, Output>[]>;
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
     revokeIdentity(supplier: string, reason?: string): Promise<string[]>;

@@ -1,18 +1,11 @@
-import { A2AProtocol } from "../a2a/client.js";
-import { connect } from "../a2a/connect.js";
-import { Inbox } from "../a2a/webhook.js";
-import { gate, money, NotAllowed } from "../core/index.js";
+import { errorFor, HoldbackError, InvalidInput, NotAllowed, } from "../core/index.js";
+import { Host } from "../host/host.js";
+import { Body } from "../host/http.js";
+import { moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
-import { Observer } from "../observer.js";
-import { Database } from "../store/database.js";
-import { Worker } from "../worker.js";
-import { Book } from "./book.js";
-import { readBudget, setBudget } from "./budget.js";
-import { Courier } from "./courier.js";
 import { Delegation } from "./delegation.js";
-import { DueDelegations } from "./due.js";
-import { Keyring } from "./keyring.js";
+import { ACCESS_OPTIONS, Supplier } from "./supplier.js";
 const OPTIONS = {
     delegator: true,
     oversight: true,
@@ -23,91 +16,108 @@ const OPTIONS = {
     onRecord: true,
     onError: true,
 };
+const CONNECT_OPTIONS = { ...ACCESS_OPTIONS, card: true, updates: true };
+const SHORTEST_SECRET = 16;
+const LARGEST_PUSH = 16 * 2 ** 20;
+/** The webhook's HTTP status for each of the engine's refusals. */
+const PUSH_STATUS = {
+    not_allowed: 401,
+    not_found: 404,
+    invalid_input: 400,
+    too_large: 413,
+};
 /** The buyer's side: holds money for delegated work until it is paid for, or shown to be undone. */
 export class Gate {
-    /** @internal */
-    services;
-    #a2a;
-    #worker;
-    /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
+    #host;
+    #delegator;
+    /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
     constructor(store, options) {
         checkNames("a gate's options", options, OPTIONS);
-        const { delegator, clock = Date.now, fetch = (url, init) => globalThis.fetch(url, init), } = options;
-        const database = new Database(store);
-        const observer = new Observer(options);
-        const book = new Book(database, clock, observer, ({ view, wakeAt }) => {
-            if (wakeAt !== undefined)
-                this.#worker.expect(wakeAt);
-            else if (view.obligation === "closed")
-                keyring.forget(view.id);
-        });
-        const keyring = new Keyring(options.credentials);
-        const courier = new Courier(book, keyring, observer, fetch);
-        const oversight = publicKeys(options.oversight);
-        this.services = {
+        const { delegator, oversight, webhook, ...rest } = options;
+        if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
+            throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
+        }
+        const gate = {
             delegator,
-            oversight,
-            book,
-            courier,
-            keyring,
-            observer,
-            fetch,
-            suppliers: new Map(),
+            oversight: publicKeys(oversight),
+            webhook_url: webhook?.url,
+            has_credentials_callback: rest.credentials !== undefined,
         };
-        this.#worker = new Worker(new DueDelegations(delegator, book, courier), database, clock, observer);
-        this.#a2a = new A2AProtocol(options.webhook && new Inbox(options.webhook, book));
-        courier.use(this.#a2a);
+        this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret: webhook?.secret });
+        this.#delegator = delegator;
+    }
+    /** @internal */
+    get host() {
+        return this.#host;
     }
     /** Creates a budget, or changes its limit, such as "50000.00 USD". */
     async setBudget(name, limit) {
-        await setBudget(this.services.book.database, name, money.parse(limit));
+        await this.#run({ set_budget: { name, limit: moneyText(limit) } });
     }
-    budget(name) {
-        return readBudget(this.services.book.database, name);
+    async budget(name) {
+        const found = await this.#lookUp({ budget: { name } });
+        if (!found)
+            return undefined;
+        const { written_off: writtenOff, ...same } = found;
+        return { ...same, writtenOff };
     }
     /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
-    connect(url, options = {}) {
-        return connect(this.services, this.#a2a, url, options);
+    async connect(url, options = {}) {
+        checkNames("a connection's options", options, CONNECT_OPTIONS);
+        const { card, updates, ...access } = options;
+        return Supplier.connect(this.#host, { a2a: { url, card, updates } }, access);
     }
     async get(id) {
-        return this.#handle(await this.services.book.load(id));
+        const found = await this.#lookUp({ get: { id } });
+        return found && new Delegation(this.#host, found.view);
     }
     /** The delegation that a business key names. */
     async find(key) {
-        return this.#handle(await this.services.book.loadByKey(this.services.delegator, key));
+        const found = await this.#lookUp({ find: { key } });
+        return found && new Delegation(this.#host, found.view);
     }
     /** Every delegation that has not closed, oldest first. A damaged one is reported, and left out. */
     async holds(filter = {}) {
         checkNames("the filters", filter, { supplier: true });
-        const { supplier } = filter;
-        const { book, delegator, observer } = this.services;
-        const rows = await book.database.read("open_delegations", { delegator, supplier });
-        return rows.flatMap((row) => {
-            try {
-                return this.#handle(row) ?? [];
-            }
-            catch (error) {
-                observer.failed(`reading delegation ${row.id}`, error);
-                return [];
-            }
-        });
+        const found = [];
+        let page;
+        do {
+            page = await this.#run({
+                holds: { ...filter, after: page?.after },
+            });
+            found.push(...page.views.map((view) => new Delegation(this.#host, view)));
+        } while (page.after !== null);
+        return found;
     }
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
-    revokeIdentity(supplier, reason) {
-        return this.services.book.revokeIdentity(supplier, reason);
+    async revokeIdentity(supplier, reason) {
+        return (await this.#run({ revoke_identity: { supplier, reason } })).ids;
     }
     /** Serves the webhook's URL. */
     async receivePush(request) {
-        if (!this.#a2a.inbox)
+        if (!this.#host.options.webhookSecret) {
             throw new NotAllowed("this gate was made without a webhook");
-        return this.#a2a.inbox.receive(request);
+        }
+        const { body, truncated } = await new Body(request, LARGEST_PUSH).whole();
+        if (truncated)
+            return new Response(null, { status: 413 });
+        try {
+            await this.#run({ receive_push: { headers: [...request.headers], body } });
+            return new Response(null, { status: 204 });
+        }
+        catch (error) {
+            const status = error instanceof HoldbackError && PUSH_STATUS[error.code];
+            if (!status)
+                throw error;
+            return new Response(null, { status });
+        }
     }
     /** The worker: polls, cancels and compensates, for every delegation in the store, until `signal` or `close`. */
     async run(signal) {
-        const { observer, book, delegator } = this.services;
-        const gauges = observer.gauge(delegator, () => book.exposure(delegator));
+        const exposure = () => this.#run({ exposure: {} });
+        const gauges = this.#host.observer.gauge(this.#delegator, exposure);
         try {
-            await this.#worker.run(signal);
+            await this.#host.work(signal);
         }
         finally {
             (await gauges)();
@@ -115,18 +125,19 @@ export class Gate {
     }
     /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
     runDue() {
-        return this.#worker.runDue();
+        return this.#host.runDue();
     }
     /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
-    async close() {
-        await this.#worker.stop();
-        await this.services.courier.close();
-        await this.services.book.database.close();
+    close() {
+        return this.#host.close();
     }
-    #handle(stored) {
-        const view = stored && gate.inspect(stored.state, this.services.book.clock());
-        return view?.delegator === this.services.delegator
-            ? new Delegation(this.services, view)
-            : undefined;
+    #run(command) {
+        return this.#host.run({ buyer: command });
+    }
+    async #lookUp(command) {
+        const { reply, error } = await this.#host.attempt({ buyer: command });
+        if (error && error.code !== "not_found")
+            throw errorFor(error);
+        return reply;
     }
 }

@@ -1,12 +1,23 @@
-import { canonical, sha256Hex } from "../json.js";
+import { InvalidInput } from "../core/index.js";
 import { publicKeys } from "../keys.js";
-import { unlessAborted } from "../waiting.js";
-import { Admission } from "./access.js";
-import { revocable } from "./credentials.js";
 import { Delegation } from "./delegation.js";
-import { givenIn, peerKey } from "./keyring.js";
-import { agreedTerms } from "./terms.js";
-const SAFETY_NET_MS = 5000;
+import { messageText } from "./messages.js";
+import { termsOf } from "./terms.js";
+export const ACCESS_OPTIONS = {
+    token: true,
+    controlToken: true,
+    headers: true,
+    client: true,
+    keys: true,
+    scopes: true,
+    holds: true,
+    require: true,
+    hops: true,
+    aliases: true,
+    strict: true,
+    others: true,
+    movedFrom: true,
+};
 /** A connected supplier. */
 export class Supplier {
     /** The identity that its receipts are issued under. */
@@ -15,97 +26,48 @@ export class Supplier {
     /** It speaks the compensation extension, so it can sign receipts. */
     cooperative;
     updates;
-    #services;
-    #offer;
-    #admission;
-    #peer;
-    #keys;
+    #host;
+    #connected;
     #credentials;
+    constructor(host, connected, credentials) {
+        this.name = connected.name;
+        this.endpoint = connected.endpoint;
+        this.cooperative = connected.cooperative;
+        this.updates = connected.updates;
+        this.#host = host;
+        this.#connected = connected;
+        this.#credentials = credentials;
+    }
     /** @internal */
-    constructor(services, offer, access) {
-        const { supplier, endpoint, protocol, cooperative } = offer.terms;
-        this.name = supplier;
-        this.endpoint = endpoint;
-        this.cooperative = cooperative === true;
-        this.updates = offer.updates;
-        this.#services = services;
-        this.#offer = offer;
-        this.#admission = new Admission(offer, access, services.book.clock);
-        this.#peer = { supplier, endpoint, protocol };
-        this.#keys = publicKeys(access.keys);
-        this.#credentials = givenIn(access);
-        services.keyring.connect(this.#peer, this.#credentials);
-        services.suppliers.set(peerKey(this.#peer), this);
+    static async connect(host, to, options) {
+        const { token, controlToken, headers, client, scopes, keys, movedFrom, ...admission } = options;
+        const credentials = { token, controlToken, headers, client, scopes };
+        const connect = {
+            to,
+            keys: publicKeys(keys),
+            admission: JSON.stringify(admission),
+            moved_from: movedFrom,
+        };
+        const connected = await host.run({ buyer: { connect } }, { credentials });
+        return new Supplier(host, connected, credentials);
     }
     /**
      * Checks the token, holds the money, and sends the work. Once the hold is saved, whatever the
      * supplier answers is in the delegation's view, and is not thrown.
      */
-    delegate(input, terms) {
-        return this.delegateAfter(undefined, input, terms);
+    async delegate(input, terms) {
+        const given = { credentials: this.#credentials, signal: terms.signal };
+        return Delegation.open(this.#host, this.name, this.#work(input, terms), given);
     }
-    /** @internal */
-    belongsTo(services) {
-        return services === this.#services;
-    }
-    /** @internal */
-    request(input, precedent) {
-        this.#offer.check?.(input);
-        return canonical("the message", this.#offer.protocol.request(input, precedent));
-    }
-    /** @internal */
-    delegateAfter(precedent, input, terms) {
-        const { book, keyring, observer } = this.#services;
-        return observer.span("delegate", { supplier: this.name }, async (span) => {
-            const request = this.request(input, precedent);
-            const credentials = this.#credentials ?? (await keyring.ofPeer(this.#peer)) ?? {};
-            const digest = terms.key === undefined ? undefined : await sha256Hex(request);
-            const whole = this.#wholeTerms(agreedTerms(terms, credentials), digest);
-            let admitted = await this.#admission.admit(credentials, terms);
-            if (terms.authority)
-                admitted = await revocable(admitted);
-            terms.signal?.throwIfAborted();
-            const { view, actions } = await book.open(whole, request);
-            span?.setAttribute("holdback.id", view.id);
-            if (!actions[0])
-                return new Delegation(this.#services, view);
-            const sending = this.#send(view, actions[0], request, admitted);
-            return new Delegation(this.#services, await unlessAborted(sending, terms.signal).catch(() => view));
-        });
-    }
-    #wholeTerms(agreed, digest) {
-        const { protocol, endpoint, supplier, ...offered } = this.#offer.terms;
-        const { delegator, oversight } = this.#services;
-        const pollAfter = this.updates === "poll" ? undefined : SAFETY_NET_MS;
-        const options = {
-            ...offered,
-            ...agreed.options,
-            poll_after: agreed.options?.poll_after ?? pollAfter,
-            supplier_keys: this.#keys ?? offered.supplier_keys,
-            oversight_keys: oversight,
-            payload_digest: digest,
-        };
-        return { ...agreed, protocol, endpoint, delegator, supplier, options };
-    }
-    /** The hold is saved, so the caller must get its handle: the worker recovers a lost reply. */
-    async #send(view, action, request, admitted) {
-        const { courier, keyring, observer } = this.#services;
-        keyring.remember(view.id, admitted);
-        let latest = view;
-        try {
-            latest = (await courier.deliver(view, action, JSON.parse(request))).view;
+    /** @internal What a chain gives its ledger in place of calling `delegate`. */
+    asChild(host, input, terms) {
+        if (host !== this.#host) {
+            throw new InvalidInput("the supplier was connected by another gate than ledger.onward's");
         }
-        catch (error) {
-            observer.failed(`sending delegation ${view.id}`, error);
-        }
-        // Unless the token is to be revoked, later requests may use a refreshed one.
-        if (view.authority === "untracked") {
-            const isOpen = latest.obligation !== "closed";
-            if (this.#credentials && isOpen)
-                keyring.remember(view.id, this.#credentials);
-            else
-                keyring.forget(view.id);
-        }
-        return latest;
+        return { child: this.#work(input, terms), credentials: this.#credentials };
+    }
+    #work(input, terms) {
+        const { connection, protocol } = this.#connected;
+        return { connection, message: messageText(protocol, input), terms: termsOf(terms) };
     }
 }

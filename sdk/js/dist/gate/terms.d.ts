@@ -1,14 +1,13 @@
-import { type gate } from "../core/index.js";
-import type { Credentials } from "./credentials.js";
+import type { Options } from "../core/index.js";
 /** A place that takes the token. Give one of the two ways to ask it. */
 export interface Surface {
     name: string;
     /** RFC 7662. */
-    introspectionEndpoint?: string;
+    introspectionEndpoint?: string | undefined;
     /** A harmless GET, which answers 2xx to a live token and 401 to a dead one. */
-    probeUrl?: string;
+    probeUrl?: string | undefined;
     /** For how long it may go on trusting an earlier answer about the token. */
-    cacheWindowMs?: number;
+    cacheWindowMs?: number | undefined;
 }
 export interface Authority {
     /** RFC 7009. The credentials must have a `client`. */
@@ -16,50 +15,50 @@ export interface Authority {
     /** Authority is `denied` once each has been seen to refuse the token. */
     surfaces: Surface[];
     /** The token's own end. */
-    expiresAt?: Date | number;
+    expiresAt?: Date | number | undefined;
     /** The longest wait between probes. */
-    probeEveryMs?: number;
+    probeEveryMs?: number | undefined;
 }
 export interface Terms {
     /** The most that the work may cost, such as "1250.00 USD". */
     hold: string;
-    skill?: string;
+    skill?: string | undefined;
     /** Delegates with no skill named, although the token would not cover some skill. */
-    anySkill?: boolean;
+    anySkill?: boolean | undefined;
     /** A business key. The same call again returns the same delegation, and sends nothing. */
-    key?: string;
+    key?: string | undefined;
     /** The name of the budget that the hold counts against. */
-    budget?: string;
+    budget?: string | undefined;
     /** The closed delegation that this one replaces under `key`. */
-    supersedes?: string;
+    supersedes?: string | undefined;
     /** Allows `supersedes` after a write-off, when the first order may still stand. */
-    acceptDuplicate?: boolean;
+    acceptDuplicate?: boolean | undefined;
     /** Minted by default, and never reused. */
-    id?: string;
+    id?: string | undefined;
     /** What kind of work this is. The default is "procurement". */
-    class?: string;
-    exemption?: "read_only" | "shared_coordinator";
+    class?: string | undefined;
+    exemption?: "read_only" | "shared_coordinator" | undefined;
     /** With "manual", completed work stays held until `accept`. */
-    settle?: "on_completion" | "manual";
+    settle?: "on_completion" | "manual" | undefined;
     /** The most that the supplier may keep of undone work, such as "25.00 USD". */
-    feeCap?: string;
-    confirmWithinMs?: number;
-    staleAfterMs?: number;
+    feeCap?: string | undefined;
+    /** How long a send may take. Until then it may have started, so only a write-off can be ruled. */
+    sendWithinMs?: number | undefined;
+    confirmWithinMs?: number | undefined;
+    staleAfterMs?: number | undefined;
     /** Work that has not completed by then is revoked. */
-    deadline?: Date | number;
+    deadline?: Date | number | undefined;
     /** The wait before the first poll. */
-    pollAfterMs?: number;
+    pollAfterMs?: number | undefined;
     /** The longest wait between polls. */
-    pollEveryMs?: number;
+    pollEveryMs?: number | undefined;
     /** The A2A context to work in. */
-    context?: string;
+    context?: string | undefined;
     /** Any label, for the timeline. */
-    policyVersion?: string;
+    policyVersion?: string | undefined;
     /** Revokes the work's token once an undo is owed. The token must be this work's alone. */
-    authority?: Authority;
+    authority?: Authority | undefined;
     /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
-    signal?: AbortSignal;
+    signal?: AbortSignal | undefined;
 }
-export declare function minorUnits(what: string, text: string | undefined, currency: string): number | undefined;
-/** The terms that come from the caller. */
-export declare function agreedTerms(options: Terms, credentials: Credentials): Pick<gate.Terms, "id" | "class" | "amount" | "currency" | "options">;
+export declare function termsOf(terms: Terms): Options;

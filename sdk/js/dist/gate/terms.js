@@ -1,5 +1,5 @@
-// What a caller asks for, in the component's terms.
-import { InvalidInput, money } from "../core/index.js";
+// What a caller asks for, in the engine's terms.
+import { millis, moneyText } from "../json.js";
 import { checkNames } from "../names.js";
 const SURFACE = {
     name: true,
@@ -26,6 +26,7 @@ const TERMS = {
     exemption: true,
     settle: true,
     feeCap: true,
+    sendWithinMs: true,
     confirmWithinMs: true,
     staleAfterMs: true,
     deadline: true,
@@ -36,67 +37,47 @@ const TERMS = {
     authority: true,
     signal: true,
 };
-function checkTerms(terms) {
-    checkNames("the terms", terms, TERMS);
-    if (!terms.authority)
-        return;
-    checkNames("the authority's members", terms.authority, AUTHORITY);
-    for (const surface of terms.authority.surfaces)
-        checkNames("a surface's members", surface, SURFACE);
-}
-export function minorUnits(what, text, currency) {
-    if (text === undefined)
-        return undefined;
-    const amount = money.parse(text);
-    if (amount.currency !== currency) {
-        throw new InvalidInput(`${what} is in ${amount.currency}, but the hold is in ${currency}`);
-    }
-    return amount.minorUnits;
-}
-function instant(what, time) {
-    // JSON would turn NaN into null, and so into no time at all.
-    if (Number.isNaN(time?.valueOf()))
-        throw new InvalidInput(`${what} is not a valid date`);
-    return time?.valueOf();
-}
-const authorityTerms = (authority, secondCredential) => ({
-    revocation_endpoint: authority.revocationEndpoint,
-    expires_at: instant("expiresAt", authority.expiresAt),
-    second_credential: secondCredential,
-    surfaces: authority.surfaces.map((surface) => ({
+function surfaceOf(surface) {
+    checkNames("a surface's members", surface, SURFACE);
+    return {
         name: surface.name,
         introspection_endpoint: surface.introspectionEndpoint,
         probe_url: surface.probeUrl,
-        cache_window: surface.cacheWindowMs,
-    })),
-    probe_every: authority.probeEveryMs,
-});
-/** The terms that come from the caller. */
-export function agreedTerms(options, credentials) {
-    checkTerms(options);
-    const { minorUnits: amount, currency } = money.parse(options.hold);
+        cache_window: millis("cacheWindowMs", surface.cacheWindowMs),
+    };
+}
+function authorityOf(authority) {
+    checkNames("the authority's members", authority, AUTHORITY);
     return {
-        id: options.id,
-        class: options.class ?? "procurement",
-        amount,
-        currency,
-        options: {
-            budget: options.budget,
-            key: options.key,
-            supersedes: options.supersedes,
-            accept_duplicate: options.acceptDuplicate,
-            exemption: options.exemption,
-            settle: options.settle,
-            fee_cap: minorUnits("feeCap", options.feeCap, currency),
-            confirm_within: options.confirmWithinMs,
-            stale_after: options.staleAfterMs,
-            deadline: instant("the deadline", options.deadline),
-            context: options.context,
-            poll_after: options.pollAfterMs,
-            poll_every: options.pollEveryMs,
-            policy_version: options.policyVersion,
-            authority: options.authority &&
-                authorityTerms(options.authority, credentials.controlToken !== undefined),
-        },
+        revocation_endpoint: authority.revocationEndpoint,
+        surfaces: authority.surfaces.map(surfaceOf),
+        expires_at: millis("expiresAt", authority.expiresAt),
+        probe_every: millis("probeEveryMs", authority.probeEveryMs),
+    };
+}
+export function termsOf(terms) {
+    checkNames("the terms", terms, TERMS);
+    return {
+        hold: moneyText(terms.hold),
+        skill: terms.skill,
+        any_skill: terms.anySkill,
+        key: terms.key,
+        budget: terms.budget,
+        supersedes: terms.supersedes,
+        accept_duplicate: terms.acceptDuplicate,
+        id: terms.id,
+        class: terms.class,
+        exemption: terms.exemption,
+        settle: terms.settle,
+        fee_cap: moneyText(terms.feeCap),
+        deadline: millis("the deadline", terms.deadline),
+        send_within: millis("sendWithinMs", terms.sendWithinMs),
+        confirm_within: millis("confirmWithinMs", terms.confirmWithinMs),
+        stale_after: millis("staleAfterMs", terms.staleAfterMs),
+        poll_after: millis("pollAfterMs", terms.pollAfterMs),
+        poll_every: millis("pollEveryMs", terms.pollEveryMs),
+        context: terms.context,
+        policy_version: terms.policyVersion,
+        authority: terms.authority && authorityOf(terms.authority),
     };
 }

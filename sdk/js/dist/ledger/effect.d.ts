@@ -1,6 +1,7 @@
 import { HoldbackError } from "../core/index.js";
-import type { Observer } from "../observer.js";
-import type { Journal } from "./journal.js";
+import type { Handled, Handler } from "../core/step.js";
+import type { Command } from "../host/command.js";
+import type { Host } from "../host/host.js";
 import type { Work } from "./work.js";
 /** Throw this from `apply` only when the downstream system definitely refused. */
 export declare class NotApplied extends HoldbackError {
@@ -17,20 +18,26 @@ export interface UndoContext<Result> extends EffectContext {
     /** What `apply` returned, if it was heard from. */
     result?: Result;
 }
-/** Nothing means undone. A fee, such as "25.00 USD", is what the supplier keeps. */
-export type UndoOutcome = void | "not_yet" | "irreversible" | {
+/**
+ * Nothing, or true, means undone. A fee, such as "25.00 USD", is what the supplier keeps of what it
+ * has undone. Anything else is a failure, and the undo is tried again.
+ */
+export type UndoOutcome = void | boolean | "not_yet" | "irreversible" | {
     fee: string;
 };
 export interface EffectDefinition<Value, Result> {
     /** The longest that an attempt can be in flight. One that is unreported is undone after it. */
     leaseMs: number;
     /** It may be tried again at once under the same key. */
-    idempotent?: boolean;
+    idempotent?: boolean | undefined;
     apply(value: Value, context: EffectContext): Result | Promise<Result>;
     /** It must be safe for an effect that never landed, and should block the key downstream. */
     undo(value: Value, context: UndoContext<Result>): UndoOutcome | Promise<UndoOutcome>;
     /** The read-back: true if the effect no longer stands. */
-    verify?(value: Value, context: UndoContext<Result>): boolean | Promise<boolean>;
+    verify?: ReadBack<Value, Result>["verify"] | undefined;
+}
+interface ReadBack<Value, Result> {
+    verify(value: Value, context: UndoContext<Result>): boolean | Promise<boolean>;
 }
 /**
  * Performs the effect for `work`, or throws `Fenced`. A repeat gives the recorded result. The value
@@ -38,6 +45,9 @@ export interface EffectDefinition<Value, Result> {
  * undone, because it came after the fence or after its lease, throws too.
  */
 export type Effect<Value, Result> = (work: Work, value: Value, options?: {
-    name?: string;
+    name?: string | undefined;
 }) => Promise<Result>;
-export declare function createEffect<Value, Result>(journal: Journal, observer: Observer, kind: string, definition: Omit<EffectDefinition<Value, Result>, "undo">): Effect<Value, Result>;
+export declare function createEffect<Value, Result>(host: Host, kind: string, definition: EffectDefinition<Value, Result>): Effect<Value, Result>;
+/** Runs the handler that the engine asks for. */
+export declare function runHandler(definition: EffectDefinition<unknown, unknown> | undefined, { role, key, timeout, ...stored }: Handler, command: Command): Promise<Handled>;
+export {};

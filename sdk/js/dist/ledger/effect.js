@@ -1,8 +1,8 @@
-// Something that changes the world, with its intent saved first.
-import { Fenced, HoldbackError, ledger, NotAllowed } from "../core/index.js";
-import { canonical } from "../json.js";
+// Something that changes the world. The engine saves its intent first, and judges how it ends.
+import { errorFor, HoldbackError } from "../core/index.js";
+import { jsonText, millis } from "../json.js";
 import { checkNames } from "../names.js";
-import { abortAfter, sleep } from "../waiting.js";
+import { limited, within } from "../waiting.js";
 /** Throw this from `apply` only when the downstream system definitely refused. */
 export class NotApplied extends HoldbackError {
     name = "NotApplied";
@@ -10,86 +10,72 @@ export class NotApplied extends HoldbackError {
         super("not_applied", message, options);
     }
 }
-const REPORT_RETRY_MS = 500;
-export function createEffect(journal, observer, kind, definition) {
-    const { leaseMs, idempotent } = definition;
-    const options = { idempotent, verifiable: definition.verify !== undefined };
-    /** A commit that went unreported might outlive its undo, so this outlasts a store that is down. */
-    async function report(owner, ticket, committed, writes) {
-        for (;;) {
-            try {
-                return await journal.apply(owner, (state, home, now) => ledger.report(state, home, ticket, committed, now), { also: () => writes });
-            }
-            catch (error) {
-                if (error instanceof HoldbackError)
-                    throw error;
-                observer.failed(`reporting an effect of ${owner.id}`, error);
-                await sleep(REPORT_RETRY_MS);
-            }
+export function createEffect(host, kind, definition) {
+    return async ({ delegator, id }, value, options = {}) => {
+        checkNames("a call's options", options, { name: true });
+        const effect = {
+            work: { delegator, id },
+            kind,
+            name: options.name,
+            arguments: jsonText(`the value of ${kind}`, value),
+            lease: millis("leaseMs", definition.leaseMs),
+            idempotent: definition.idempotent,
+            verifiable: definition.verify !== undefined,
+        };
+        // The handler gets the caller's very value, and the caller its very result.
+        let applied;
+        const apply = async (context) => (applied = { result: await definition.apply(value, context) }).result;
+        const { reply, error, thrown } = await host.attempt({ supplier: { effect } }, { apply });
+        if (!error) {
+            return applied ? applied.result : parse(reply.result);
         }
+        if (thrown !== undefined && ["not_applied", "callback_failed"].includes(error.code))
+            throw thrown;
+        throw error.code === "not_applied" ? new NotApplied(error.message) : errorFor(error);
+    };
+}
+const parse = (text) => JSON.parse(text ?? "null") ?? undefined;
+function returned(value) {
+    // JSON would write NaN as null, which is an undo's word for success.
+    if (typeof value === "number" && !Number.isFinite(value))
+        return { returned: {} };
+    try {
+        return { returned: { value: JSON.stringify(value ?? null) } };
     }
-    async function attempt(owner, { ticket }, key, value, leftMs) {
-        // The fence does not abort an attempt: one that is cut short stays in doubt for its whole lease.
-        const lease = new AbortController();
-        const callOff = abortAfter(lease, leftMs);
-        let result;
+    catch {
+        return { returned: {} };
+    }
+}
+/** Runs the handler that the engine asks for. */
+export async function runHandler(definition, { role, key, timeout, ...stored }, command) {
+    const { apply } = command.given;
+    if (role === "apply" && apply) {
         try {
-            if (leftMs <= 0)
-                throw new NotApplied("the lease ended while the intent was being saved");
-            result = await definition.apply(value, { key, signal: lease.signal });
+            // It is waited for even after its lease: a commit that nobody reports could outlive its undo.
+            return returned(await limited(timeout, command.stop, (signal) => apply({ key, signal })));
         }
         catch (error) {
-            if (error instanceof NotApplied)
-                await report(owner, ticket, false, []);
-            throw error;
+            if (!(error instanceof NotApplied))
+                throw error;
+            command.thrown = error;
+            return { not_applied: {} };
         }
-        finally {
-            callOff();
-        }
-        const writes = [];
-        let step;
-        try {
-            const params = {
-                ...owner,
-                effect_key: key,
-                result: canonical(`the result of ${kind}`, result),
-            };
-            writes.push({ name: "save_effect_result", params });
-        }
-        finally {
-            // It has committed, even if its result cannot be stored.
-            step = await report(owner, ticket, true, writes);
-        }
-        if (step.view.fenced) {
-            throw new Fenced(`the delegator has taken this work back, so ${kind} will be undone`);
-        }
-        if (step.decision === "late") {
-            throw new NotAllowed(`${kind} committed after its lease ended, so it will be undone`);
-        }
-        return result;
     }
-    return ({ delegator, id }, value, call = {}) => observer.span("effect", { id, kind }, async () => {
-        checkNames("a call's options", call, { name: true });
-        const owner = { delegator, id };
-        const intent = {
-            kind,
-            name: call.name,
-            arguments: canonical(`the value of ${kind}`, value),
-            leaseMs,
-            options,
-        };
-        const keyOf = (step) => step.actions[0]?.detail.key;
-        let begunAt = 0;
-        const step = await journal.apply(owner, (state, home, now) => ledger.begin(state, home, intent, (begunAt = now)), {
-            also: (begun) => [
-                {
-                    name: "insert_effect",
-                    params: { ...owner, effect_key: keyOf(begun), kind, arguments: intent.arguments },
-                },
-            ],
-        });
-        if (step.decision === "replay")
-            return (await journal.effect(owner, keyOf(step))).result;
-        return attempt(owner, step.actions[0], keyOf(step), value, begunAt + leaseMs - journal.clock());
+    const handler = role === "apply" ? undefined : definition?.[role]?.bind(definition);
+    if (!handler)
+        return { undeclared: {} };
+    const outcome = await within(timeout, command.stop, async (signal) => {
+        const context = { key, signal, result: parse(stored.result) };
+        return handler(JSON.parse(stored.arguments), context);
     });
+    if (role === "verify")
+        return returned(outcome);
+    if (outcome === "not_yet")
+        return { not_yet: {} };
+    if (outcome === "irreversible")
+        return { irreversible: {} };
+    // A downstream response that happens to have a `fee` is no word of success.
+    const { fee, ...others } = (outcome ?? {});
+    const isFee = typeof fee === "string" && Object.keys(others).length === 0;
+    return isFee ? { fee: { amount: fee } } : returned(outcome);
 }

@@ -3,9 +3,9 @@ import type { A2ARequestHandler, AgentExecutor, ServerCallContext } from "@a2a-j
 import { type Executor, type QuestionOptions } from "../a2a/executor.js";
 import { type Keys } from "../core/index.js";
 import type { Gate } from "../gate/gate.js";
-import type { Signer } from "../keys.js";
-import { type ObserverOptions } from "../observer.js";
-import type { Store } from "../store/store.js";
+import { type Signer } from "../keys.js";
+import type { ObserverOptions } from "../observer.js";
+import type { KeyValueStore, Store } from "../store/store.js";
 import { type Effect, type EffectDefinition } from "./effect.js";
 import { Onward } from "./onward.js";
 export interface LedgerOptions extends ObserverOptions, QuestionOptions {
@@ -13,23 +13,23 @@ export interface LedgerOptions extends ObserverOptions, QuestionOptions {
     issuer: string;
     signer: Signer;
     /** Older public keys, whose receipts may still be asked for. */
-    retiredKeys?: Keys;
+    retiredKeys?: Keys | undefined;
     /** The delegator that an A2A caller speaks for. The default is the authenticated user's name. */
-    delegatorOf?: (context: ServerCallContext) => string | undefined | Promise<string | undefined>;
+    delegatorOf?: ((context: ServerCallContext) => string | undefined | Promise<string | undefined>) | undefined;
     /** Takes an unauthenticated caller's word for who it is. Anyone can then undo anyone's work. */
-    trustMessage?: boolean;
+    trustMessage?: boolean | undefined;
     /** How long a cancel or compensate waits for the receipt before it answers `pending`: 2 seconds. */
-    answerWithinMs?: number;
+    answerWithinMs?: number | undefined;
     /** The scopes that each operation needs, for the card: `{ cancel: ["tasks:cancel"] }`. */
-    scopes?: Record<string, string[]>;
+    scopes?: Record<string, string[]> | undefined;
     /** Unix milliseconds. */
-    clock?: () => number;
+    clock?: (() => number) | undefined;
 }
 /** The supplier's side: records each effect, undoes cancelled work, and signs a receipt for it. */
 export declare class Ledger {
     #private;
-    /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
-    constructor(store: string | Store, options: LedgerOptions);
+    /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
+    constructor(store: string | Store | KeyValueStore, options: LedgerOptions);
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect<Value, Result>(kind: string, definition: EffectDefinition<Value, Result>): Effect<Value, Result>;
     /**
@@ -39,7 +39,7 @@ export declare class Ledger {
      * then paid for, and a later request to undo the parent gets a `partial` receipt.
      */
     onward(gate: Gate, options?: {
-        acceptAfterMs?: number;
+        acceptAfterMs?: number | undefined;
     }): Onward;
     /** A copy of the card that declares the compensation extension. */
     advertise(card: AgentCard): Promise<AgentCard>;

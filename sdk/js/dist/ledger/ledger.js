@@ -1,16 +1,13 @@
 import { AgentExtension } from "@a2a-js/sdk";
 import { GuardedExecutor } from "../a2a/executor.js";
 import { GuardedHandler } from "../a2a/handler.js";
-import { evidence, ledger } from "../core/index.js";
+import { InvalidInput, NotAllowed } from "../core/index.js";
+import { Host } from "../host/host.js";
+import { millis } from "../json.js";
+import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
-import { Observer } from "../observer.js";
-import { Database } from "../store/database.js";
-import { Worker } from "../worker.js";
-import { Desk } from "./desk.js";
-import { createEffect } from "./effect.js";
-import { Journal } from "./journal.js";
-import { Onward, ONWARD_KIND } from "./onward.js";
-import { Undoer } from "./undoer.js";
+import { createEffect, runHandler } from "./effect.js";
+import { Onward } from "./onward.js";
 const OPTIONS = {
     issuer: true,
     signer: true,
@@ -32,31 +29,40 @@ const DEFINITION = {
     undo: true,
     verify: true,
 };
+/** The kind of effect that a chain's children have. */
+const ONWARD_KIND = "delegation";
 const userName = ({ user }) => user?.isAuthenticated ? user.userName : undefined;
 /** The supplier's side: records each effect, undoes cancelled work, and signs a receipt for it. */
 export class Ledger {
-    /** @internal */
-    desk;
+    #host;
     #options;
-    #undoer;
-    #worker;
-    /** `store` is the path of a SQLite file, a postgresql:// URL, or a `Store`. */
+    #effects = new Map();
+    #onward;
+    /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
     constructor(store, options) {
         checkNames("a ledger's options", options, OPTIONS);
-        const { issuer, signer, clock = Date.now } = options;
-        const database = new Database(store);
-        const observer = new Observer(options);
-        const journal = new Journal(database, clock, observer, (wakeAt) => this.#worker.expect(wakeAt));
+        const { issuer, signer, clock, onRecord, onError } = options;
+        const ledger = {
+            issuer,
+            key: JSON.stringify(signer.publicJwk),
+            retired_keys: publicKeys(options.retiredKeys),
+            trust_message: options.trustMessage === true,
+            answer_within: millis("answerWithinMs", options.answerWithinMs),
+        };
+        const perform = (action, command) => this.#perform(action, command);
+        this.#host = new Host(store, { side: { ledger }, signer, perform, clock, onRecord, onError });
         this.#options = options;
-        this.#undoer = new Undoer(journal, observer, issuer, signer);
-        this.#worker = new Worker(this.#undoer, database, clock, observer);
-        this.desk = new Desk(journal, observer, this.#undoer, options);
+    }
+    /** @internal */
+    get host() {
+        return this.#host;
     }
     /** Defines an effect. Define each one before `run`, in every process that shares the store. */
     effect(kind, definition) {
         checkNames("an effect's members", definition, DEFINITION);
-        this.#undoer.define(kind, definition);
-        return createEffect(this.desk.journal, this.desk.observer, kind, definition);
+        this.#checkIsNew(kind);
+        this.#effects.set(kind, definition);
+        return createEffect(this.#host, kind, definition);
     }
     /**
      * Defines the effect of delegating further through `gate`. Run both workers.
@@ -66,11 +72,11 @@ export class Ledger {
      */
     onward(gate, options = {}) {
         checkNames("the options", options, { acceptAfterMs: true });
-        const { acceptAfterMs = 3_600_000 } = options;
-        const onward = new Onward(this.desk.journal, this.desk.observer, gate, acceptAfterMs);
-        this.#undoer.define(ONWARD_KIND, onward);
-        this.#worker.repeat({ name: "accepting delegations", run: () => onward.acceptStanding() });
-        return onward;
+        this.#checkIsNew(ONWARD_KIND);
+        const { config } = this.#host;
+        const acceptAfter = millis("acceptAfterMs", options.acceptAfterMs) ?? 3_600_000;
+        config.ledger = { ...config.ledger, accept_after: acceptAfter };
+        return (this.#onward = new Onward(this.#host, gate));
     }
     /** A copy of the card that declares the compensation extension. */
     async advertise(card) {
@@ -80,29 +86,41 @@ export class Ledger {
     }
     /** @internal */
     async extension() {
-        const { issuer, signer, retiredKeys, scopes } = this.#options;
-        const keys = [signer.publicJwk, ...(retiredKeys ? evidence.publicKeys(retiredKeys).keys : [])];
-        return ledger.advertise(await this.desk.journal.home(), issuer, { keys }, { scopes });
+        const advertise = { scopes: this.#options.scopes };
+        const { entry } = await this.#host.run({ supplier: { advertise } });
+        return JSON.parse(entry);
     }
     /** Runs an executor under the fence. Give the result to the SDK's request handler. */
     wrap(executor) {
-        return new GuardedExecutor(this.desk, executor, this.#options);
+        return new GuardedExecutor(this.#host, executor, this.#options);
     }
     /** Takes cancels and compensation for that request handler. Serve the result in its place. */
     guard(handler) {
-        return new GuardedHandler(this.desk, handler, this.#options.delegatorOf ?? userName);
+        return new GuardedHandler(this.#host, handler, this.#options.delegatorOf ?? userName);
     }
     /** The worker: undoes, reads back and signs, across restarts, until `signal` or `close`. */
     run(signal) {
-        return this.#worker.run(signal);
+        return this.#host.work(signal);
     }
     /** In place of `run`, from an alarm or a cron job: does what is due, and gives the next wake-up. */
     runDue() {
-        return this.#worker.runDue();
+        return this.#host.runDue();
     }
     /** Stops the worker, and closes a store that the ledger opened. */
-    async close() {
-        await Promise.all([this.#worker.stop(), this.desk.close()]);
-        await this.desk.journal.database.close();
+    close() {
+        return this.#host.close();
+    }
+    #checkIsNew(kind) {
+        if (this.#effects.has(kind) || (kind === ONWARD_KIND && this.#onward)) {
+            throw new InvalidInput(`effect ${kind} is already defined`);
+        }
+    }
+    async #perform({ handler, on_gate: onGate }, command) {
+        if (handler) {
+            return { handled: await runHandler(this.#effects.get(handler.kind), handler, command) };
+        }
+        if (onGate && this.#onward)
+            return this.#onward.onGate(onGate.command, command);
+        throw new NotAllowed("this ledger has no chain: call ledger.onward");
     }
 }

@@ -1,45 +1,34 @@
-import { Fenced, ledger } from "../core/index.js";
-import { sleep } from "../waiting.js";
-import { ownerKey } from "./journal.js";
-const FENCE_POLL_MS = 250;
+import { Fenced } from "../core/index.js";
+export const FAILURE = "The work failed.";
 /** Work that is running in this process. It watches for its fence until it is released. */
 export class RunningWork {
     delegator;
     id;
     signal;
-    #journal;
+    #host;
+    #work;
     #released = new AbortController();
-    constructor(journal, { delegator, id }) {
+    constructor(host, work) {
         const fence = new AbortController();
-        this.delegator = delegator;
-        this.id = id;
+        this.delegator = work.delegator;
+        this.id = work.id;
         this.signal = fence.signal;
-        this.#journal = journal;
-        void this.#watch(fence);
+        this.#host = host;
+        this.#work = work;
+        // If the watch is lost, the fence still refuses every effect.
+        host.run({ supplier: { watch_fence: { work } } }, { signal: this.#released.signal }).then(() => fence.abort(new Fenced(`the work ${work.id} was cancelled`)), () => undefined);
     }
-    /** Waits until the ledger lets the task complete. Throws `Fenced`. */
-    async complete() {
-        const owner = { delegator: this.delegator, id: this.id };
-        while ((await this.#journal.apply(owner, ledger.complete)).decision !== "complete") {
-            await sleep(FENCE_POLL_MS, this.signal);
-        }
+    /** Asks before a status goes out. For `completed` it waits until the ledger agrees, or throws `Fenced`. */
+    publish(state, asked) {
+        return this.#host.run({ supplier: { publish: { work: this.#work, state, asked } } });
     }
-    release() {
+    /** Stops watching. With `undo`, raises the fence, even for a buyer that would never ask. */
+    async release(undo) {
         this.#released.abort();
-    }
-    async #watch(fence) {
-        const owner = { delegator: this.delegator, id: this.id };
-        const { signal } = this.#released;
-        // While the store is down no effect can begin either, so a failed read only waits.
-        const probe = async () => {
-            if (this.#journal.database.closed)
-                return false;
-            return (await this.#journal.isFenced(owner).catch(() => false)) || undefined;
-        };
-        const fenced = await this.#journal.changes
-            .until(ownerKey(owner), probe, { signal }, FENCE_POLL_MS)
-            .catch(() => false);
-        if (fenced)
-            fence.abort(new Fenced(`the work ${this.id} was cancelled`));
+        if (!undo)
+            return;
+        await this.#host
+            .run({ supplier: { cancel: { work: this.#work } } })
+            .catch((error) => this.#host.observer.failed(`fencing ${this.id}`, error));
     }
 }

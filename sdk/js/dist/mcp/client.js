@@ -1,80 +1,17 @@
 // The buyer's side of MCP Tasks, in both revisions.
-import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
-import { admission, HoldbackError, InvalidInput } from "../core/index.js";
-import { ACCESS_OPTIONS } from "../gate/access.js";
-import { authorized } from "../gate/credentials.js";
-import { givenIn } from "../gate/keyring.js";
-import { Supplier } from "../gate/supplier.js";
-import { httpUrl } from "../http.js";
+import { ACCESS_OPTIONS, Supplier } from "../gate/supplier.js";
 import { checkNames } from "../names.js";
-import { kindOf } from "../observer.js";
-import { CLIENT_INFO, withoutListening } from "./exchange.js";
-import { McpProtocol } from "./protocol.js";
-import { META_KEY } from "./wire.js";
-/** Lets the gate's worker resume MCP delegations, even while their server is down. */
-export function resume({ services: { courier } }) {
-    if (!courier.protocols.has("mcp"))
-        courier.use(new McpProtocol());
-}
-async function discover({ services }, url, options) {
-    const peer = { supplier: url.href, endpoint: url.href, protocol: "mcp" };
-    const credentials = givenIn(options) ?? (await services.keyring.ofPeer(peer)) ?? {};
-    let refusal;
-    const fetch = withoutListening(async (target, init) => {
-        const response = await services.fetch(target, await authorized(credentials, "work", init));
-        refusal = response.ok ? undefined : response.status;
-        return response;
-    });
-    const transport = new StreamableHTTPClientTransport(url, { fetch });
-    const client = new Client(CLIENT_INFO, { versionNegotiation: { mode: "auto" } });
-    try {
-        await client.connect(transport);
-        const found = {
-            modern: client.getProtocolEra() === "modern",
-            tools: (await client.listTools()).tools,
-        };
-        await transport.terminateSession();
-        return found;
-    }
-    catch (error) {
-        const why = refusal === undefined ? kindOf(error) : `HTTP ${refusal}`;
-        throw new HoldbackError("unreachable", `cannot list the tools at ${url.href}: ${why}`);
-    }
-    finally {
-        await client.close();
-    }
-}
+/** Stored delegations name their endpoint in this spelling. */
+const normalised = (url) => (URL.canParse(url) ? new URL(url).href : url);
 /** Connects to an MCP server over Streamable HTTP, in whichever revision it speaks. */
 export async function connect(gate, url, options = {}) {
     checkNames("a connection's options", options, ACCESS_OPTIONS);
-    resume(gate);
-    const endpoint = httpUrl(url);
-    const { modern, tools } = await discover(gate, endpoint, options);
-    const compensation = tools.find((tool) => tool._meta?.[META_KEY]);
-    const { issuer, keys, ledger } = (compensation?._meta?.[META_KEY] ?? {});
-    const terms = {
-        protocol: modern ? "mcp" : "mcp-2025-11-25",
-        endpoint: endpoint.href,
-        supplier: typeof issuer === "string" ? issuer : endpoint.href,
-        ...(compensation && {
-            cooperative: true,
-            ledger,
-            supplier_keys: keys,
-            route: { compensation: compensation.name },
-        }),
-    };
-    const runsAsTask = (tool) => modern || (tool.execution?.taskSupport ?? "forbidden") !== "forbidden";
-    const names = tools
-        .filter((tool) => tool !== compensation && runsAsTask(tool))
-        .map(({ name }) => name);
-    const check = (input) => {
-        if (!names.includes(input.name)) {
-            throw new InvalidInput(`\`name\` must be a tool that runs as a task: ${JSON.stringify(names)}`);
-        }
-    };
-    // MCP has no card, so the only scopes to check are those in `require`.
-    const { prepared } = admission.prepare(JSON.stringify({ name: terms.supplier, url: terms.endpoint }));
-    const protocol = gate.services.courier.protocols.get("mcp");
-    const offer = { protocol, terms, prepared, uses: [], updates: "poll", check };
-    return new Supplier(gate.services, offer, options);
+    return Supplier.connect(gate.host, { mcp: { url: normalised(url) } }, options);
+}
+export function resume(gate, url, options = {}) {
+    if (url === undefined)
+        return undefined;
+    checkNames("a connection's options", options, ACCESS_OPTIONS);
+    const to = { mcp: { url: normalised(url), resume_only: true } };
+    return Supplier.connect(gate.host, to, options).then(() => undefined);
 }

@@ -2,9 +2,9 @@ import { type CreateTaskRequestHandlerExtra, type TaskRequestHandlerExtra } from
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { type CallToolResult, type Task } from "@modelcontextprotocol/sdk/types.js";
 import type { Ledger } from "../ledger/ledger.js";
-import type { Work } from "../ledger/work.js";
-import { type GuardOptions } from "./counter.js";
-export type { GuardOptions } from "./counter.js";
+import { type Work } from "../ledger/work.js";
+import type { GuardOptions } from "./tools.js";
+export type { GuardOptions } from "./tools.js";
 /** Returning completes the task, through the ledger. */
 export type Tool<Args> = (args: Args, work: Work) => Promise<CallToolResult>;
 export interface ToolHandler<Args> {

@@ -1,9 +1,11 @@
 // The supplier's side of the 2025-11-25 revision's tasks, on @modelcontextprotocol/sdk.
 import { isTerminal, } from "@modelcontextprotocol/sdk/experimental/tasks/interfaces.js";
 import { CancelTaskRequestSchema, ErrorCode, McpError, } from "@modelcontextprotocol/sdk/types.js";
-import { Counter, FAILURE } from "./counter.js";
-import { COMPENSATION_TOOL } from "./wire.js";
+import { NotAllowed } from "../core/index.js";
+import { FAILURE } from "../ledger/work.js";
+import { COMPENSATION_TOOL, GuardedTools, markGuarded } from "./tools.js";
 const DEFAULT_TTL_MS = 24 * 60 * 60 * 1000;
+const invalid = (message) => new McpError(ErrorCode.InvalidParams, message);
 /** The tool and the cancel request both get here, and the store refuses whichever is second. */
 async function markCancelled(store, taskId) {
     try {
@@ -17,43 +19,59 @@ async function markCancelled(store, taskId) {
 }
 /** Runs task tools under a ledger, in a server that has a `taskStore`. */
 export class Guard {
-    #counter;
+    #tools;
     constructor(ledger, options = {}) {
-        this.#counter = new Counter(ledger, options);
+        this.#tools = new GuardedTools(ledger, options, invalid);
     }
     /** Registers the compensation tool, whose listing carries the ledger's keys, and takes cancels. */
     async advertise(server) {
-        server.registerTool(COMPENSATION_TOOL, await this.#counter.listing(), ({ authInfo, _meta }) => this.#counter.compensate({ auth: authInfo, meta: _meta }));
+        server.registerTool(COMPENSATION_TOOL, await this.#tools.listing(), ({ authInfo, _meta }) => this.#tools.compensate({ auth: authInfo, meta: _meta }));
+        this.#screenCalls(server);
         server.server.setRequestHandler(CancelTaskRequestSchema, async ({ params: { taskId } }, { authInfo, taskStore }) => {
-            const owner = await this.#counter.ownerOf({ auth: authInfo }, taskId);
-            if (owner === false || !taskStore)
-                throw new McpError(ErrorCode.InvalidParams, "Task not found");
+            if (!taskStore)
+                throw invalid("Task not found");
             const ended = isTerminal((await taskStore.getTask(taskId)).status);
-            const meta = owner ? await this.#counter.cancel(owner, taskId) : {};
-            if (ended || !meta)
-                throw new McpError(ErrorCode.InvalidParams, "The task has ended");
-            return { ...(await markCancelled(taskStore, taskId)), _meta: meta };
+            const caller = { auth: authInfo, meta: undefined };
+            const { fenced } = await this.#tools.receive(caller, { cancel: { task_id: taskId } });
+            if (ended)
+                throw invalid("The task has ended");
+            const task = await markCancelled(taskStore, taskId);
+            return fenced ? { ...task, _meta: await this.#tools.answer(fenced.work) } : task;
         });
     }
     /** The handler for `registerToolTask`, of a tool that has an `inputSchema`. */
     tool(tool) {
         return {
-            createTask: async (args, { authInfo, _meta, taskStore, taskRequestedTtl }) => {
-                const { taskId: id } = await taskStore.createTask({
-                    ttl: taskRequestedTtl ?? DEFAULT_TTL_MS,
-                });
+            createTask: markGuarded(async (args, { authInfo, _meta, taskStore, taskRequestedTtl }) => {
+                const created = await taskStore.createTask({ ttl: taskRequestedTtl ?? DEFAULT_TTL_MS });
+                const id = created.taskId;
                 const finish = (result) => taskStore.storeTaskResult(id, result.isError ? "failed" : "completed", result);
-                const taskId = await this.#counter.start({ auth: authInfo, meta: _meta }, {
+                const { task_id, if_missing } = await this.#tools.start({ auth: authInfo, meta: _meta }, {
                     id,
                     run: async (work) => tool(args, work),
                     finish,
                     fail: () => finish({ content: [{ type: "text", text: FAILURE }], isError: true }),
                     cancel: () => markCancelled(taskStore, id),
                 });
-                return { task: await taskStore.getTask(taskId) };
-            },
+                const taskId = (if_missing && task_id) ?? id;
+                // A repeat whose first task is lost still names it, so that the buyer finds it gone.
+                const lost = { ...created, taskId, status: "working" };
+                return { task: await taskStore.getTask(taskId).catch(() => lost) };
+            }),
             getTask: (_, { taskId, taskStore }) => taskStore.getTask(taskId),
             getTaskResult: (_, { taskId, taskStore }) => taskStore.getTaskResult(taskId),
         };
+    }
+    /** This SDK has no middleware, so the handler that it has installed is wrapped where it lies. */
+    #screenCalls(server) {
+        const { _requestHandlers: handlers } = server.server;
+        const inner = handlers?.get("tools/call");
+        if (!inner)
+            throw new NotAllowed("this version of the MCP SDK cannot be guarded");
+        handlers?.set("tools/call", async (request, extra) => {
+            const caller = { auth: extra.authInfo, meta: request.params?._meta };
+            await this.#tools.screen(server, request.params?.name, caller);
+            return inner(request, extra);
+        });
     }
 }

@@ -1,9 +1,9 @@
 import { type CallToolResult, type McpServer, type ServerContext, type ServerExtension, type ServerExtensionContext } from "@modelcontextprotocol/server";
 import { type TaskHandle, type TasksExtensionOptions, type TaskStore, type TaskToolResult } from "@modelcontextprotocol/server/ext/tasks";
 import type { Ledger } from "../ledger/ledger.js";
-import type { Work } from "../ledger/work.js";
-import { type GuardOptions } from "./counter.js";
-export type { GuardOptions } from "./counter.js";
+import { type Work } from "../ledger/work.js";
+import type { GuardOptions } from "./tools.js";
+export type { GuardOptions } from "./tools.js";
 /** The SDK's `InMemoryTaskStore`, or your own store with the same `handle`. */
 export type WritableTaskStore = TaskStore & {
     handle(taskId: string): TaskHandle;

@@ -1,22 +1,27 @@
 // The supplier's side of the Tasks extension, on @modelcontextprotocol/server.
 import { ProtocolError, ProtocolErrorCode, } from "@modelcontextprotocol/server";
 import { TASKS_EXTENSION_ID, TasksExtension, } from "@modelcontextprotocol/server/ext/tasks";
-import { Counter, FAILURE } from "./counter.js";
-import { COMPENSATION_TOOL } from "./wire.js";
+import { parseAnswer } from "../ledger/inbound.js";
+import { FAILURE } from "../ledger/work.js";
+import { COMPENSATION_TOOL, GuardedTools, markGuarded, metaOf, refusalOf } from "./tools.js";
 const callerOf = ({ http, mcpReq }) => ({
     auth: http?.authInfo,
     meta: mcpReq._meta,
 });
-const notFound = () => new ProtocolError(ProtocolErrorCode.InvalidParams, "Task not found");
+const STRANGER = {
+    scopes: ["delegator"],
+    errorDescription: "The caller does not speak for this delegator.",
+};
+const invalid = (message) => new ProtocolError(ProtocolErrorCode.InvalidParams, message);
 /** The SDK's `TasksExtension`, under a ledger. List it in the server's `extensions`. */
 export class Guard {
     id = TASKS_EXTENSION_ID;
-    #counter;
+    #tools;
     #store;
     #tasks;
     #principal;
     constructor(ledger, store, options = {}) {
-        this.#counter = new Counter(ledger, options);
+        this.#tools = new GuardedTools(ledger, options, invalid);
         this.#store = store;
         this.#principal =
             options.principal ??
@@ -26,51 +31,63 @@ export class Guard {
     /** Called by the server. */
     setup(server) {
         this.#tasks.setup(server);
+        this.#turnAwayStrangers(server.mcp);
+        server.use("tools/call", async (request, context, next) => {
+            await this.#tools.screen(server.mcp, request.params?.name, callerOf(context));
+            return next(request, context);
+        });
         server.use("tasks/update", async (request, context, next) => {
-            // A task that has outlived its state, after a purge or a restore, must not go on.
-            if (!(await this.#ownerOf(request.params?.taskId, context)))
-                throw notFound();
+            const update = { task_id: String(request.params?.taskId) };
+            await this.#tools.receive(callerOf(context), { update });
             return next(request, context);
         });
         server.use("tasks/cancel", async (request, context, next) => {
-            const taskId = request.params?.taskId;
-            const owner = await this.#ownerOf(taskId, context);
-            if (!owner)
-                return next(request, context);
-            const meta = await this.#counter.cancel(owner, taskId);
-            if (!meta)
+            const cancel = { task_id: String(request.params?.taskId) };
+            const verdict = await this.#tools.receive(callerOf(context), { cancel }).catch((error) => {
+                if (refusalOf(error) !== "not_cancelable")
+                    throw error;
+            });
+            // In the extension a cancel is only a wish, so one that comes too late is acknowledged.
+            if (!verdict)
                 return { resultType: "complete" };
-            return { ...(await next(request, context)), _meta: meta };
+            const result = await next(request, context);
+            return verdict.fenced
+                ? { ...result, _meta: await this.#tools.answer(verdict.fenced.work) }
+                : result;
         });
     }
     /** Registers the compensation tool, whose listing carries the ledger's keys. */
     async advertise(server) {
-        server.registerTool(COMPENSATION_TOOL, await this.#counter.listing(), (context) => this.#counter.compensate(callerOf(context)));
+        server.registerTool(COMPENSATION_TOOL, await this.#tools.listing(), (context) => this.#tools.compensate(callerOf(context)));
     }
     /** The callback for `registerTool`, of a tool that has an `inputSchema` and runs as a task. */
     tool(tool) {
-        return async (args, context) => {
+        return markGuarded(async (args, context) => {
             const access = { principal: this.#principal(context) };
             const created = await this.#tasks.create(context);
             const handle = this.#store.handle(created.taskId);
-            const taskId = await this.#counter.start(callerOf(context), {
+            const { task_id, answer, if_missing } = await this.#tools.start(callerOf(context), {
                 id: created.taskId,
                 run: async (work) => tool(args, work, handle),
                 finish: (result) => handle.complete(result),
                 fail: () => handle.fail({ code: ProtocolErrorCode.InternalError, message: FAILURE }),
                 cancel: () => this.#store.cancel(created.taskId, access),
             });
-            const task = await this.#store.get(taskId, access);
-            if (!task)
-                throw notFound();
-            const { status, createdAt, lastUpdatedAt } = task;
-            return { ...created, taskId, status, createdAt, lastUpdatedAt };
-        };
+            const taskId = (if_missing && task_id) ?? created.taskId;
+            // A repeat whose first task is lost still names it, so that the buyer finds it gone.
+            const { status, createdAt, lastUpdatedAt } = (await this.#store.get(taskId, access)) ?? created;
+            const _meta = { ...created._meta, ...metaOf(parseAnswer(answer)) };
+            return { ...created, taskId, status, createdAt, lastUpdatedAt, _meta };
+        });
     }
-    async #ownerOf(taskId, context) {
-        const owner = typeof taskId === "string" && (await this.#counter.ownerOf(callerOf(context), taskId));
-        if (owner === false)
-            throw notFound();
-        return owner;
+    /** A scope challenge is the SDK's only way to a 403, which tells a buyer that nothing ran. */
+    #turnAwayStrangers(server) {
+        const usual = server.resolveScopeChallenge;
+        server.resolveScopeChallenge = async (context) => {
+            const { method, params } = context.request;
+            const caller = { auth: context.authInfo, meta: params?._meta };
+            const isForbidden = method === "tools/call" && (await this.#tools.isForbidden(server, params?.name, caller));
+            return isForbidden ? STRANGER : usual(context);
+        };
     }
 }

@@ -15,6 +15,8 @@ export interface DurableStorage {
 export declare class DurableObjectStore implements Store {
     #private;
     readonly dialect = "sqlite";
+    /** Cloudflare allows a row 2 MB, of which its key takes a little. */
+    readonly largestValue = 1990000;
     constructor(storage: DurableStorage);
     read(statement: Statement): Promise<Row[]>;
     write(statements: readonly Statement[]): Promise<Row[][]>;

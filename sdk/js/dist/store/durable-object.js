@@ -2,6 +2,8 @@ import { NoRow } from "./store.js";
 /** Keeps the object's alarm at the next wake-up. Its `alarm()` must call `runDue()`. */
 export class DurableObjectStore {
     dialect = "sqlite";
+    /** Cloudflare allows a row 2 MB, of which its key takes a little. */
+    largestValue = 1_990_000;
     #storage;
     constructor(storage) {
         this.#storage = storage;

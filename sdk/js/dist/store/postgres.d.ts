@@ -2,8 +2,9 @@ import { type OwnStore, type Row, type Statement } from "./store.js";
 export declare class PostgresStore implements OwnStore {
     #private;
     readonly dialect = "postgres";
-    constructor(url: string);
-    read({ sql, parameters }: Statement): Promise<Row[]>;
+    private constructor();
+    static open(url: string): Promise<PostgresStore>;
+    read(statement: Statement): Promise<Row[]>;
     write(statements: readonly Statement[]): Promise<Row[][]>;
     close(): Promise<void>;
 }

@@ -4,7 +4,7 @@ export declare class SqliteStore implements OwnStore {
     readonly dialect = "sqlite";
     private constructor();
     static open(path: string): Promise<SqliteStore>;
-    read(statement: Statement): Promise<Row[]>;
+    read({ sql, parameters }: Statement): Promise<Row[]>;
     /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
     write(statements: readonly Statement[]): Promise<Row[][]>;
     close(): Promise<void>;

@@ -1,21 +1,31 @@
 // libsql ships its binaries in the npm package, so it needs no install script, and it runs on
 // Node, Deno and Bun alike.
-import Driver from "libsql";
+import { closeSync, openSync } from "node:fs";
 import { InvalidInput } from "../core/index.js";
 import { sleep } from "../waiting.js";
 import { NoRow } from "./store.js";
+/** No bundle can hold a native module, so its name is kept from bundlers. */
+const DRIVER = "libsql";
 const BUSY_TIMEOUT_MS = 30_000;
-const RESULT_COLUMNS = /(?<=^SELECT |^RETURNING ).*?(?=\sFROM|;)/ms;
-const STORED_TEXT = /\b(?:\w\.)?(state|request|result|line|arguments)\b/g;
-/** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
-const withTextAsBytes = (sql) => sql.replace(RESULT_COLUMNS, (columns) => columns.replace(STORED_TEXT, "CAST($& AS BLOB) AS $1"));
-const decoder = new TextDecoder();
+const IN_MEMORY = /^(file:)?:memory:|^file:.*[?&](mode=memory|vfs=memdb)/;
+const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 function decoded(row) {
     for (const [name, value] of Object.entries(row)) {
         if (typeof value === "object" && value !== null)
             row[name] = decoder.decode(value);
     }
     return row;
+}
+/** A store holds requests and results. SQLite gives its side files the mode of this one. */
+function createPrivately(path) {
+    const file = path.startsWith("file:") ? path.slice("file:".length).replace(/\?.*/, "") : path;
+    try {
+        // Not if it exists: closing a file drops every lock that this process has on it.
+        closeSync(openSync(file, "wx", 0o600));
+    }
+    catch {
+        // It exists, or SQLite is about to say why it cannot.
+    }
 }
 export class SqliteStore {
     dialect = "sqlite";
@@ -25,11 +35,16 @@ export class SqliteStore {
         this.#db = db;
     }
     static async open(path) {
+        if (IN_MEMORY.test(path)) {
+            throw new InvalidInput("a store in memory would lose every hold: give the path of a file");
+        }
+        const driver = (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER));
+        createPrivately(path);
         const until = Date.now() + BUSY_TIMEOUT_MS;
         for (;;) {
             let db;
             try {
-                db = new Driver(path);
+                db = new driver.default(path);
                 db.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
                 db.exec("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
                 return new SqliteStore(db);
@@ -45,23 +60,21 @@ export class SqliteStore {
             }
         }
     }
-    async read(statement) {
-        return this.#rows(statement);
+    async read({ sql, parameters }) {
+        const query = this.#prepare(sql, () => this.#withTextAsBytes(sql));
+        return query.all(parameters).map(decoded);
     }
     /** Synchronous from BEGIN to COMMIT, so no other caller's statement can fall inside. */
     async write(statements) {
         this.#db.exec("BEGIN IMMEDIATE");
         try {
-            const answers = statements.map((statement) => {
-                const { name, sql, parameters, guard } = statement;
-                if (!guard)
-                    return this.#rows(statement);
-                if (this.#prepare(sql).run(parameters).changes === 0)
+            for (const { name, sql, parameters, guard } of statements) {
+                const { changes } = this.#prepare(sql).run(parameters);
+                if (guard && changes === 0)
                     throw new NoRow(name);
-                return [];
-            });
+            }
             this.#db.exec("COMMIT");
-            return answers;
+            return statements.map(() => []);
         }
         finally {
             if (this.#db.inTransaction)
@@ -72,13 +85,16 @@ export class SqliteStore {
         this.#prepared.clear();
         this.#db.close();
     }
-    #rows({ sql, parameters }) {
-        return this.#prepare(sql).all(parameters).map(decoded);
-    }
-    #prepare(sql) {
+    #prepare(sql, text = () => sql) {
         let statement = this.#prepared.get(sql);
         if (!statement)
-            this.#prepared.set(sql, (statement = this.#db.prepare(withTextAsBytes(sql))));
+            this.#prepared.set(sql, (statement = this.#db.prepare(text())));
         return statement;
+    }
+    /** libsql aborts the process on text that is not UTF-8, which one flipped bit in a blob makes. */
+    #withTextAsBytes(query) {
+        const columns = this.#db.prepare(query).columns();
+        const selected = columns.map(({ name, type }) => type === "TEXT" ? `CAST("${name}" AS BLOB) AS "${name}"` : `"${name}"`);
+        return `SELECT ${selected.join(", ")} FROM (${query})`;
     }
 }

@@ -1,30 +1,42 @@
-export type SqlValue = string | number | null;
+import type { Entry, SqlValue, Statement } from "../core/step.js";
+export type { Entry, SqlValue, Statement } from "../core/step.js";
 export type Row = Record<string, SqlValue>;
-export interface Statement {
-    name: string;
-    /** With `?` for each parameter in SQLite, and `$1`, `$2`… in PostgreSQL. */
-    sql: string;
-    parameters: SqlValue[];
-    /** If it changes no row, the transaction must be rolled back. */
-    guard: boolean;
-}
 /** A guard changed no row, and the transaction was rolled back. */
 export declare class NoRow extends Error {
     name: string;
     readonly statement: string;
     constructor(statement: string);
 }
+interface AnyStore {
+    /** The most bytes in one value. A larger request is refused, and a larger result is not kept. */
+    readonly largestValue?: number | undefined;
+    /** Where no worker can stay running: sees to it that `runDue` is called by `time` at the latest. */
+    wakeBy?(time: number): Promise<void>;
+}
 /** A SQL database. Holdback brings the schema and the statements; a store only runs them. */
-export interface Store {
+export interface Store extends AnyStore {
     readonly dialect: "sqlite" | "postgres";
     /** Runs one query, and gives its rows with integers as numbers. */
     read(statement: Statement): Promise<Row[]>;
     /** Commits all of the statements durably, or none, and gives the rows of each. Throws `NoRow`. */
     write(statements: readonly Statement[]): Promise<Row[][]>;
-    /** Where no worker can stay running: sees to it that `runDue` is called by `time` at the latest. */
-    wakeBy?(time: number): Promise<void>;
+}
+/** Any other database. Keys are ASCII, and a read sees every commit that has returned. */
+export interface KeyValueStore extends AnyStore {
+    get(key: string): Promise<string | null | undefined>;
+    /** The first `limit` entries with `start <= key < end`, in the order of their keys' bytes. */
+    scan(start: string, end: string, limit: number): Promise<{
+        key: string;
+        value: string;
+    }[]>;
+    /**
+     * If every entry of `expect` is as it says, commits all of `set` durably. Otherwise changes
+     * nothing, and gives false. A null value is a key that must be absent, or is to be deleted.
+     */
+    commit(expect: readonly Entry[], set: readonly Entry[]): Promise<boolean>;
 }
 /** A store that Holdback opened, and so closes. */
 export interface OwnStore extends Store {
     close(): Promise<void>;
 }
+export declare const isPostgresUrl: (location: string) => boolean;

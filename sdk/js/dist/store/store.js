@@ -7,3 +7,4 @@ export class NoRow extends Error {
         this.statement = statement;
     }
 }
+export const isPostgresUrl = (location) => /^\s*postgres(ql)?:\/\//i.test(location);

@@ -4,6 +4,8 @@ export function claim(holder: string | undefined, terms: Terms): boolean;
 export function submit(state: string, now: bigint): Step;
 export function answer(state: string, now: bigint): Step;
 export function advance(state: string, now: bigint): Step;
+export function request(state: string, ticket: string, message: string): Action;
+export function report(state: string, outcome: Outcome, options: string, now: bigint): Step;
 export function reply(state: string, outcome: Outcome, now: bigint): Step;
 export function observe(state: string, body: string, now: bigint): Step;
 export function revoke(state: string, options: string, now: bigint): Step;

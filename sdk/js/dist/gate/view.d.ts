@@ -1,0 +1,11 @@
+import type { gate } from "../core/index.js";
+/** A view in the engine's JSON. */
+export type RawView = Omit<gate.View, "taskId" | "reason" | "writtenOff" | "openedAt" | "lastError" | "detail"> & {
+    task_id: string | null;
+    reason: string | null;
+    written_off: number;
+    opened_at: number;
+    last_error: string | null;
+    detail: string;
+};
+export declare function viewOf(raw: RawView): gate.View;

@@ -1,0 +1,12 @@
+export function viewOf(raw) {
+    const { task_id, reason, written_off, opened_at, last_error, detail, ...same } = raw;
+    return {
+        ...same,
+        taskId: task_id ?? undefined,
+        reason: reason ?? undefined,
+        writtenOff: written_off,
+        openedAt: opened_at,
+        lastError: last_error ?? undefined,
+        detail: JSON.parse(detail),
+    };
+}

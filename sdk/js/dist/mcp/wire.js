@@ -1,3 +1,0 @@
-/** The key in `_meta` of the extension's values, and of its parameters on the compensation tool. */
-export const META_KEY = "holdback/compensation";
-export const COMPENSATION_TOOL = "holdback_compensate";

@@ -1,0 +1,4 @@
+// Takes the place of node.ts in browsers and on the edge, so that no bundle holds a driver.
+import { InvalidInput } from "../core/index.js";
+export const openStore = () => Promise.reject(new InvalidInput("this runtime cannot open a path or a URL: pass a store object"));
+export const statusSetter = () => () => undefined;

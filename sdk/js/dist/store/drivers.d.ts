@@ -1,2 +1,0 @@
-import type { OwnStore } from "./store.js";
-export declare function openStore(location: string): Promise<OwnStore>;

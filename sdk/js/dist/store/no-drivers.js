@@ -1,3 +1,0 @@
-import { InvalidInput } from "../core/index.js";
-/** Takes the place of drivers.ts in browsers and on the edge, so that no bundle holds a driver. */
-export const openStore = () => Promise.reject(new InvalidInput("this runtime cannot open a path or a URL: pass a Store object"));
