@@ -2,7 +2,7 @@
 
     python tests/releases/record.py FORMAT
 
-Samples are never recorded again: they stand for what users have.
+A released format's samples are never recorded again: they stand for what users have.
 """
 
 import asyncio
