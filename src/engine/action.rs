@@ -44,6 +44,8 @@ pub enum Action {
     },
     /// Runs one of the user's handlers for an effect. Answer: [`Answer::Handled`].
     Handler(Handler),
+    /// Runs one step of a buyer's recipe. Answer: [`Answer::Handled`].
+    Recipe(super::buyer::RecipeCall),
     /// Runs a command on the gate of the ledger's chain, with the credentials that were given with
     /// this command. Answer: [`Answer::Returned`] with its reply as JSON text, or [`Answer::Raised`].
     OnGate {

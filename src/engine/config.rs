@@ -1,7 +1,10 @@
 //! What a host says of itself. It is the same in every call.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
+use super::buyer::Recipe;
 use super::supplier::LedgerConfig;
 
 /// A host is a buyer's, a supplier's or, with neither `gate` nor `ledger`, an operator's.
@@ -55,6 +58,9 @@ pub struct GateConfig {
     /// The user gave a callback for the credentials of suppliers that are not connected.
     #[serde(default)]
     pub has_credentials_callback: bool,
+    /// Those that this process has declared, by name.
+    #[serde(default)]
+    pub recipes: BTreeMap<String, Recipe>,
 }
 
 impl From<StoreKind> for StoreConfig {

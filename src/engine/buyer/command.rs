@@ -28,6 +28,10 @@ pub enum Command {
     /// with the command. It replies once the send has had an outcome, whatever that was. After an
     /// error, nothing was held or sent.
     Delegate(Box<Delegate>),
+    /// Holds the amount, and runs a recipe's `call`. It replies once the call has had an outcome,
+    /// whatever that was: an exception leaves the order in doubt, and is not the command's error.
+    /// After an error, nothing was held or called. [`Command::Result`] gives what the call returned.
+    Perform(Box<super::Perform>),
     /// Replies to a task that asked for input. Replies [`Reply::Answered`], or fails as
     /// `unreachable` if the supplier was not heard to take it.
     Answer { id: String, message: String },

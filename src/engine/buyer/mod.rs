@@ -21,6 +21,7 @@ mod moved;
 mod open;
 mod push;
 pub(crate) mod queries;
+mod recipe;
 mod result;
 mod settle;
 mod stream;
@@ -31,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use command::*;
 pub(super) use due::due;
+pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep};
 
 use super::Answer;
 use super::context::{Context, Flow};
@@ -75,6 +77,7 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Budget { name } => budget::show(cx, &name),
         Command::Connect(connect) => connect::start(cx, *connect),
         Command::Delegate(delegate) => delegate::start(cx, *delegate),
+        Command::Perform(_) => Err(crate::error::Error::invalid("this is not written yet").into()),
         Command::Answer { id, message } => result::answer(cx, id, &message),
         Command::Result {
             id,

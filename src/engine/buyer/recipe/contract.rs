@@ -1,0 +1,102 @@
+//! What a host declares of a recipe, and how it is asked to run a step.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Millis;
+use crate::engine::buyer::Terms;
+
+/// How to find the orders that a call or a task made, undo one, and read it back. The steps
+/// themselves are the host's. A delegation keeps only the recipe's name, so a corrected recipe
+/// mends the holds that are open.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// Those that the user has declared.
+    pub steps: BTreeSet<RecipeStep>,
+    /// Any text that changes when `find` or `ref` does, and is the same in every process that runs
+    /// the same code: their source, or a version that the user states. A `find` is proven under it.
+    pub version: String,
+    /// The longest that an order can take to land and to show in `find`.
+    pub lease: Option<Millis>,
+    /// The longest that an order which has landed can take to show in `find`.
+    pub lag: Option<Millis>,
+    /// For how long the supplier answers a repeat of the key with the first order.
+    pub key_lasts: Option<Millis>,
+    /// An undo that may have started can be made again.
+    pub repeatable: bool,
+}
+
+/// One of a recipe's functions. An *order* is what the call returned, or one item that `find` gave.
+/// A step that returns anything but what is said here has failed.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RecipeStep {
+    /// Of the request: places the order, and returns it. `not_applied` is a definite refusal.
+    Call,
+    /// Of the request: returns a list of the orders that were made under `key`.
+    Find,
+    /// Of the request: makes the supplier refuse `key` from now on. Returns `null` or `true`.
+    Fence,
+    /// Of an order: takes it back. What it returns proves nothing, and `false` is a failure.
+    /// `not_applied` says that it definitely did not start.
+    Undo,
+    /// Of an order: reads it afresh, and returns whether it no longer stands. `fee` is `true`, with
+    /// a charge.
+    Verify,
+    /// Of an order that is undone: reads what the supplier kept, as in `"25.00 USD"`, or `null`.
+    Fee,
+    /// Of an order: returns its reference, as text or an integer. By default that is its `id`, or
+    /// the order itself if it is text or an integer.
+    Ref,
+    /// Of an order: returns whether it has gone through. By default it has.
+    Done,
+    /// Of an answer: returns whether it says that the call definitely had no effect.
+    Refused,
+    /// Of an order: returns what it cost, as in `"1250.00 USD"`.
+    Price,
+}
+
+/// One run of a recipe's step. Every value but an id or a key is JSON text.
+///
+/// When the `timeout` ends, tell the function to stop, in the language's own way, and answer
+/// `timed_out`. A `call` and an `undo` go on even if the command's caller has gone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RecipeCall {
+    /// The recipe's name.
+    pub recipe: String,
+    /// Which of its functions.
+    pub step: RecipeStep,
+    /// The function's one positional argument: see [`RecipeStep`].
+    pub subject: String,
+    /// To pass downstream. An undo has one of its own for each order, the same on every try.
+    pub key: String,
+    /// What was asked for.
+    pub request: String,
+    /// The supplier's task, if one has been seen.
+    pub task_id: Option<String>,
+    /// The latest answer, if one has come.
+    pub result: Option<String>,
+    /// Real time.
+    pub timeout: Millis,
+    /// As for any [`crate::engine::Action`]: from then it is not begun, which is `not_started`.
+    pub not_after: Option<Millis>,
+}
+
+/// One call of a function that a recipe guards.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Perform {
+    /// Its name in [`crate::engine::GateConfig::recipes`]. It has the step `call`.
+    pub recipe: String,
+    /// Who takes the order. A `find` that was proven for another is not believed.
+    pub supplier: String,
+    /// The function's argument, as JSON text.
+    pub request: String,
+    /// What is agreed.
+    pub terms: Terms,
+}

@@ -1,0 +1,5 @@
+//! The buyer's own evidence.
+
+mod contract;
+
+pub use contract::*;
