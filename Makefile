@@ -49,7 +49,7 @@ test-core: rust
 
 test-host: component python services
 	$(CARGO) test --locked --manifest-path host-test/Cargo.toml
-	$(BIN)/pytest -q examples/python
+	$(BIN)/pytest -q examples/python examples/sync
 
 test-python: python oauth-server services
 	$(MAKE) -C sdk/python test
@@ -104,7 +104,7 @@ lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy --strict --exclude test_ sdk/python/src experiment
-	for example in adk chain demo langgraph python; do \
+	for example in adk chain demo langgraph python sync; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
 

@@ -97,6 +97,15 @@ def _before_delegating(add: _Add) -> None:
     budget.add_argument("name", metavar="NAME", nargs="?")
     budget.add_argument("limit", metavar="LIMIT", nargs="*", help=f"the new limit, {_AMOUNT}")
 
+    worker = add("worker", "worker:worker", "run an application's worker, until it is stopped")
+    worker.add_argument(
+        "targets",
+        metavar="MODULE:NAME",
+        nargs="+",
+        help="a gate or a ledger, or a function that gives one",
+    )
+    worker.add_argument("--once", action="store_true", help="do what is due and exit, for cron")
+
     add("migrate", "store:migrate", "bring the store of an earlier release up to date")
 
     replay = add("replay", "replay:replay", "play a scenario file through the gate")

@@ -34,13 +34,13 @@ class Store:
         self._host = host
 
     async def operator(self, command: str, /, **arguments: Any) -> Json:
-        with _explained():
+        with explained():
             return await self._host.run({"operator": {command: arguments}})
 
     async def buyer(
         self, command: str, /, *, signer: Signer | None = None, **arguments: Any
     ) -> Json:
-        with _explained():
+        with explained():
             return await self._host.run({"buyer": {command: arguments}}, signer=signer)
 
     async def pages(self, command: str, /, **arguments: Any) -> AsyncIterator[Json]:
@@ -104,7 +104,7 @@ async def _open(location: str, **opening: bool) -> Host:
     except ModuleNotFoundError as error:
         raise InvalidInput(str(error)) from None
     try:
-        with _explained():
+        with explained():
             await host.open()
     except BaseException as error:
         await host.close()
@@ -116,7 +116,7 @@ async def _open(location: str, **opening: bool) -> Host:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def explained() -> Iterator[None]:
     try:
         yield
     except HoldbackError:

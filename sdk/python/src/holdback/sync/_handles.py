@@ -1,0 +1,168 @@
+"""Each method is the async one, waited for, so the two cannot differ in what they take or do."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+
+import holdback
+from holdback._background import entered, wait_for
+from holdback._credentials import CredentialSource
+from holdback._keys import KeySource, Signer
+from holdback._store import StoreLike
+from holdback._telemetry import OnRecord
+from holdback.sync._callbacks import off_the_loop
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_Result = TypeVar("_Result")
+_Async = TypeVar("_Async")
+
+
+class _Handle(Generic[_Async]):
+    _async: _Async
+
+    @classmethod
+    def _of(cls, inner: _Async) -> Self:
+        handle = cls.__new__(cls)
+        handle._async = inner
+        return handle
+
+    def __repr__(self) -> str:
+        return repr(self._async)
+
+
+def _unwrapped(value: Any) -> Any:
+    return value._async if isinstance(value, _Handle) else value
+
+
+def giving(
+    function: Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]],
+    wrap: Callable[[_T], _Result],
+) -> Callable[Concatenate[Any, _P], _Result]:
+    """The blocking twin of a function whose first argument is a handle."""
+
+    @functools.wraps(function)
+    def wait(*arguments: Any, **keywords: Any) -> _Result:
+        keywords = {name: _unwrapped(value) for name, value in off_the_loop(keywords).items()}
+        call: Callable[..., Coroutine[Any, Any, _T]] = function
+        return wrap(wait_for(call(*map(_unwrapped, arguments), **keywords)))
+
+    return wait
+
+
+def _blocking(
+    method: Callable[Concatenate[Any, _P], Coroutine[Any, Any, _T]],
+) -> Callable[Concatenate[Any, _P], _T]:
+    return giving(method, lambda result: result)
+
+
+def _delegation(inner: holdback.Delegation) -> "Delegation":
+    return Delegation._of(inner)
+
+
+def _delegation_if_any(inner: holdback.Delegation | None) -> "Delegation | None":
+    return None if inner is None else Delegation._of(inner)
+
+
+def _delegations(inner: list[holdback.Delegation]) -> "list[Delegation]":
+    return list(map(Delegation._of, inner))
+
+
+class Delegation(_Handle[holdback.Delegation]):
+    """A handle. The delegation itself is in the store, and goes on without it."""
+
+    @property
+    def id(self) -> str:
+        return self._async.id
+
+    @property
+    def view(self) -> holdback.View:
+        """As this handle's latest call saw it. `refresh` reads it again."""
+        return self._async.view
+
+    @property
+    def held(self) -> holdback.Money:
+        """The view's `held`, as money."""
+        return self._async.held
+
+    refresh = _blocking(holdback.Delegation.refresh)
+    result = _blocking(holdback.Delegation.result)
+    stored_result = _blocking(holdback.Delegation.stored_result)
+    settled = _blocking(holdback.Delegation.settled)
+    denied = _blocking(holdback.Delegation.denied)
+    answer = _blocking(holdback.Delegation.answer)
+    follow_up = giving(holdback.Delegation.follow_up, _delegation)
+    revoke = _blocking(holdback.Delegation.revoke)
+    accept = _blocking(holdback.Delegation.accept)
+    present = _blocking(holdback.Delegation.present)
+    rule = _blocking(holdback.Delegation.rule)
+    retry = _blocking(holdback.Delegation.retry)
+    rekey = _blocking(holdback.Delegation.rekey)
+    explain = _blocking(holdback.Delegation.explain)
+    records = _blocking(holdback.Delegation.records)
+    timeline = _blocking(holdback.Delegation.timeline)
+
+
+class Supplier(_Handle[holdback.Supplier]):
+    """Made by `Gate.connect`."""
+
+    @property
+    def name(self) -> str:
+        return self._async.name
+
+    @property
+    def endpoint(self) -> str:
+        return self._async.endpoint
+
+    @property
+    def cooperative(self) -> bool:
+        return self._async.cooperative
+
+    @property
+    def updates(self) -> str:
+        return self._async.updates
+
+    delegate = giving(holdback.Supplier.delegate, _delegation)
+
+
+class Gate(_Handle[holdback.Gate]):
+    """Holds money for delegated work until the work is paid for, or shown to be undone.
+
+    It takes what `holdback.Gate` takes, and starts nothing until it is used.
+    """
+
+    def __init__(
+        self,
+        store: StoreLike,
+        *,
+        delegator: str,
+        oversight: KeySource | Signer | None = None,
+        credentials: CredentialSource | None = None,
+        webhook: holdback.Webhook | None = None,
+        clock: holdback.Clock | None = None,
+        on_record: OnRecord | None = None,
+    ) -> None:
+        self._async = holdback.Gate(
+            store,
+            delegator=delegator,
+            oversight=oversight,
+            webhook=webhook,
+            clock=clock,
+            **off_the_loop({"credentials": credentials, "on_record": on_record}),
+        )
+
+    set_budget = _blocking(holdback.Gate.set_budget)
+    budget = _blocking(holdback.Gate.budget)
+    connect = giving(holdback.Gate.connect, Supplier._of)
+    get = giving(holdback.Gate.get, _delegation_if_any)
+    find = giving(holdback.Gate.find, _delegation_if_any)
+    holds = giving(holdback.Gate.holds, _delegations)
+    revoke_identity = _blocking(holdback.Gate.revoke_identity)
+    receive_push = _blocking(holdback.Gate.receive_push)
+    run_due = _blocking(holdback.Gate.run_due)
+    close = _blocking(holdback.Gate.close)
+
+    def running(self) -> AbstractContextManager[None]:
+        """Runs the worker in this process, and not in its forks. Leaving closes the gate."""
+        return entered(self._async.running())
