@@ -40,7 +40,7 @@ impl Transition {
         let hold = gate.terms.amount;
         let spent = amount.unwrap_or(hold);
         if let Some(paid) = gate.settlement.filter(|it| it.reason == Reason::Completed) {
-            return match paid.spent == spent {
+            return match paid.spent == spent || (amount.is_none() && gate.recipe.is_some()) {
                 true => Ok(()),
                 false => Err(Error::not_allowed(format!(
                     "the delegation has closed as completed for {}, so it is too late to pay {}",
@@ -63,7 +63,10 @@ impl Transition {
             )));
         }
         self.record(Event::Accepted { amount: spent });
-        self.close(self.gate.pay(Reason::Completed, spent));
+        match amount {
+            None if self.gate.recipe.is_some() => self.pay_for_orders(),
+            _ => self.close(self.gate.pay(Reason::Completed, spent)),
+        }
         Ok(())
     }
 

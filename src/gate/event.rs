@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::obligation::Escalation;
+use super::recipe::{Flag, Verdict};
 use super::settlement::Reason;
 use super::state::Cause;
 use super::task::Phase;
@@ -72,6 +73,35 @@ pub(super) enum Event<'a> {
     #[strum(serialize = "rekeyed")]
     OversightRekeyed {
         oversight: Vec<&'a str>,
+    },
+
+    AnswerRead {
+        verdict: Verdict,
+    },
+    OrderFound {
+        order: &'a str,
+    },
+    Fenced {},
+    UndoRequested {
+        order: &'a str,
+        attempt: u32,
+    },
+    OrderUndone {
+        order: &'a str,
+        fee: u64,
+    },
+    Flagged {
+        flags: &'a [Flag],
+    },
+    /// Money that moves after the close, which stays as it was.
+    Charged {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        order: Option<&'a str>,
+        amount: u64,
+    },
+    Credited {
+        order: &'a str,
+        amount: u64,
     },
 
     Accepted {

@@ -46,6 +46,11 @@ impl Gate {
             _ if self.task.is_unreadable => {
                 "Accepting the work, if it was done; or revoking it, and its undo."
             }
+            (Phase::InDoubt | Phase::Completed, _)
+                if self.recipe.is_some() && !self.is_completed() =>
+            {
+                "The recipe finding an order that is done, or that none stands and no more can land; or revoking the work, and its undo."
+            }
             (Phase::InDoubt, _) => {
                 "Finding the task, and its completion; or revoking the work, and its undo."
             }
@@ -61,6 +66,11 @@ impl Gate {
     fn by_undoing(&self) -> Option<String> {
         if !self.is_gated() || self.discharging_receipt().is_some() {
             return Some("The supplier reporting that the task has ended.".to_owned());
+        }
+        if self.recipe.is_some() && !self.trust.identity_revoked {
+            return Some(
+                "The recipe reading every order back as undone, once no more can land.".to_owned(),
+            );
         }
         let newer = if self.receipt.is_some() { "newer " } else { "" };
         let fee = match self.terms.fee_cap {
@@ -114,6 +124,28 @@ fn by_mending(cause: Escalation) -> Option<&'static str> {
         Escalation::OtherDelegation => {
             "Finding the delegation under whose id the supplier ran this work, and undoing that one."
         }
+        Escalation::RecipeMissing => {
+            "A worker that declares this delegation's recipe, under its name."
+        }
+        Escalation::RecipeChanged => {
+            "A worker whose recipe is for the supplier that this work went to, and puts the key where it was put."
+        }
+        Escalation::FindUnproven => {
+            "A search that can be believed: no `find` has been proven. It must give exactly the order of a call that was done, and nothing for an unused key or of another delegation's."
+        }
+        Escalation::NoLease => {
+            "Knowing that no order can still land, which \"not found\" does not show: state a lease or a fence in the recipe. A task that was never seen to end needs a fence."
+        }
+        Escalation::NoUndo => {
+            "Undoing the order by hand, since the recipe has no `undo`, and a `verify` that reads it back."
+        }
+        Escalation::UndoUnconfirmed => {
+            "The order reading back as undone. Its undo may have started, and is made again only if the recipe says that it is repeatable."
+        }
+        Escalation::OrderNotFound => {
+            "Finding the order: the work was reported done, and `find` lists none."
+        }
+        Escalation::FeeUnreadable => "A `fee` step that gives an amount in the hold's currency.",
         _ => return None,
     })
 }

@@ -105,6 +105,7 @@ impl From<Gate> for state::Gate {
             announced: old.announced,
             trail: old.trail.into(),
             extension: Extension::Working,
+            recipe: None,
             unknown: Unknown::default(),
         }
     }

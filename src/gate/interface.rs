@@ -234,7 +234,7 @@ fn read_ticket(gate: &Gate, name: &str, send: Option<u32>) -> Result<Ticket> {
         Some(Source::FetchKeys) => Ticket::FetchKeys,
         Some(Source::RevokeToken) => Ticket::RevokeToken,
         Some(Source::Probe(surface)) => Ticket::Probe(surface),
-        Some(Source::Observe) | None => return Err(Ticket::takes_no_reply(name)),
+        Some(Source::Observe | Source::Recipe) | None => return Err(Ticket::takes_no_reply(name)),
     })
 }
 
@@ -330,6 +330,7 @@ fn read_terms(terms: &Terms) -> Result<NewTerms> {
     let protocol = Protocol::parse(&terms.protocol)?;
     let route = options.route.as_deref().map(Json::from);
     Ok(NewTerms {
+        recipe: None,
         id: terms.id.clone(),
         protocol: Some(protocol),
         endpoint: terms.endpoint.clone(),

@@ -25,6 +25,7 @@ mod format1;
 mod interface;
 mod obligation;
 mod proof;
+pub(crate) mod recipe;
 mod reply;
 mod reports;
 mod schedule;

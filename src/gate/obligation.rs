@@ -33,6 +33,14 @@ pub(crate) enum Escalation {
     AnswerUnreadable,
     ExtensionLost,
     OtherDelegation,
+    RecipeMissing,
+    RecipeChanged,
+    FindUnproven,
+    NoLease,
+    NoUndo,
+    UndoUnconfirmed,
+    OrderNotFound,
+    FeeUnreadable,
 }
 
 impl Gate {
@@ -81,6 +89,7 @@ impl Gate {
             _ if !self.extension.is_relied_on() => Escalation::ExtensionLost,
             _ if self.refusal == Some(Refusal::Scope) => Escalation::InsufficientScope,
             _ if self.refusal == Some(Refusal::Credential) => Escalation::CredentialRefused,
+            _ if let Some(cause) = self.recipe_escalation() => cause,
             _ if self.undo.is_none() && self.task.is_unreadable => Escalation::AnswerUnreadable,
             _ if self.undo.is_none() && self.task.phase == Phase::Gone => Escalation::TaskGone,
             _ => return None,

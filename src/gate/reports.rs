@@ -122,8 +122,11 @@ impl Transition {
     }
 
     fn after_send(&mut self, attempt: u32, reply: &Reply) {
-        if let Some(sends) = &mut self.gate.sends {
-            sends.conclude(attempt, reply.not_started.is_none());
+        self.conclude_send(attempt, reply.not_started.is_none());
+        // An A2A error may come from a task that goes on. An MCP server makes none that it keeps quiet.
+        let is_mcp_error = self.gate.peer.protocol.is_mcp() && reply.reading.rpc_error.is_some();
+        if let Some(recipe) = self.gate.recipe.as_mut().filter(|it| !it.was_repeated) {
+            recipe.is_plain |= is_mcp_error || reply.reading.ended_without_task.is_some();
         }
         if reply.not_started == Some(NotStarted::ForGood) {
             self.give_up_sending();

@@ -105,7 +105,7 @@ impl Gate {
     /// When the next action is due.
     pub(crate) fn next_action_at(&self) -> Option<Millis> {
         let due = ACTIONS.iter().filter_map(|action| self.due_at(*action));
-        Some(due.min()?.max(self.now))
+        Some(due.chain(self.recipe_due_at()).min()?.max(self.now))
     }
 
     /// When the next action is due, or time next changes the view.
@@ -117,6 +117,7 @@ impl Gate {
         ]
         .into_iter()
         .flatten()
+        .chain(self.recipe_timers())
         .filter(|at| *at > self.now && self.settlement.is_none());
         timers
             .chain(self.next_action_at())
@@ -149,6 +150,7 @@ impl Gate {
             Ticket::Cancel(_) => Action::Cancel,
             Ticket::Compensate(_) => Action::Compensate,
             Ticket::FetchKeys => Action::FetchKeys,
+            Ticket::Recipe(_) => return None,
             Ticket::RevokeToken => return Some(&mut self.authority.as_mut()?.revocation),
             Ticket::Probe(name) => return Some(&mut self.authority.as_mut()?.surface(name)?.probe),
         }))
@@ -171,6 +173,7 @@ impl Gate {
             retries.push(&mut authority.revocation);
             retries.extend(authority.surfaces.iter_mut().map(|it| &mut it.probe));
         }
+        retries.extend(self.recipe.iter_mut().flat_map(|it| it.retries()));
         retries
     }
 
@@ -222,6 +225,7 @@ impl Transition {
                 self.hand_out(action);
             }
         }
+        self.hand_out_recipe();
         self.hand_out_authority();
     }
 

@@ -75,7 +75,7 @@ impl Sends {
     }
 
     /// Notes the outcome of one send.
-    pub(super) fn conclude(&mut self, attempt: u32, may_have_started: bool) {
+    fn conclude(&mut self, attempt: u32, may_have_started: bool) {
         self.pending.retain(|send| send.attempt != attempt);
         self.may_have_started |= may_have_started;
     }
@@ -120,8 +120,12 @@ impl Gate {
 
     /// Until when a send that has had no outcome may still be on its way.
     pub(super) fn in_flight_until(&self) -> Option<Millis> {
-        let limits = self.sends.as_ref()?.pending.iter().map(|it| it.limit);
-        limits.max().filter(|limit| *limit > self.now)
+        self.in_flight_limit().filter(|limit| *limit > self.now)
+    }
+
+    /// The latest time limit of the sends that have had no outcome.
+    pub(super) fn in_flight_limit(&self) -> Option<Millis> {
+        self.sends.as_ref()?.pending.iter().map(|it| it.limit).max()
     }
 
     /// From when the reply to the latest send is no longer waited for.
@@ -136,7 +140,8 @@ impl Gate {
     pub(super) fn resend_from(&self) -> Option<Millis> {
         let repeat_is_known =
             self.supplier_can_attest() && self.extension.is_relied_on() && !self.task.is_anothers;
-        let is_safe = repeat_is_known || self.every_send_failed();
+        let is_safe =
+            repeat_is_known || self.every_send_failed() || self.key_lasts_until().is_some();
         let from = self
             .lost_from()
             .filter(|_| is_safe && self.undo.is_none())?;
@@ -163,8 +168,15 @@ impl Transition {
                 false => "the work was already sent, and another send could order it twice",
             }));
         }
-        let sends = gate.sends.get_or_insert(Sends::first(now));
-        let attempt = sends.add(now, now.saturating_add(gate.terms.send_within));
+        let mut limit = now.saturating_add(gate.terms.send_within);
+        if gate.may_have_started() {
+            // A repeat that arrived after its key had expired would be a new order.
+            limit = gate
+                .key_lasts_until()
+                .map_or(limit, |until| limit.min(until));
+            gate.recipe.iter_mut().for_each(|it| it.was_repeated = true);
+        }
+        let attempt = gate.sends.get_or_insert(Sends::first(now)).add(now, limit);
         if gate.task.phase == Phase::Unsent {
             gate.task.phase = Phase::InDoubt;
             gate.task.since = now;
@@ -172,6 +184,16 @@ impl Transition {
         self.tickets.push(Ticket::Send(attempt));
         self.record_folded("", Event::RequestSent { attempt });
         Ok(())
+    }
+
+    pub(super) fn conclude_send(&mut self, attempt: u32, may_have_started: bool) {
+        let gate = &mut self.gate;
+        if let Some(sends) = &mut gate.sends {
+            sends.conclude(attempt, may_have_started);
+        }
+        if let Some(recipe) = gate.recipe.as_mut().filter(|_| may_have_started) {
+            recipe.sent_until = recipe.sent_until.max(gate.now);
+        }
     }
 
     /// Releases the hold, if every send is known to have started nothing.

@@ -53,7 +53,7 @@ blob::record!(Settlement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Undone {
     Yes,
-    /// The gate has not closed.
+    /// The gate has not closed, or its close rests on a lease and the search goes on.
     NotYet,
     /// It was paid for, written off or disputed, so its effects stand or may.
     Never,
@@ -89,7 +89,9 @@ impl Gate {
         if owed && phase == Phase::Unsent {
             return Some(self.release_all(Reason::NeverStarted));
         }
-        let pays_itself = self.terms.settle == Settle::OnCompletion && !self.task.is_anothers;
+        let pays_itself = self.terms.settle == Settle::OnCompletion
+            && !self.task.is_anothers
+            && self.recipe.is_none();
         if !owed && phase == Phase::Completed && pays_itself {
             return Some(self.pay(Reason::Completed, self.terms.amount));
         }
@@ -127,6 +129,7 @@ impl Gate {
             Some(it) if it.paid || it.reason == Reason::WrittenOff || self.disputed => {
                 Undone::Never
             }
+            Some(_) if self.is_still_searched() => Undone::NotYet,
             Some(_) => Undone::Yes,
         }
     }
@@ -247,6 +250,7 @@ impl Transition {
         if let Some(settlement) = self.gate.settlement_due() {
             self.close(settlement);
         }
+        self.settle_by_recipe();
     }
 
     /// The only place where money moves. Closing is final.

@@ -6,6 +6,7 @@ use super::authority::Authority;
 use super::card::Extension;
 use super::format1;
 use super::obligation::Alarm;
+use super::recipe::Recipe;
 use super::schedule::Schedule;
 use super::sends::Sends;
 use super::settlement::Settlement;
@@ -47,6 +48,8 @@ pub(crate) struct Gate {
     pub announced: Option<Alarm>,
     pub trail: Trail,
     pub extension: Extension,
+    /// For a supplier that signs no receipts, if the user has one.
+    pub recipe: Option<Recipe>,
     pub unknown: Unknown,
 }
 
@@ -69,6 +72,7 @@ blob::record!(Gate {
     32: announced,
     34: trail,
     36: extension,
+    38: recipe,
     ..unknown
 });
 

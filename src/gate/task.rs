@@ -234,7 +234,7 @@ impl Transition {
         let is_news = !std::mem::replace(&mut self.gate.task.was_seen_completed, true);
         let gate = &self.gate;
         let has_effects = gate.terms.exemption != Some(Exemption::ReadOnly);
-        if is_news && has_effects && gate.undone() == Undone::Yes {
+        if is_news && has_effects && gate.settlement.is_some() && gate.undone() != Undone::Never {
             self.dispute("the work completed after it was taken as undone");
         }
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::authority::{Authority, AuthorityTerms};
 use super::card::Extension;
+use super::recipe::Recipe;
 use super::schedule::Schedule;
 use super::state::{Gate, Trust};
 use super::task::Task;
@@ -136,6 +137,7 @@ pub(crate) struct NewTerms {
     pub payload_digest: Option<String>,
     pub supersedes: Option<String>,
     pub accept_duplicate: bool,
+    pub recipe: Option<Recipe>,
 }
 
 impl Gate {
@@ -181,6 +183,8 @@ impl Gate {
             announced: None,
             trail: Trail::default(),
             extension: Extension::Working,
+            // The receipt decides, wherever there is one to be had.
+            recipe: options.recipe.filter(|_| !options.cooperative),
             unknown: Unknown::default(),
         };
         if let Some(url) = &gate.trust.card_url {

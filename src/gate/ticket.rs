@@ -26,6 +26,7 @@ pub(crate) enum Ticket {
     RevokeToken,
     /// Ask the surface of this name whether it still takes the work's token.
     Probe(String),
+    Recipe(super::recipe::Question),
 }
 
 impl Ticket {
@@ -52,7 +53,11 @@ impl Ticket {
             Self::Poll(attempt) => (Call::Poll, attempt),
             Self::Cancel(attempt) => (Call::Cancel, attempt),
             Self::Compensate(attempt) => (Call::Compensate, attempt),
-            Self::Resend | Self::FetchKeys | Self::RevokeToken | Self::Probe(_) => return None,
+            Self::Resend
+            | Self::FetchKeys
+            | Self::RevokeToken
+            | Self::Probe(_)
+            | Self::Recipe(_) => return None,
         })
     }
 }
@@ -139,6 +144,7 @@ pub(crate) enum Source {
     #[strum(to_string = "probe:{0}")]
     Probe(String),
     Observe,
+    Recipe,
 }
 
 impl Source {

@@ -2,7 +2,6 @@
 
 use super::event::{Event, Opening};
 use super::state::{Cause, Gate, LastError, Undo};
-use super::task::Phase;
 use super::ticket::{Source, Ticket};
 use crate::clock::{self, Millis};
 use crate::error::Result;
@@ -193,7 +192,7 @@ impl Transition {
 impl Gate {
     /// The deadline, while it could still make an undo owed.
     pub(super) fn deadline(&self) -> Option<Millis> {
-        let applies = self.undo.is_none() && self.task.phase != Phase::Completed;
+        let applies = self.undo.is_none() && !self.is_completed();
         self.terms.deadline.filter(|_| applies)
     }
 
@@ -212,6 +211,7 @@ impl Gate {
         if self.settlement.is_some() {
             return;
         }
+        self.recipe.iter_mut().for_each(|it| it.set_back(now));
         self.task.since = self.task.since.min(now);
         if let Some(sends) = &mut self.sends {
             sends.first_at = sends.first_at.min(now);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::obligation::Escalation;
+use super::recipe::{Basis, Flag};
 use super::state::{Cause, Gate};
 use super::task::Phase;
 use super::terms::Exemption;
@@ -49,6 +50,27 @@ struct Detail<'a> {
     next_action_at: Option<Millis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     closed_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    basis: Option<Basis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    recipe: Option<RecipeDetail<'a>>,
+}
+
+#[derive(Serialize)]
+struct RecipeDetail<'a> {
+    name: &'a str,
+    orders: Vec<OrderDetail<'a>>,
+    charged: u64,
+    flags: &'a [Flag],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    search_until: Option<Millis>,
+}
+
+#[derive(Serialize)]
+struct OrderDetail<'a> {
+    #[serde(rename = "ref")]
+    reference: &'a str,
+    undone: bool,
 }
 
 #[derive(Serialize)]
@@ -124,6 +146,19 @@ impl Gate {
             }),
             next_action_at: self.next_action_at(),
             closed_at: self.settlement.map(|it| it.at),
+            basis: self.basis(),
+            recipe: self.recipe.as_ref().map(|recipe| RecipeDetail {
+                name: &recipe.name,
+                orders: (recipe.orders.iter())
+                    .map(|order| OrderDetail {
+                        reference: &order.reference,
+                        undone: order.fee.is_some(),
+                    })
+                    .collect(),
+                charged: recipe.charged,
+                flags: &recipe.flags,
+                search_until: recipe.search_until,
+            }),
         })
     }
 }

@@ -3,9 +3,11 @@
 
 pub(crate) mod a2a;
 mod edit;
+mod function;
 pub(crate) mod http;
 pub(crate) mod mcp;
 pub(crate) mod oauth;
+pub(crate) mod order;
 mod outline;
 mod route;
 pub(crate) mod run;
@@ -49,17 +51,25 @@ pub(crate) enum Protocol {
     Temporal,
     #[strum(serialize = "step-functions")]
     StepFunctions,
+    /// Only the engine has it, since only a host of the engine runs the function.
+    #[strum(serialize = "function")]
+    Function,
 }
 
 impl Protocol {
     pub fn parse(name: &str) -> Result<Self> {
-        name.parse().map_err(|_| {
-            Error::invalid(format!(
-                "the protocol {:?} is not one of {}",
-                limits::excerpt(name),
-                <Self as strum::VariantNames>::VARIANTS.join(", ")
-            ))
-        })
+        let names = <Self as strum::VariantNames>::VARIANTS;
+        let names = names.strip_suffix(&["function"]).unwrap_or(names);
+        name.parse()
+            .ok()
+            .filter(|_| names.contains(&name))
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "the protocol {:?} is not one of {}",
+                    limits::excerpt(name),
+                    names.join(", ")
+                ))
+            })
     }
 
     pub fn plane(self) -> &'static dyn ControlPlane {
@@ -68,6 +78,7 @@ impl Protocol {
             Self::Mcp | Self::McpCore => &mcp::Mcp,
             Self::Temporal => &temporal::Temporal,
             Self::StepFunctions => &step_functions::StepFunctions,
+            Self::Function => &function::Function,
         }
     }
 

@@ -42,7 +42,7 @@ def test_nothing_is_lost_and_the_journal_opens_with_the_old_balances(store, lang
 
     after = contents(store)
     assert query(store, BALANCES) == query(store, JOURNAL) == balances
-    assert [row[:-2] for row in after["holdback_delegations"]] == before["holdback_delegations"]
+    assert [row[:-3] for row in after["holdback_delegations"]] == before["holdback_delegations"]
     assert after["holdback_requests"] == [row[:2] for row in before["holdback_payloads"]]
     assert after["holdback_results"] == [
         (id, it) for id, _, it in before["holdback_payloads"] if it

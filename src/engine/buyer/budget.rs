@@ -14,6 +14,12 @@ pub(super) fn set(cx: &mut Context, name: String, limit: &str) -> Flow {
     let limit = money::parse(limit)?;
     let before = read_for(cx, Some(&name))?;
     let after = match &before {
+        // Programs set their budgets each time that they start, and a charge may have passed the limit.
+        Some(same)
+            if (same.limit_amount, &same.currency) == (limit.minor_units, &limit.currency) =>
+        {
+            return reply(same);
+        }
         Some(before) => before.with_limit(&limit)?,
         None => Budget {
             name,
@@ -26,8 +32,6 @@ pub(super) fn set(cx: &mut Context, name: String, limit: &str) -> Flow {
         },
     };
     match &before {
-        // Programs set their budgets each time that they start.
-        Some(before) if before.limit_amount == after.limit_amount => return reply(before),
         // The totals may have moved since they were read, and must still fit.
         Some(before) => {
             let raise = after.limit_amount.cast_signed() - before.limit_amount.cast_signed();
@@ -71,44 +75,22 @@ pub(super) fn read_for(cx: &mut Context, name: Option<&str>) -> Flow<Option<Budg
 }
 
 /// Books what a step moved. A delegation's first save is refused unless its budget covers it.
-pub(super) fn book(cx: &mut Context, row: &Delegation, moved: &BudgetDelta) -> Flow<()> {
-    let is_new = row.version == 1;
+pub(super) fn book(
+    cx: &mut Context,
+    before: Option<&Delegation>,
+    row: &Delegation,
+    moved: &BudgetDelta,
+) -> Flow<()> {
     let (held, spent, written_off) = (
         moved.held,
         moved.spent.cast_signed(),
         moved.written_off.cast_signed(),
     );
-    if !is_new && (held, spent, written_off) == (0, 0, 0) {
-        return Ok(());
-    }
-    if let Some(name) = &row.budget {
-        let budget = read_for(cx, Some(name))?;
-        let (budget, bound) = match budget {
-            Some(budget) if is_new => {
-                let most_used = budget.admit(row.amount, &row.currency)?;
-                (budget, Some((TOTALS, most_used.cast_signed())))
-            }
-            None if is_new => return Err(Error::invalid(missing(name)).into()),
-            Some(budget) if budget.currency == row.currency && budget.held >= row.amount => {
-                (budget, None)
-            }
-            _ => {
-                return Err(
-                    Error::corrupt(format!("the budget {name:?} is gone or altered")).into(),
-                );
-            }
-        };
-        let increments = [
-            ("held", held),
-            ("spent", spent),
-            ("written_off", written_off),
-        ];
-        cx.store.add(&budget, &increments, bound);
-    }
-    cx.store.append(JournalEntry {
-        id: format!("delegation:{}:{}", row.id, row.version),
+    let charged = row.charged.cast_signed() - before.map_or(0, |it| it.charged.cast_signed());
+    let entry = |suffix: &str, event: &str, [held, spent, written_off]: [i64; 3]| JournalEntry {
+        id: format!("delegation:{}:{}{suffix}", row.id, row.version),
         at: cx.now,
-        event: if is_new { "hold" } else { "close" }.to_owned(),
+        event: event.to_owned(),
         delegation: Some(row.id.clone()),
         budget: row.budget.clone(),
         currency: row.currency.clone(),
@@ -116,7 +98,47 @@ pub(super) fn book(cx: &mut Context, row: &Delegation, moved: &BudgetDelta) -> F
         spent,
         written_off,
         limit_amount: None,
-    });
+    };
+    let mut entries = Vec::new();
+    if before.is_none() || (held, spent, written_off) != (0, 0, 0) {
+        let event = if before.is_none() { "hold" } else { "close" };
+        entries.push(entry("", event, [held, spent, written_off]));
+    }
+    if charged != 0 {
+        let event = if charged > 0 { "charge" } else { "credit" };
+        entries.push(entry(":beside", event, [0, charged, 0]));
+    }
+    if let Some(name) = row.budget.as_deref().filter(|_| !entries.is_empty()) {
+        let increments = [
+            ("held", held),
+            ("spent", spent + charged),
+            ("written_off", written_off),
+        ];
+        let stays_sound = |budget: &Budget| {
+            budget.currency == row.currency
+                && budget.held.checked_add_signed(held).is_some()
+                && budget.spent.checked_add_signed(spent + charged).is_some()
+        };
+        match read_for(cx, Some(name))? {
+            Some(budget) if before.is_none() => {
+                let most_used = budget.admit(row.amount, &row.currency)?;
+                cx.store.add(
+                    &budget,
+                    &increments,
+                    Some((TOTALS, most_used.cast_signed())),
+                );
+            }
+            None if before.is_none() => return Err(Error::invalid(missing(name)).into()),
+            // What has happened is booked even past the limit, after which nothing new is admitted.
+            Some(budget) if stays_sound(&budget) => cx.store.add(&budget, &increments, None),
+            _ => {
+                return Err(
+                    Error::corrupt(format!("the budget {name:?} is gone or altered")).into(),
+                );
+            }
+        }
+    }
+    entries.into_iter().for_each(|it| cx.store.append(it));
     Ok(())
 }
 

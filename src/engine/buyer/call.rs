@@ -127,7 +127,12 @@ pub(super) fn begin(
         Some((_, Some(attempt))) => attempt,
         None => (Call::Poll, 1),
     };
-    let own = match (errand, request) {
+    let keyed = request.map(|it| super::recipe::with_key(gate, it));
+    let keyed = match keyed.transpose() {
+        Ok(keyed) => keyed,
+        Err(error) => return Ok(Err(error)),
+    };
+    let own = match (errand, keyed.as_deref()) {
         (Errand::Answer { request, .. }, _) => Some(Ok(request.as_str())),
         (Errand::Send { .. }, stored) => {
             Some(stored.ok_or(Error::corrupt("its request is not stored")))

@@ -66,6 +66,9 @@ pub enum Command {
     Exposure {},
     /// Takes the work back. The hold stays until evidence shows that it is undone.
     Revoke { id: String, reason: Option<String> },
+    /// As `revoke`, for a caller that was cancelled: it is no error if the work has been paid for.
+    /// While `delegate` or `perform` has not replied, the id is in its [`crate::engine::Notice::Sent`].
+    Abandon { id: String },
     /// Pays for a completed or gone task: all of the hold, or `amount` of it.
     Accept { id: String, amount: Option<String> },
     /// Takes a receipt or a ruling that came by another way.
@@ -192,6 +195,9 @@ pub struct Connect {
     /// What admission is told besides the card and the token, as the JSON text of its options:
     /// `holds`, `require`, `hops`, `aliases`, `strict` and `others`.
     pub admission: Option<String>,
+    /// Its name in [`crate::engine::GateConfig::recipes`], for an A2A or MCP supplier. It is not used
+    /// if the supplier signs receipts.
+    pub recipe: Option<String>,
     /// The endpoint at which the user knows this supplier to have been. Its open holds follow it.
     pub moved_from: Option<String>,
 }

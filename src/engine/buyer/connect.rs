@@ -29,6 +29,7 @@ struct Wishes {
     admission: Options,
     updates: Option<Updates>,
     moved_from: Option<String>,
+    recipe: Option<String>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -42,10 +43,14 @@ pub(super) fn start(cx: &mut Context, connect: Connect) -> Flow {
     if let Some(keys) = &connect.keys {
         KeySet::parse("the supplier's key set", keys)?;
     }
+    if let Some(name) = &connect.recipe {
+        super::recipe::for_new_work(cx, name, false)?;
+    }
     let mut wishes = Wishes {
         keys: connect.keys,
         admission: json::options(connect.admission.as_deref().unwrap_or_default())?,
         updates: None,
+        recipe: connect.recipe,
         moved_from: connect.moved_from.map(|it| it.trim().to_owned()),
     };
     let offer = match connect.to {
@@ -158,6 +163,7 @@ impl Wishes {
             updates: choose_updates(cx, &offer, self.updates)?,
             offer,
             keys: self.keys,
+            recipe: self.recipe,
             admission: self.admission,
             made_at: cx.now,
             is_stale: false,

@@ -25,6 +25,8 @@ pub(crate) struct Connection {
     pub offer: Offer,
     /// The user's pinned keys, as a JWKS.
     pub keys: Option<String>,
+    /// The name of the user's recipe.
+    pub recipe: Option<String>,
     pub admission: Options,
     pub updates: Updates,
     pub made_at: Millis,
@@ -115,6 +117,14 @@ impl Offer {
 
     pub fn can_be_read_again(&self) -> bool {
         self.card_url.is_some() || self.tools.is_some()
+    }
+
+    /// Whether a request is known, before it is sent, to make no task.
+    pub fn makes_no_task(&self, request: &str) -> bool {
+        match self.peer.protocol {
+            Protocol::McpCore => self.tool_for(request).is_some_and(|it| !it.runs_as_task),
+            _ => self.tools.as_ref().is_some_and(|it| it.makes_no_tasks),
+        }
     }
 
     /// The tool that a stored request calls.

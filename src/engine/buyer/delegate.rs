@@ -10,7 +10,7 @@ use super::exchange::{Exchange, Sending};
 use super::open::{self, Opened};
 use super::transport::Progress;
 use super::transport::sessions::Slot;
-use super::{Delegate, Reply, Terms, delegation, result, stream};
+use super::{Delegate, Reply, Terms, delegation, recipe, result, stream};
 use crate::admission::{Grant, Options};
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::{Answer, Credentials, Level, Notice, Peer, Secret, SecretText};
@@ -219,9 +219,16 @@ impl Work {
 
         let updates = stream::within_cap(cx, self.connection.updates);
         let has_control_token = credentials.secrets.contains_key(&Secret::ControlToken);
-        let terms = self
+        let mut terms = self
             .terms
             .over(self.connection.terms(cx, updates), has_control_token)?;
+        if let Some(name) = &self.connection.recipe {
+            terms.recipe = Some(recipe::for_new_work(
+                cx,
+                name,
+                offer.makes_no_task(&self.request),
+            )?);
+        }
         // Nothing after the open may ask for a read: the step would run again, with another id.
         if offer.peer.protocol == Protocol::McpCore {
             Slot::of_caller(&offer.peer.endpoint, &access).recall(cx)?;

@@ -1,6 +1,6 @@
 //! Delegations in the store: load one, apply an event, and save it if nobody else has.
 
-use super::{budget, exchange};
+use super::{budget, exchange, recipe};
 use crate::clock::Millis;
 use crate::engine::context::{Context, Flow};
 use crate::engine::store::tables::{
@@ -8,6 +8,7 @@ use crate::engine::store::tables::{
 };
 use crate::engine::{Level, Notice};
 use crate::error::{Error, Result};
+use crate::gate::recipe::Question;
 use crate::gate::{Gate, Step, Ticket, Transition};
 use crate::json;
 use crate::protocol::Protocol;
@@ -120,6 +121,9 @@ pub(crate) fn apply_to(
         if is_barred {
             transition.revoke_identity(None)?;
         }
+        if let Ok(recipe) = recipe::usable(cx, gate) {
+            transition.use_recipe(recipe.abilities());
+        }
         event(&mut transition)?;
         let step = transition.clone().finish()?;
         let is_due = step.wake_at.is_some_and(|at| at <= cx.now);
@@ -165,6 +169,9 @@ pub(crate) fn is_served(cx: &mut Context, gate: &Gate) -> Flow<bool> {
     if cx.host.has_worker {
         return Ok(true);
     }
+    if gate.peer.protocol == Protocol::Function {
+        return Ok(recipe::usable(cx, gate).is_ok());
+    }
     let (supplier, endpoint) = (&gate.terms.supplier, &gate.peer.endpoint);
     Ok(cx
         .store
@@ -191,7 +198,7 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let id = &view.id;
     let version = before.map_or(1, |row| row.version + 1);
     let row = row_of(&gate, &view, version, cx.now, wake_at)?;
-    budget::book(cx, &row, &moved)?;
+    budget::book(cx, before, &row, &moved)?;
     match before {
         Some(before) => cx.store.update(before, row),
         None => super::open::insert(cx, row),
@@ -229,13 +236,22 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
 }
 
 fn start_job(cx: &mut Context, gate: &Gate, ticket: Ticket) {
-    let surface = match &ticket {
-        Ticket::Probe(surface) => surface.as_str(),
-        _ => "",
+    let (kind, subject) = match &ticket {
+        Ticket::Probe(surface) => (ticket.kind(), surface.as_str()),
+        Ticket::Recipe(
+            question @ (Question::ReadBack { order } | Question::Undo { order, .. }),
+        ) => (question.into(), order.as_str()),
+        Ticket::Recipe(question) => (question.into(), ""),
+        _ => (ticket.kind(), ""),
     };
-    let key = format!("{} {} {surface}", ticket.kind(), gate.terms.id);
+    let key = json::write(&[kind, &gate.terms.id, subject]);
     let group = super::due::group(&gate.terms.supplier, gate.is_urgent());
-    cx.start_job(key, group, exchange::job(gate, ticket));
+    let stage =
+        match matches!(ticket, Ticket::Recipe(_)) || gate.peer.protocol == Protocol::Function {
+            true => super::Stage::Recipe(recipe::Job::new(gate, ticket)),
+            false => exchange::job(gate, ticket),
+        };
+    cx.start_job(key, group, stage);
 }
 
 /// A result that the store would refuse must not keep its status from being saved.
@@ -286,6 +302,7 @@ pub(crate) fn row_of(
         due_at,
         urgent: gate.is_urgent(),
         updated_at,
+        charged: gate.charged(),
     })
 }
 

@@ -261,6 +261,10 @@ impl ToolsReading {
             {
                 return Err(fail(&heard.describe()));
             }
+            let capabilities = response.and_then(|it| it.get("result")?.get("capabilities"));
+            let tasks = capabilities
+                .and_then(|it| it.get("extensions")?.get("io.modelcontextprotocol/tasks"));
+            self.tools.makes_no_tasks = capabilities.is_some() && tasks.is_none();
             let is_newer = response.is_some_and(mcp::speaks_newer_revision);
             self.protocol = Some(if is_newer {
                 Protocol::Mcp

@@ -183,6 +183,14 @@ pub(super) fn context_of(cx: &mut Context, gate: &Gate) -> Flow<Option<String>> 
     Ok(context.map(String::from).or(gate.peer.context.clone()))
 }
 
+pub(super) fn is_stored_whole(cx: &mut Context, gate: &Gate) -> Flow<bool> {
+    let stored = delegation::result(cx, &gate.terms.id)?;
+    Ok(is_whole(
+        gate,
+        stored.and_then(|it| read(gate, &it)).as_ref(),
+    ))
+}
+
 /// Whether the stored result is all that there is of the task as it now stands.
 fn is_whole(gate: &Gate, result: Option<&StoredResult>) -> bool {
     let (protocol, shows) = (gate.peer.protocol, result.and_then(|it| it.shows));
@@ -207,7 +215,7 @@ fn reply(gate: &Gate, result: Option<StoredResult>) -> Then {
     Then::reply(Reply::Result { view, result })
 }
 
-fn read(gate: &Gate, stored: &str) -> Option<StoredResult> {
+pub(super) fn read(gate: &Gate, stored: &str) -> Option<StoredResult> {
     (gate.peer.protocol.plane()).read_result(&gate.subject(), parse(stored)?)
 }
 

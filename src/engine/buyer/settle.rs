@@ -18,6 +18,14 @@ pub(super) fn record(cx: &mut Context, id: &str, event: Event) -> Flow {
     Ok(Then::reply(Reply::from(&saved.gate)))
 }
 
+/// Work that was paid for before its caller stopped stays as it is.
+pub(super) fn abandon(cx: &mut Context, id: &str) -> Flow {
+    record(cx, id, &|transition| match transition.gate() {
+        gate if gate.settlement.is_some() || gate.undo.is_some() => Ok(()),
+        _ => transition.revoke(Some("its caller stopped")),
+    })
+}
+
 pub(super) fn amount_of(cx: &mut Context, id: &str, amount: Option<&str>) -> Flow<Option<u64>> {
     let currency = delegation::load(cx, id)?.row.currency;
     Ok(amount

@@ -76,6 +76,7 @@ fn exposure_of(offer: &Offer) -> Exposure {
 fn try_opening(cx: &Context, offer: Offer) -> Result<()> {
     offer.peer.check()?;
     let connection = Connection {
+        recipe: None,
         offer,
         keys: None,
         admission: Options::default(),

@@ -19,7 +19,7 @@ const LOST_LEDGERS: &str = "SELECT delegator, id FROM holdback_ledger_records \
     EXCEPT SELECT delegator, id FROM holdback_ledgers ORDER BY 1, 2 LIMIT 10000";
 
 /// Delegations whose entries do not add up to their columns. With no entry, the sums are null.
-const MISBOOKED_DELEGATIONS: &str = "SELECT d.id, d.delegator, d.held, d.spent, d.written_off, \
+const MISBOOKED_DELEGATIONS: &str = "SELECT d.id, d.delegator, d.held, d.spent + d.charged AS spent, d.written_off, \
         j.held AS journal_held, j.spent AS journal_spent, j.written_off AS journal_written_off \
     FROM holdback_delegations d LEFT JOIN ( \
         SELECT delegation, CAST(SUM(held) AS BIGINT) AS held, CAST(SUM(spent) AS BIGINT) AS spent, \
@@ -27,7 +27,7 @@ const MISBOOKED_DELEGATIONS: &str = "SELECT d.id, d.delegator, d.held, d.spent, 
         FROM holdback_journal WHERE delegation IS NOT NULL GROUP BY delegation \
     ) j ON j.delegation = d.id \
     WHERE j.delegation IS NULL \
-        OR (j.held, j.spent, j.written_off) <> (d.held, d.spent, d.written_off) \
+        OR (j.held, j.spent, j.written_off) <> (d.held, d.spent + d.charged, d.written_off) \
     ORDER BY d.id LIMIT 10000";
 
 /// Each budget, in each currency that names it, beside the sums of its delegations and its entries.
@@ -42,7 +42,8 @@ const BUDGETS: &str = "SELECT s.*, b.currency AS own_currency, b.held, b.spent, 
             CAST(SUM(spent * is_entry) AS BIGINT) AS journal_spent, \
             CAST(SUM(written_off * is_entry) AS BIGINT) AS journal_written_off \
         FROM ( \
-            SELECT budget, currency, held, spent, written_off, 0 AS is_entry FROM holdback_delegations \
+            SELECT budget, currency, held, spent + charged AS spent, written_off, 0 AS is_entry \
+            FROM holdback_delegations \
             UNION ALL SELECT budget, currency, held, spent, written_off, 1 FROM holdback_journal \
             UNION ALL SELECT name, currency, 0, 0, 0, 0 FROM holdback_budgets \
         ) parts WHERE budget IS NOT NULL GROUP BY budget, currency \

@@ -2,7 +2,7 @@
 -- it. In PostgreSQL, `main.` is left out: only SQLite would take such a name for the view itself.
 
 WITH holdback_delegations AS (
-    SELECT *, revision AS version, wake_at AS due_at, 0 AS urgent, 0 AS updated_at
+    SELECT *, revision AS version, wake_at AS due_at, 0 AS urgent, 0 AS updated_at, 0 AS charged
     FROM main.holdback_delegations
 ), holdback_budgets AS (
     SELECT *, 1 AS version, amount AS limit_amount FROM main.holdback_budgets

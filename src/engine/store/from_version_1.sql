@@ -10,6 +10,7 @@ ALTER TABLE holdback_delegations RENAME COLUMN revision TO version;
 ALTER TABLE holdback_delegations RENAME COLUMN wake_at TO due_at;
 ALTER TABLE holdback_delegations ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE holdback_delegations ADD COLUMN updated_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE holdback_delegations ADD COLUMN charged BIGINT NOT NULL DEFAULT 0;
 UPDATE holdback_delegations SET urgent = 1 WHERE due_at IS NOT NULL AND obligation <> 'open';
 
 DROP INDEX holdback_ledgers_due;

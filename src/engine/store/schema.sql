@@ -55,7 +55,8 @@ CREATE TABLE IF NOT EXISTS holdback_delegations (
     last_error TEXT,
     due_at BIGINT,
     urgent INTEGER NOT NULL DEFAULT 0,
-    updated_at BIGINT NOT NULL DEFAULT 0
+    updated_at BIGINT NOT NULL DEFAULT 0,
+    charged BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE INDEX IF NOT EXISTS holdback_delegations_due
@@ -94,6 +95,24 @@ CREATE TABLE IF NOT EXISTS holdback_records (
 CREATE TABLE IF NOT EXISTS holdback_barred_suppliers (
     supplier TEXT PRIMARY KEY,
     revoked_at BIGINT NOT NULL
+);
+
+CREATE TABLE IF NOT EXISTS holdback_orders (
+    recipe TEXT NOT NULL,
+    supplier TEXT NOT NULL,
+    reference TEXT NOT NULL,
+    id TEXT NOT NULL,
+    content TEXT NOT NULL,
+    PRIMARY KEY (recipe, supplier, reference)
+);
+
+CREATE TABLE IF NOT EXISTS holdback_done_calls (
+    recipe TEXT NOT NULL,
+    supplier TEXT NOT NULL,
+    recency BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    reference TEXT,
+    PRIMARY KEY (recipe, supplier, recency, id)
 );
 
 -- The supplier's side.

@@ -108,6 +108,8 @@ record! {
         urgent: bool,
         /// On the clock of whoever saved it, and 0 if that was the release of format 1.
         updated_at: Millis,
+        /// Spent beside the settlement, less what has been credited.
+        charged: u64,
     }
 }
 
@@ -201,7 +203,7 @@ record! {
         /// `delegation:<id>:<version>` or `budget:<name>:<version>`.
         id: String,
         at: Millis,
-        /// `hold`, `close`, `limit`, or `opening` for a balance that a migration carried over.
+        /// `hold`, `close`, `charge`, `credit`, `limit`, or `opening` for a balance that a migration carried over.
         event: String,
         delegation: Option<String>,
         budget: Option<String>,
@@ -210,6 +212,34 @@ record! {
         spent: i64,
         written_off: i64,
         limit_amount: Option<u64>,
+    }
+}
+
+pub(crate) const ORDERS: Table = table("orders", &["recipe", "supplier", "reference"]);
+
+record! {
+    /// An order that a recipe has found, and the delegation that it belongs to.
+    StoredOrder in ORDERS {
+        recipe: String,
+        supplier: String,
+        reference: String,
+        id: String,
+        /// JSON text, for the recipe's steps.
+        content: String,
+    }
+}
+
+pub(crate) const DONE_CALLS: Table = table("done_calls", &["recipe", "supplier", "recency", "id"]);
+
+record! {
+    /// A call that was done, on which its recipe's `find` can be proven.
+    DoneCall in DONE_CALLS {
+        recipe: String,
+        supplier: String,
+        /// 2^53-1 less the time, so that the newest comes first.
+        recency: u64,
+        id: String,
+        reference: Option<String>,
     }
 }
 

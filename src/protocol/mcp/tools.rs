@@ -16,6 +16,8 @@ const MOST_TOOLS: usize = 10_000;
 pub(crate) struct Tools {
     pub by_name: BTreeMap<String, Tool>,
     pub compensation: Option<Compensation>,
+    /// The server has said which extensions it has, and the one for tasks is not among them.
+    pub makes_no_tasks: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,9 +15,11 @@ use crate::engine::buyer::Terms;
 pub struct Recipe {
     /// Those that the user has declared.
     pub steps: BTreeSet<RecipeStep>,
-    /// Any text that changes when `find` or `ref` does, and is the same in every process that runs
-    /// the same code: their source, or a version that the user states. A `find` is proven under it.
-    pub version: String,
+    /// For a guarded function: who takes its orders. Holds that went to another are escalated.
+    pub supplier: Option<String>,
+    /// Where the key goes. For MCP it is an argument, or a dotted path to one, and by default the key
+    /// is not sent. For A2A it is a member of the message's metadata, by default `holdback/key`.
+    pub key: Option<String>,
     /// The longest that an order can take to land and to show in `find`.
     pub lease: Option<Millis>,
     /// The longest that an order which has landed can take to show in `find`.
@@ -28,7 +30,9 @@ pub struct Recipe {
     pub repeatable: bool,
 }
 
-/// One of a recipe's functions. An *order* is what the call returned, or one item that `find` gave.
+/// One of a recipe's functions. An *order* is one item that `find` gave, or the call's *answer*: what
+/// the function returned or, of a tool's or an agent's result, its structured content, else its text
+/// as JSON, else the text.
 /// A step that returns anything but what is said here has failed.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
@@ -75,11 +79,12 @@ pub struct RecipeCall {
     pub subject: String,
     /// To pass downstream. An undo has one of its own for each order, the same on every try.
     pub key: String,
-    /// What was asked for.
+    /// What was asked for: the function's argument, an MCP call's `{"name", "arguments"}`, or an
+    /// A2A `{"message"}`.
     pub request: String,
     /// The supplier's task, if one has been seen.
     pub task_id: Option<String>,
-    /// The latest answer, if one has come.
+    /// The latest whole result, as [`super::super::Command::Result`] gives it, if one has come.
     pub result: Option<String>,
     /// Real time.
     pub timeout: Millis,
@@ -91,10 +96,8 @@ pub struct RecipeCall {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Perform {
-    /// Its name in [`crate::engine::GateConfig::recipes`]. It has the step `call`.
+    /// Its name in [`crate::engine::GateConfig::recipes`]. It has the step `call`, and a `supplier`.
     pub recipe: String,
-    /// Who takes the order. A `find` that was proven for another is not believed.
-    pub supplier: String,
     /// The function's argument, as JSON text.
     pub request: String,
     /// What is agreed.

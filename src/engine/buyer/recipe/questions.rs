@@ -1,0 +1,417 @@
+//! The job that answers one of a gate's questions with a recipe's steps, and saves what it found.
+
+use serde::{Deserialize, Serialize};
+
+use super::steps::{About, Answers, Ending, Pause, Run, Steps, failure, or_none};
+use super::{RecipeCall, RecipeStep, key_of, orders, proof, undo_key, usable};
+use crate::engine::buyer::call::Errand;
+use crate::engine::buyer::delegation::{self, Advancing, Loaded};
+use crate::engine::buyer::exchange::Exchange;
+use crate::engine::buyer::{Reply, Stage, due, result};
+use crate::engine::context::{Context, Flow, Then};
+use crate::engine::{Action, Answer, worker};
+use crate::error::{Error, Result};
+use crate::gate::recipe::{Finding, Found, Hindrance, Question, Reading, Verdict};
+use crate::gate::{Gate, Outcome, Ticket, Transition};
+use crate::json::Json;
+use crate::limits;
+use crate::protocol::{Protocol, order};
+use crate::wit::gate::TaskState;
+
+/// How often a task's whole result is asked for, before it is appraised without one.
+const FETCHES: u32 = 3;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Job {
+    id: String,
+    /// A question, or the send of a guarded function.
+    ticket: Ticket,
+    answers: Answers,
+}
+
+/// What a job has to save.
+#[derive(Default)]
+struct Report {
+    /// How the guarded function ended.
+    call: Option<Ending>,
+    finding: Option<Finding>,
+    /// Each order's reference and content.
+    orders: Vec<(String, String)>,
+}
+
+impl From<Finding> for Report {
+    fn from(finding: Finding) -> Self {
+        let finding = Some(finding);
+        Self {
+            finding,
+            ..Self::default()
+        }
+    }
+}
+
+/// What the steps are told of a delegation.
+pub(super) fn about(cx: &mut Context, gate: &Gate) -> Flow<About> {
+    let id = &gate.terms.id;
+    let (request, stored) = (delegation::request(cx, id), delegation::result(cx, id));
+    Ok(About {
+        key: key_of(&gate.terms.delegator, id),
+        request: request?.ok_or_else(|| Error::corrupt("its request is not stored"))?,
+        task_id: gate.task.id.clone(),
+        result: stored?
+            .and_then(|it| result::read(gate, &it))
+            .map(|it| it.into_text()),
+    })
+}
+
+impl Job {
+    pub(in crate::engine::buyer) fn new(gate: &Gate, ticket: Ticket) -> Self {
+        let (id, answers) = (gate.terms.id.clone(), Answers::default());
+        Self {
+            id,
+            ticket,
+            answers,
+        }
+    }
+
+    pub(in crate::engine::buyer) fn resume(mut self, cx: &mut Context, answer: Answer) -> Flow {
+        self.answers.take(answer);
+        if matches!(
+            self.ticket,
+            Ticket::Send(_) | Ticket::Recipe(Question::Undo { .. })
+        ) {
+            // Only this command knows what came of it.
+            cx.outlast_store_failure();
+        }
+        // Asked for together with the state.
+        let _ = (
+            delegation::request(cx, &self.id),
+            delegation::result(cx, &self.id),
+        );
+        let loaded = delegation::load(cx, &self.id)?;
+        let gate = &loaded.gate;
+        if self.ticket == Ticket::Resend {
+            return self.resend(cx, &loaded);
+        }
+        if let Ticket::Recipe(Question::Appraise { attempt }) = self.ticket
+            && attempt <= FETCHES
+            && !result::is_stored_whole(cx, gate)?
+        {
+            return Exchange::new(gate, Errand::Fetch { for_caller: false }).find_credentials(cx);
+        }
+        let about = about(cx, gate)?;
+        match self.run(cx, gate, about) {
+            Ok(report) => self.save(cx, &loaded, report),
+            Err(Pause::Failed(why)) => self.save(cx, &loaded, Finding::Failed(why).into()),
+            Err(Pause::Step(call)) => Ok(self.ask(cx, gate, *call)),
+            Err(Pause::Store(stop)) => Err(stop),
+        }
+    }
+
+    /// Makes the first call of a delegation that this step opens.
+    pub(super) fn first_call(self, cx: &mut Context, gate: &Gate, request: String) -> Flow {
+        let key = key_of(&gate.terms.delegator, &self.id);
+        let about = About {
+            key,
+            request,
+            task_id: None,
+            result: None,
+        };
+        match self.run(cx, gate, about) {
+            Err(Pause::Step(call)) => Ok(self.ask(cx, gate, *call)),
+            _ => Err(Error::invalid("the recipe cannot make this call").into()),
+        }
+    }
+
+    /// If an answer or a revocation has come meanwhile, there is nothing to send again.
+    fn resend(self, cx: &mut Context, loaded: &Loaded) -> Flow {
+        if let Err(hindrance) = usable(cx, &loaded.gate) {
+            return self.save(cx, loaded, Finding::Hindered(hindrance).into());
+        }
+        let saved = delegation::apply_to(cx, loaded, Advancing::IfServed, &|it| it.submit());
+        Ok(
+            match crate::engine::context::attempt(saved)?
+                .ok()
+                .and_then(|it| it.own)
+            {
+                Some(ticket) => Then::next(Stage::Recipe(Self { ticket, ..self })),
+                None => Then::done(),
+            },
+        )
+    }
+
+    fn ask(mut self, cx: &mut Context, gate: &Gate, call: RecipeCall) -> Then {
+        self.answers.expect(&call);
+        let step = call.step.to_string();
+        cx.trace(
+            "action",
+            &[
+                ("id", &self.id),
+                ("supplier", &gate.terms.supplier),
+                ("action", &step),
+            ],
+        );
+        Then::act(Action::Recipe(call), Stage::Recipe(self))
+    }
+
+    fn run(&self, cx: &mut Context, gate: &Gate, about: About) -> Run<Report> {
+        let recipe = match usable(cx, gate) {
+            Ok(recipe) => recipe,
+            Err(hindrance) => return Ok(Finding::Hindered(hindrance).into()),
+        };
+        let name = gate.recipe.as_ref().map_or("", |it| &it.name);
+        let (currency, answers) = (&gate.terms.currency, &self.answers);
+        let steps = Steps {
+            name,
+            recipe,
+            currency,
+            answers,
+            about,
+        };
+        match &self.ticket {
+            Ticket::Recipe(Question::Appraise { .. }) => appraise(cx, &steps, gate),
+            Ticket::Recipe(Question::Search { began_at }) => search(cx, &steps, gate, *began_at),
+            Ticket::Recipe(Question::Fence) => steps.fence().map(|()| Finding::Fenced.into()),
+            Ticket::Recipe(Question::ReadBack { order }) => read_back(cx, &steps, gate, order),
+            Ticket::Recipe(Question::Undo { order, limit }) => {
+                undo(cx, &steps, gate, order, *limit)
+            }
+            _ => call(cx, steps, gate),
+        }
+    }
+
+    fn save(self, cx: &mut Context, loaded: &Loaded, report: Report) -> Flow {
+        let gate = &loaded.gate;
+        let event = |transition: &mut Transition| {
+            if let (Some(ending), Ticket::Send(attempt)) = (&report.call, &self.ticket) {
+                take_call(transition, *attempt, ending)?;
+            }
+            report
+                .finding
+                .iter()
+                .for_each(|it| transition.take_finding(it.clone()));
+            Ok(())
+        };
+        let saved = delegation::apply_to(cx, loaded, Advancing::IfServed, &event)?.gate;
+        let kept = saved.recipe.as_ref();
+        // The function's own answer was lost, and the order that completed it takes its place.
+        let completed = |gate: &Gate| TaskState::from(gate.task.phase) == TaskState::Completed;
+        let is_found = report.call.is_none() && !completed(gate) && completed(&saved);
+        if let Some((_, order)) = report
+            .orders
+            .first()
+            .filter(|_| is_found && gate.peer.protocol == Protocol::Function)
+        {
+            delegation::keep_result(cx, &self.id, order.clone());
+        }
+        for (reference, content) in report.orders {
+            if kept.is_some_and(|it| it.order(&reference).is_some()) {
+                orders::keep(cx, gate, reference, content)?;
+            }
+        }
+        let was_done = |gate: &Gate| {
+            gate.recipe
+                .as_ref()
+                .is_some_and(|it| it.answer == Verdict::Done)
+        };
+        if let (Some(Finding::Appraised(reading)), false, true) =
+            (report.finding, was_done(gate), was_done(&saved))
+        {
+            proof::note_done(cx, gate, reading.reference);
+        }
+        worker::make_room(cx, &due::group(&gate.terms.supplier, gate.is_urgent()));
+        Ok(Then::reply(Reply::from(&saved)))
+    }
+}
+
+/// Calls the guarded function, and appraises what it returns, for one commit to save both.
+fn call(cx: &mut Context, steps: Steps, gate: &Gate) -> Run<Report> {
+    let call = RecipeCall {
+        timeout: gate.terms.send_within,
+        not_after: gate.send_limit(),
+        ..steps.call(RecipeStep::Call, &steps.about.request)
+    };
+    let ending = steps.ending(call)?.clone();
+    let Ending::Returned(value) = &ending else {
+        return Ok(Report {
+            call: Some(ending),
+            ..Report::default()
+        });
+    };
+    let result = value.clone();
+    let steps = Steps {
+        about: About {
+            result,
+            ..steps.about.clone()
+        },
+        ..steps
+    };
+    let report = match appraise(cx, &steps, gate) {
+        Err(Pause::Failed(why)) => Finding::Failed(why).into(),
+        other => other?,
+    };
+    Ok(Report {
+        call: Some(ending),
+        ..report
+    })
+}
+
+fn take_call(transition: &mut Transition, attempt: u32, ending: &Ending) -> Result<()> {
+    let not_started = |why, may_pass| Outcome::NotStarted {
+        why,
+        may_pass,
+        retry_after: None,
+    };
+    let outcome = match ending {
+        Ending::Returned(value) => {
+            transition.take_return(attempt, value.clone().unwrap_or_else(|| "null".to_owned()));
+            return Ok(());
+        }
+        Ending::NotApplied => not_started("the supplier refused it", false),
+        Ending::NotStarted(why) => not_started(why, true),
+        Ending::Failed(why) => Outcome::NoAnswer { why },
+        Ending::Fee(_) => Outcome::NoAnswer {
+            why: "it returned a fee",
+        },
+    };
+    transition.report(&Ticket::Send(attempt), &outcome)
+}
+
+fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Report> {
+    let protocol = gate.peer.protocol;
+    let result = steps
+        .about
+        .result
+        .as_deref()
+        .and_then(|it| Json::parse("", it, limits::INPUT).ok());
+    let content = result.and_then(|it| order::content_of(protocol, it));
+    let content = content.as_deref().unwrap_or("null");
+    let has_failed = matches!(
+        gate.task.phase.into(),
+        TaskState::Failed | TaskState::Rejected
+    );
+
+    // An error's text is rarely of the shape that `refused` expects of an answer.
+    let is_refused = steps.is(RecipeStep::Refused, content, false);
+    let is_refused = if has_failed {
+        or_none(is_refused)? == Some(true)
+    } else {
+        is_refused?
+    };
+    // An agent's or a tool's words are not an order, unless the recipe's own `ref` finds one there.
+    let is_words = protocol != Protocol::Function
+        && !content.starts_with('{')
+        && !steps.recipe.has(RecipeStep::Ref);
+    let reference = match has_failed || is_refused || is_words {
+        true => None,
+        false => or_none(steps.reference(content))?,
+    };
+    if let Some(reference) = &reference
+        && orders::is_anothers(cx, gate, reference)?
+    {
+        return Err(failure(
+            RecipeStep::Ref,
+            "the answer is another delegation's order",
+        ));
+    }
+    let is_done = match reference {
+        _ if has_failed => false,
+        _ if is_refused => or_none(steps.is(RecipeStep::Done, content, false))? == Some(true),
+        // A completed task is done, unless it shows an order that is not.
+        None if gate.task.id.is_some() => true,
+        _ => steps.is(RecipeStep::Done, content, true)?,
+    };
+    let verdict = match (is_done, is_refused) {
+        (true, false) => Verdict::Done,
+        (false, true) => Verdict::Refused,
+        _ => Verdict::Unknown,
+    };
+    let price = match verdict == Verdict::Done || reference.is_some() {
+        true => steps.amount(RecipeStep::Price, content)?,
+        false => Default::default(),
+    };
+    Ok(Report {
+        orders: Vec::from_iter(reference.clone().map(|it| (it, content.to_owned()))),
+        ..Finding::Appraised(Reading {
+            verdict,
+            reference,
+            price,
+        })
+        .into()
+    })
+}
+
+fn search(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: u64) -> Run<Report> {
+    let unproven = Report::from(Finding::Hindered(Hindrance::Unproven));
+    if !steps.recipe.has(RecipeStep::Find) || !proof::holds(cx, steps, gate, began_at)? {
+        return Ok(unproven);
+    }
+    let listed = steps.find(&steps.about)?;
+    let owners: Vec<_> = listed
+        .iter()
+        .map(|(it, _)| orders::is_anothers(cx, gate, it))
+        .collect();
+    // A search that lists one order of another's may list others, of which we know nothing.
+    if owners
+        .into_iter()
+        .collect::<Flow<Vec<_>>>()?
+        .contains(&true)
+    {
+        return Ok(unproven);
+    }
+    let mut orders = Vec::new();
+    for (reference, content) in &listed {
+        orders.push(Found {
+            reference: reference.clone(),
+            // An order is undone whether or not it can be told to be done.
+            is_done: or_none(steps.is(RecipeStep::Done, content, true))? == Some(true),
+            price: steps.amount(RecipeStep::Price, content)?,
+        });
+    }
+    Ok(Report {
+        orders: listed,
+        ..Finding::Searched { began_at, orders }.into()
+    })
+}
+
+fn content(cx: &mut Context, gate: &Gate, order: &str) -> Run<String> {
+    let stored = orders::read(cx, gate, order)?.filter(|it| it.id == gate.terms.id);
+    let lost = || Pause::Failed(format!("the order {order:?} is not stored"));
+    stored.map(|it| it.content).ok_or_else(lost)
+}
+
+fn read_back(cx: &mut Context, steps: &Steps, gate: &Gate, order: &str) -> Run<Report> {
+    let fee = match steps.recipe.has(RecipeStep::Verify) {
+        true => steps.verify(&content(cx, gate, order)?)?,
+        false => None,
+    };
+    let order = order.to_owned();
+    Ok(match fee {
+        Some(fee) => Finding::Undone { order, fee },
+        None => Finding::Stands { order },
+    }
+    .into())
+}
+
+fn undo(cx: &mut Context, steps: &Steps, gate: &Gate, order: &str, limit: u64) -> Run<Report> {
+    let call = RecipeCall {
+        key: undo_key(gate, order),
+        timeout: limit.saturating_sub(cx.now),
+        not_after: Some(limit),
+        ..steps.call(RecipeStep::Undo, &content(cx, gate, order)?)
+    };
+    let (may_have_started, error) = match steps.ending(call)? {
+        Ending::Returned(Some(value)) if value == "false" => (true, Some("it returned false")),
+        Ending::Returned(_) | Ending::Fee(_) => (true, None),
+        Ending::NotApplied => (false, Some("the supplier refused it")),
+        Ending::NotStarted(why) => (false, Some(why.as_str())),
+        Ending::Failed(why) => (true, Some(why.as_str())),
+    };
+    let error = error.map(|why| format!("undo: {}", limits::excerpt(why)));
+    let order = order.to_owned();
+    Ok(Finding::UndoEnded {
+        order,
+        may_have_started,
+        error,
+    }
+    .into())
+}

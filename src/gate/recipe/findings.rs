@@ -1,0 +1,281 @@
+//! What the gate does with what a recipe's steps have found.
+
+use super::{Abilities, Amount, Hindrance, MOST_ORDERS, Order, Verdict};
+use crate::clock::Millis;
+use crate::gate::event::Event;
+use crate::gate::settlement::Reason;
+use crate::gate::task::Phase;
+use crate::gate::ticket::Source;
+use crate::gate::transition::Transition;
+use crate::limits;
+
+/// One order, as the steps read it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Found {
+    pub reference: String,
+    pub is_done: bool,
+    pub price: Amount,
+}
+
+/// What the steps made of an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Reading {
+    pub verdict: Verdict,
+    /// Absent if the answer does not name its order.
+    pub reference: Option<String>,
+    pub price: Amount,
+}
+
+/// What came of a [`super::Question`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Finding {
+    Hindered(Hindrance),
+    /// A step raised, or returned something unexpected. That shows nothing.
+    Failed(String),
+    Appraised(Reading),
+    /// By a `find` that was proven just before.
+    Searched {
+        began_at: Millis,
+        orders: Vec<Found>,
+    },
+    Fenced,
+    Stands {
+        order: String,
+    },
+    Undone {
+        order: String,
+        fee: Amount,
+    },
+    /// An undo's own answer proves nothing, unless it is that the undo did not start.
+    UndoEnded {
+        order: String,
+        may_have_started: bool,
+        error: Option<String>,
+    },
+}
+
+impl Transition {
+    /// Takes the recipe as this process declares it, so that a corrected one mends the open holds.
+    pub fn use_recipe(&mut self, abilities: Abilities) {
+        let Some(recipe) = &mut self.gate.recipe else {
+            return;
+        };
+        let was_unusable = recipe
+            .hindrance
+            .take_if(|it| *it != Hindrance::Unproven)
+            .is_some();
+        if std::mem::replace(&mut recipe.abilities, abilities) != abilities || was_unusable {
+            let now = self.gate.now;
+            recipe.retries().into_iter().for_each(|it| it.restart(now));
+        }
+    }
+
+    /// Takes what a guarded function returned. Its verdict is a finding of its own.
+    pub fn take_return(&mut self, attempt: u32, value: String) {
+        self.conclude_send(attempt, true);
+        self.clear_error(&Source::Send);
+        if self.gate.task.phase == Phase::InDoubt {
+            self.result = Some(value);
+        }
+        if self.gate.settlement.is_none() || self.gate.task.phase == Phase::InDoubt {
+            self.enter(Phase::Completed);
+        }
+    }
+
+    pub fn take_finding(&mut self, finding: Finding) {
+        match finding {
+            Finding::Hindered(hindrance) => self.set_hindrance(Some(hindrance)),
+            Finding::Failed(error) => self.note_failure(&Source::Recipe, error),
+            Finding::Appraised(reading) => self.take_appraisal(reading),
+            Finding::Searched { began_at, orders } => self.take_search(began_at, orders),
+            Finding::Fenced => self.take_fence(),
+            Finding::Stands { order } => {
+                self.change_order(&order, |it| it.stands = it.fee.is_none());
+                if self
+                    .gate
+                    .recipe
+                    .as_ref()
+                    .and_then(|it| it.order(&order))
+                    .is_some_and(|it| it.stands)
+                {
+                    self.undo_if_allowed(&order);
+                }
+            }
+            Finding::Undone { order, fee } => self.take_undone(&order, fee),
+            Finding::UndoEnded {
+                order,
+                may_have_started,
+                error,
+            } => {
+                let now = self.gate.now;
+                self.change_order(&order, |it| {
+                    it.undo_limit = None;
+                    it.read_back.hasten(now);
+                    // Only a repeatable undo can have had an earlier attempt that started.
+                    it.undo_since.take_if(|_| !may_have_started);
+                });
+                if let Some(error) = error {
+                    self.note_failure(&Source::Recipe, error);
+                }
+            }
+        }
+        self.settle();
+    }
+
+    fn set_hindrance(&mut self, hindrance: Option<Hindrance>) {
+        if let Some(recipe) = &mut self.gate.recipe {
+            recipe.hindrance = hindrance;
+        }
+    }
+
+    fn take_appraisal(
+        &mut self,
+        Reading {
+            verdict,
+            reference,
+            price,
+        }: Reading,
+    ) {
+        let is_open = self.gate.settlement.is_none();
+        let Some(recipe) = self
+            .gate
+            .recipe
+            .as_mut()
+            .filter(|it| is_open && it.answer == Verdict::Unread)
+        else {
+            return;
+        };
+        // A refused repeat says nothing of the send before it, and nor of an order that was found.
+        let is_refused =
+            verdict == Verdict::Refused && !recipe.was_repeated && recipe.orders.is_empty();
+        let verdict = match verdict {
+            Verdict::Refused if !is_refused => Verdict::Unknown,
+            verdict => verdict,
+        };
+        recipe.answer = verdict;
+        recipe.price = price;
+        self.clear_error(&Source::Recipe);
+        self.record(Event::AnswerRead { verdict });
+        if is_refused {
+            return self.close(self.gate.release_all(Reason::NeverStarted));
+        }
+        if let Some(reference) = reference {
+            let is_done = verdict == Verdict::Done;
+            self.take_order(Found {
+                reference,
+                is_done,
+                price,
+            });
+        }
+    }
+
+    fn take_search(&mut self, began_at: Millis, orders: Vec<Found>) {
+        let now = self.gate.now;
+        let Some(recipe) = &mut self.gate.recipe else {
+            return;
+        };
+        let new = orders
+            .iter()
+            .filter(|it| recipe.order(&it.reference).is_none());
+        if recipe.orders.len() + new.count() > MOST_ORDERS {
+            return self.note_failure(
+                &Source::Recipe,
+                format!("find: more than {MOST_ORDERS} orders"),
+            );
+        }
+        // After an ordinary close, nothing is left that a late search could change.
+        if self.gate.settlement.is_some() && recipe.basis != Some(super::Basis::Assumed) {
+            return;
+        }
+        recipe.hindrance = None;
+        recipe.believed_from = recipe
+            .believed_from
+            .max(Some(began_at).filter(|at| *at <= now));
+        self.clear_error(&Source::Recipe);
+        orders.into_iter().for_each(|found| self.take_order(found));
+    }
+
+    fn take_order(
+        &mut self,
+        Found {
+            reference,
+            is_done,
+            price,
+        }: Found,
+    ) {
+        let Some(recipe) = &mut self.gate.recipe else {
+            return;
+        };
+        if let Some(known) = recipe
+            .orders
+            .iter_mut()
+            .find(|it| it.reference == reference)
+        {
+            (known.is_done, known.price) = (known.is_done || is_done, price);
+            return;
+        }
+        recipe.orders.push(Order {
+            reference: reference.clone(),
+            is_done,
+            price,
+            ..Order::default()
+        });
+        self.record(Event::OrderFound { order: &reference });
+        if self.gate.settlement.is_some() {
+            let amount = self.gate.cost(price);
+            self.change_order(&reference, |it| it.charged = amount);
+            self.charge(Some(&reference), amount);
+            self.dispute("an order turned up after the lease had run out");
+        }
+    }
+
+    fn take_fence(&mut self) {
+        let now = self.gate.now;
+        if let Some(recipe) = self
+            .gate
+            .recipe
+            .as_mut()
+            .filter(|it| it.fenced_at.is_none())
+        {
+            recipe.fenced_at = Some(now);
+            self.record(Event::Fenced {});
+        }
+    }
+
+    fn take_undone(&mut self, reference: &str, fee: Amount) {
+        let known = self.gate.recipe.as_ref().and_then(|it| it.order(reference));
+        let Some(order) = known
+            .filter(|it| !it.is_cleared() && it.fee != Some(fee))
+            .cloned()
+        else {
+            return;
+        };
+        self.change_order(reference, |it| (it.fee, it.stands) = (Some(fee), false));
+        let kept = match fee {
+            Amount::Unreadable => return,
+            Amount::Unstated => 0,
+            Amount::Is(fee) => fee,
+        };
+        self.clear_error(&Source::Recipe);
+        self.record(Event::OrderUndone {
+            order: reference,
+            fee: kept,
+        });
+        // A credit is never more than what was charged.
+        if let Some(amount) = order.charged.checked_sub(kept).filter(|it| *it > 0) {
+            self.credit(reference, amount);
+        }
+    }
+
+    fn change_order(&mut self, reference: &str, change: impl FnOnce(&mut Order)) {
+        let mut orders = self.gate.recipe.iter_mut().flat_map(|it| &mut it.orders);
+        orders.find(|it| it.reference == reference).map(change);
+    }
+}
+
+impl Found {
+    /// Whether a reference can be kept, compared and shown.
+    pub fn is_fit(reference: &str) -> bool {
+        limits::label("", reference, limits::NAME).is_ok()
+    }
+}
