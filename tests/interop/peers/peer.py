@@ -172,6 +172,7 @@ class Buyer:
             webhook=webhook and holdback.Webhook(**webhook),
         )
         self.suppliers = {}
+        self.order = config.get("recipe") and guard(self.gate, **config["recipe"])
 
     async def set_budget(self, name, limit):
         await self.gate.set_budget(name, limit)
@@ -195,17 +196,21 @@ class Buyer:
         work = work_in(terms)
         if deadline := terms.get("deadline"):
             terms["deadline"] = datetime.fromtimestamp(deadline / 1000, UTC)
-        for name in terms.keys() & {"send_within", "confirm_within"}:
-            terms[name] /= 1000
+        terms = in_seconds(terms)
         if url not in self.suppliers:
             await self.connect(url)
         if follows:
             return (await (await self.gate.find(follows)).follow_up(work, **terms)).id
         return (await self.suppliers[url].delegate(work, **terms)).id
 
+    async def perform(self, request, **terms):
+        return (await self.order(request, **in_seconds(terms))).id
+
     async def view(self, key):
         view = (await self.gate.find(key)).view
         names = ("task", "task_id", "obligation", "reason", "held", "spent", "last_error")
+        if self.order:
+            names += ("basis", "disputed")
         return {it: getattr(view, it) for it in names} | {
             "escalation": view.detail.get("escalation")
         }
@@ -251,6 +256,31 @@ class Buyer:
         async with asyncio.TaskGroup() as obeying:
             async for command in commands():
                 obeying.create_task(self.obey(**command))
+
+
+def guard(gate, url, steps, **options):
+    import httpx
+
+    http = httpx.AsyncClient(base_url=url, timeout=None)
+
+    def posting(step):
+        async def post(subject, *, key):
+            response = await http.post(step, json={"subject": subject, "key": key})
+            if response.status_code == 409:
+                raise holdback.NotApplied
+            if response.status_code != 200:
+                raise RuntimeError(response.status_code)
+            return response.json()
+
+        return post
+
+    options = in_seconds(options) | {step: posting(step) for step in steps}
+    return gate.effect("order", supplier=url, **options)(posting("call"))
+
+
+def in_seconds(fields):
+    durations = ("send_within", "confirm_within", "lease", "lag", "key_lasts")
+    return {name: it / 1000 if it and name in durations else it for name, it in fields.items()}
 
 
 def work_in(fields):

@@ -17,12 +17,15 @@ from holdback._errors import (
 from holdback._gate.authority import Authority, Surface
 from holdback._gate.budgets import Budget
 from holdback._gate.delegation import Delegation
+from holdback._gate.effect import GuardedFunction
 from holdback._gate.gate import Gate
+from holdback._gate.recipe import Recipe, RecipeOptions
 from holdback._gate.supplier import Supplier
 from holdback._gate.terms import Terms
 from holdback._gate.webhook import Webhook
+from holdback._handlers import Fee, NotApplied
 from holdback._keys import Signer, SigningKey
-from holdback._ledger import Effect, Fee, Irreversible, Ledger, NotApplied, NotYet, Onward, Work
+from holdback._ledger import Effect, Irreversible, Ledger, NotYet, Onward, Work
 from holdback._money import Money
 from holdback.core import AuditRecord
 from holdback.core.gate import View
@@ -43,6 +46,7 @@ __all__ = [
     "Fee",
     "Fenced",
     "Gate",
+    "GuardedFunction",
     "HoldbackError",
     "InvalidInput",
     "Irreversible",
@@ -54,6 +58,8 @@ __all__ = [
     "OAuthClient",
     "Onward",
     "Peer",
+    "Recipe",
+    "RecipeOptions",
     "Signer",
     "SigningKey",
     "Supplier",

@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
 from holdback._errors import NotAllowed
+from holdback._gate.stopping import SAVE_SECONDS
 
 _T = TypeVar("_T")
 
@@ -24,11 +25,21 @@ def wait_for(coroutine: Coroutine[Any, Any, _T]) -> _T:
     if _running_loop() is loop:
         coroutine.close()
         raise NotAllowed("an async callback would wait for itself: make it a plain function")
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+    has_ended = threading.Event()
+
+    async def run() -> _T:
+        try:
+            return await coroutine
+        finally:
+            has_ended.set()
+
+    future = asyncio.run_coroutine_threadsafe(run(), loop)
     try:
         return future.result()
     finally:
-        future.cancel()
+        # The process may be about to exit, and `revoke_on_stop` has yet to save its revoke.
+        if future.cancel():
+            has_ended.wait(SAVE_SECONDS)
 
 
 @contextlib.contextmanager

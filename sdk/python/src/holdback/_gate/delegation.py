@@ -1,5 +1,6 @@
 """One piece of delegated work, and the hold that goes with it."""
 
+import asyncio
 import contextlib
 import json
 from collections.abc import Mapping
@@ -9,8 +10,9 @@ from holdback import _telemetry
 from holdback._clock import Duration, milliseconds
 from holdback._errors import CompensationUnconfirmedError
 from holdback._gate import messages
+from holdback._gate.stopping import abandon
 from holdback._gate.terms import Terms, work_of
-from holdback._host import Host
+from holdback._host import Command, Host
 from holdback._json import compact
 from holdback._keys import KeySource, Signer, jwks_text
 from holdback._money import Money, MoneyLike
@@ -31,6 +33,7 @@ class Delegation:
         self._view = _read_view(view)
         self._supplier = supplier
         self._answered: str | None = None
+        self._revokes_on_stop = False
 
     @property
     def id(self) -> str:
@@ -53,8 +56,9 @@ class Delegation:
         """Waits until the task ends or asks for input, and gives it with its artifacts.
 
         For A2A that is a `Task`, or the `Message` that came instead of one. A canceled task is a
-        result like any other. It is None if the supplier never showed a readable task. A timeout
-        raises `TimeoutError`, and the work goes on.
+        result like any other. It is None if the supplier never showed a readable task. For a
+        guarded function it is what that returned, as plain JSON, or the order that was found in its
+        place. A timeout raises `TimeoutError`, and the work goes on.
         """
         reply = await self._run("result", timeout=timeout, answered=self._answered)
         return messages.read(self._view.protocol, reply["result"])
@@ -93,7 +97,9 @@ class Delegation:
         """A new delegation, with a hold of its own, to the same supplier in the same context."""
         work = work_of(self._view.protocol, message, hold, terms)
         work |= {"follows": self.id, "connection": self._supplier and self._supplier._connection}
-        return await delegate(self._host, work, self._view.supplier, self._supplier)
+        return await open_delegation(
+            self._host, {"delegate": work}, terms, self._view.supplier, self._supplier
+        )
 
     async def revoke(self, reason: str | None = None) -> View:
         """Takes the work back. The hold stays until evidence shows that it is undone."""
@@ -171,6 +177,10 @@ class Delegation:
         access = self._supplier._access if self._supplier else None
         try:
             reply = await self._host.run(request, access=access, signer=signer)
+        except asyncio.CancelledError:
+            if self._revokes_on_stop and command in ("result", "settled"):
+                await abandon(self._host, self.id, access)
+            raise
         except (CompensationUnconfirmedError, ConnectionError, TimeoutError):
             # The delegation has moved on meanwhile, and whoever catches this looks at `view`.
             if command != "get":
@@ -182,15 +192,30 @@ class Delegation:
         return reply
 
 
-async def delegate(
-    host: Host, work: Mapping[str, Any], name: str, supplier: "Supplier | None"
+async def open_delegation(
+    host: Host,
+    request: Mapping[str, Any],
+    terms: Terms,
+    name: str,
+    supplier: "Supplier | None" = None,
 ) -> Delegation:
+    """Runs the engine's `delegate` or `perform`, for the supplier `name`."""
+    revokes_on_stop = terms.get("revoke_on_stop", False)
     with _telemetry.span("delegate", supplier=name) as span:
         access = supplier._access if supplier else None
-        reply = await host.run({"buyer": {"delegate": work}}, access=access)
+        await host.open()
+        command = Command(host, access)
+        try:
+            reply = await command.call({"buyer": request})
+        except asyncio.CancelledError:
+            if revokes_on_stop:
+                await abandon(host, command, access)
+            raise
         if span:
             span.set_attribute("holdback.id", reply["view"]["id"])
-    return Delegation(host, reply["view"], supplier)
+    delegation = Delegation(host, reply["view"], supplier)
+    delegation._revokes_on_stop = revokes_on_stop
+    return delegation
 
 
 def _amount(amount: MoneyLike | None) -> str | None:

@@ -1,7 +1,7 @@
 """The buyer's entry point."""
 
 import contextlib
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Unpack
 
 from holdback._clock import Clock
@@ -9,7 +9,10 @@ from holdback._credentials import Credentials, CredentialSource, OAuthClient, To
 from holdback._errors import NotFound, from_failure
 from holdback._gate.budgets import Budget, read_budget
 from holdback._gate.delegation import Delegation
+from holdback._gate.effect import GuardedFunction
 from holdback._gate.gauges import Gauges
+from holdback._gate.recipe import Recipe, RecipeOptions, StepFunction
+from holdback._gate.steps import Recipes
 from holdback._gate.supplier import Rules, Supplier, Updates, connect
 from holdback._gate.webhook import Webhook
 from holdback._host import Access, Host
@@ -29,6 +32,7 @@ class Gate:
     `store` is a SQLite file's path, a postgresql:// URL, or one of `holdback.store`. `oversight`
     has the public keys whose rulings count. `credentials` gives the tokens for a peer that was
     not connected in this process. `on_record` is called with each audit record once it is saved.
+    `recipes` are those of suppliers that this process may not connect to, as in a worker.
     """
 
     def __init__(
@@ -41,12 +45,17 @@ class Gate:
         webhook: Webhook | None = None,
         clock: Clock | None = None,
         on_record: OnRecord | None = None,
+        recipes: Iterable[Recipe] = (),
     ) -> None:
+        self._recipes = Recipes()
+        for recipe in recipes:
+            self._recipes.declare(recipe)
         config = {
             "delegator": delegator,
             "oversight": jwks_text(oversight),
             "webhook_url": webhook and webhook.url,
             "has_credentials_callback": credentials is not None,
+            "recipes": self._recipes.config,
         }
         self._host = Host(
             store,
@@ -54,7 +63,10 @@ class Gate:
             clock=clock,
             on_record=on_record,
             credentials=credentials,
-            actions={"hmac": webhook._sign} if webhook else None,
+            actions={
+                "recipe": self._recipes.run_step,
+                **({"hmac": webhook._sign} if webhook else {}),
+            },
         )
         self._gauges = Gauges(self._host, delegator)
 
@@ -64,6 +76,22 @@ class Gate:
 
     async def budget(self, name: str) -> Budget:
         return read_budget(await self._run("budget", name=name))
+
+    def effect(
+        self, name: str, *, supplier: str, **options: Unpack[RecipeOptions]
+    ) -> Callable[[StepFunction], GuardedFunction]:
+        """Guards `function(request, *, key)`, async or blocking, which places an order.
+
+        Pass `key` downstream, so that `find` can look the order up by it. Return the order, or
+        raise `NotApplied` for a definite refusal. `supplier` names who takes the orders.
+        """
+
+        def declare(function: StepFunction, /) -> GuardedFunction:
+            guarded = GuardedFunction(self._host, name, supplier, function, options)
+            self._recipes.declare(guarded)
+            return guarded
+
+        return declare
 
     async def connect(
         self,
@@ -78,6 +106,7 @@ class Gate:
         updates: Updates | None = None,
         http: "httpx.AsyncClient | None" = None,
         moved_from: str | None = None,
+        recipe: Recipe | None = None,
         **rules: Unpack[Rules],
     ) -> Supplier:
         """Reads an A2A agent's card from `url`, unless `card` is given. It sends no work.
@@ -85,11 +114,13 @@ class Gate:
         `scopes` says what an opaque token holds. `keys` pins the keys whose receipts count;
         without it they are the card's, which is read again when a receipt names an unknown one.
         `client` revokes the token of work that is delegated with an `authority`. `moved_from` is
-        the supplier's earlier endpoint, whose open holds then follow it here.
+        the supplier's earlier endpoint, whose open holds then follow it here. `recipe` closes the
+        holds of a supplier that signs no receipts.
         """
         address = {"a2a": {"url": url, "card": document(card), "updates": updates}}
         access = Access(Credentials(token, control_token, http, client), scopes)
-        return await connect(self._host, address, access, keys, rules, moved_from)
+        name = self._recipes.declare(recipe)
+        return await connect(self._host, address, access, keys, rules, moved_from, name)
 
     async def get(self, id: str) -> Delegation | None:
         return await self._look_up("get", id=id)

@@ -9,6 +9,7 @@ import mcp_types
 from holdback._credentials import Credentials, OAuthClient, Token
 from holdback._errors import InvalidInput
 from holdback._gate import supplier
+from holdback._gate.recipe import Recipe
 from holdback._gate.supplier import Rules, Supplier
 from holdback._host import Access
 from holdback._keys import KeySource, Signer
@@ -38,6 +39,7 @@ async def connect(
     revision: Literal["2026-07-28", "2025-11-25"] | None = None,
     http: httpx.AsyncClient | None = None,
     moved_from: str | None = None,
+    recipe: Recipe | None = None,
     **rules: Unpack[Rules],
 ) -> Supplier:
     """Reads an MCP server's tools, in the newest revision that it speaks. It sends no work.
@@ -50,7 +52,8 @@ async def connect(
     access = Access(Credentials(token, control_token, http, client), scopes)
     address = {"mcp": {"url": _normalised(url), "revision": revision}}
     moved_from = moved_from and _normalised(moved_from)
-    return await supplier.connect(gate._host, address, access, keys, rules, moved_from)
+    name = gate._recipes.declare(recipe)
+    return await supplier.connect(gate._host, address, access, keys, rules, moved_from, name)
 
 
 async def resume(
@@ -61,12 +64,12 @@ async def resume(
     control_token: Token | None = None,
     client: OAuthClient | None = None,
     http: httpx.AsyncClient | None = None,
+    recipe: Recipe | None = None,
 ) -> None:
     """After a restart, lets the open work at `url` go on, even if the server is down just now."""
     access = Access(Credentials(token, control_token, http, client))
-    await supplier.connect(
-        gate._host, {"mcp": {"url": _normalised(url), "resume_only": True}}, access
-    )
+    address = {"mcp": {"url": _normalised(url), "resume_only": True}}
+    await supplier.connect(gate._host, address, access, recipe=gate._recipes.declare(recipe))
 
 
 def _normalised(url: str) -> str:

@@ -17,7 +17,7 @@ def write(protocol: str, message: Any) -> str:
 
 def read(protocol: str, result: str | None) -> Any:
     fields = json.loads(result or "null")
-    if fields is None or protocol == "step-functions":
+    if fields is None or protocol in ("function", "step-functions"):
         return fields
     # A revision follows the name, as in "a2a-0.3".
     return _module(protocol.partition("-")[0]).read_result(fields)

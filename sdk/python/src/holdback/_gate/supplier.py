@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
-from holdback._gate.delegation import Delegation, delegate
+from holdback._gate.delegation import Delegation, open_delegation
 from holdback._gate.terms import Terms, check_keywords, work_of
 from holdback._host import Access, Host
 from holdback._json import compact
@@ -44,9 +44,10 @@ class Supplier:
 
         It returns once the send has had an outcome, whatever that was: `view.task` is `in_doubt`
         if there was no answer. If it raises a `HoldbackError`, nothing was held or sent.
-        Cancelling it does not abandon a delegation that was saved.
+        Cancelling it does not abandon a delegation that was saved, unless `revoke_on_stop`.
         """
-        return await delegate(self._host, self._work(message, hold, terms), self.name, self)
+        work = self._work(message, hold, terms)
+        return await open_delegation(self._host, {"delegate": work}, terms, self.name, self)
 
     def _work(self, message: Any, hold: MoneyLike, terms: Terms) -> dict[str, Any]:
         return work_of(self._protocol, message, hold, terms) | {"connection": self._connection}
@@ -62,6 +63,7 @@ async def connect(
     keys: KeySource | Signer | None = None,
     rules: Rules | None = None,
     moved_from: str | None = None,
+    recipe: str | None = None,
 ) -> Supplier:
     check_keywords(rules or {}, Rules.__optional_keys__)
     given = {name: value for name, value in (rules or {}).items() if value is not None}
@@ -70,5 +72,6 @@ async def connect(
         "keys": jwks_text(keys),
         "admission": compact(given) if given else None,
         "moved_from": moved_from,
+        "recipe": recipe,
     }
     return Supplier(host, await host.run({"buyer": {"connect": command}}, access=access), access)

@@ -16,7 +16,7 @@ _DURATIONS = {"send_within", "confirm_within", "stale_after", "poll_after", "pol
 
 
 class Terms(TypedDict, total=False):
-    """The keyword arguments of `Supplier.delegate`, besides `hold`."""
+    """The keyword arguments of `Supplier.delegate` and of a guarded function, besides `hold`."""
 
     skill: str | None
     any_skill: bool
@@ -38,18 +38,24 @@ class Terms(TypedDict, total=False):
     context: str | None
     policy_version: str | None
     authority: Authority | None
+    revoke_on_stop: bool
 
 
 def work_of(protocol: str, message: Any, hold: MoneyLike, given: Terms) -> dict[str, Any]:
     """The `message` and the `terms` of the engine's `delegate`."""
+    terms = written_terms(hold, given)
+    return {"message": messages.write(protocol, message), "terms": terms}
+
+
+def written_terms(hold: MoneyLike, given: Terms) -> dict[str, Any]:
+    """The engine's `Terms`. `revoke_on_stop` is about this caller, and is not kept with them."""
     check_keywords(given, Terms.__optional_keys__)
     terms = {
         name.removesuffix("_"): _written(name, value)
         for name, value in given.items()
-        if value is not None
+        if value is not None and name != "revoke_on_stop"
     }
-    terms["hold"] = str(Money(hold))
-    return {"message": messages.write(protocol, message), "terms": terms}
+    return terms | {"hold": str(Money(hold))}
 
 
 def check_keywords(given: Mapping[str, object], known: Set[str]) -> None:

@@ -62,10 +62,15 @@ class Actions:
             self._host.tasks.streams -= 1
             await stream.close()
 
-    async def _within_its_time(self, kind: str, action: Json) -> Json:
-        seconds = action["timeout"] / 1000
+    def seconds_for(self, action: Json) -> float:
+        """How long an action may take. With none left, it must not begin."""
+        seconds: float = action["timeout"] / 1000
         if not_after := action.get("not_after"):
             seconds = min(seconds, (not_after - self._host.clock.now()) / 1000)
+        return seconds
+
+    async def _within_its_time(self, kind: str, action: Json) -> Json:
+        seconds = self.seconds_for(action)
         if seconds <= 0:
             return failed("not_started", "its time had passed")
         exchange = Exchange(action) if kind == "http" else None

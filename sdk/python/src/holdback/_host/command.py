@@ -42,6 +42,8 @@ class Command:
         self._has_replied = False
         self._has_begun_to_write = False
         self._has_saved = asyncio.Event()
+        self._delegation_id: str | None = None
+        self._knows_delegation = asyncio.Event()
 
     @property
     def has_caller(self) -> bool:
@@ -66,6 +68,11 @@ class Command:
             elif not self._has_saved.is_set():
                 self._tasks.unsaved.add(self._has_saved)
             raise
+
+    async def delegation_id(self) -> str | None:
+        """Waits for the id of the delegation that this command opens or repeats, if any."""
+        await self._knows_delegation.wait()
+        return self._delegation_id
 
     def _start(self, input: Json) -> asyncio.Task[None]:
         task = self._tasks.commands[self] = asyncio.create_task(self._run(input))
@@ -107,6 +114,7 @@ class Command:
         """Runs even for a task that was cancelled before it began."""
         del self._tasks.commands[self]
         self._note_saved()
+        self._note_delegation(None)
         self._free_slot()
         if self._caller:
             self._caller.cancel()
@@ -114,6 +122,10 @@ class Command:
     def _note_saved(self) -> None:
         self._has_saved.set()
         self._tasks.unsaved.discard(self._has_saved)
+
+    def _note_delegation(self, id: str | None) -> None:
+        self._delegation_id = self._delegation_id or id
+        self._knows_delegation.set()
 
     def _free_slot(self) -> None:
         slot, self._slot = self._slot, None
@@ -201,6 +213,7 @@ class Command:
                     host.keyring.connect(supplier, endpoint, given)
                 case {"sent": {"id": id, "sent_token": sent_token}}:
                     host.keyring.remember(id, given, sent_token)
+                    self._note_delegation(id)
                 case {"finished": {"id": id}}:
                     host.keyring.forget(id)
                 case {"log": {"level": level, "message": message}}:
@@ -220,6 +233,8 @@ class Command:
 
     def _reply(self, reply: Json | Exception) -> None:
         self._has_replied = True
+        if isinstance(reply, dict) and "view" in reply:
+            self._note_delegation(reply["view"].get("id"))
         self._free_slot()
         if self._caller and not self._caller.done():
             if isinstance(reply, Exception):

@@ -4,9 +4,9 @@
 commands. The modules named for a protocol only translate, and load on demand.
 """
 
-from holdback._ledger.effect import Effect, Fee, Irreversible, NotApplied, NotYet
+from holdback._ledger.effect import Effect, Irreversible, NotYet
 from holdback._ledger.ledger import Ledger
 from holdback._ledger.onward import Onward
 from holdback._ledger.work import Work
 
-__all__ = ["Effect", "Fee", "Irreversible", "Ledger", "NotApplied", "NotYet", "Onward", "Work"]
+__all__ = ["Effect", "Irreversible", "Ledger", "NotYet", "Onward", "Work"]

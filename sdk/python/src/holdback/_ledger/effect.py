@@ -7,21 +7,14 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from holdback._errors import InvalidInput, NotAllowed
+from holdback._handlers import Fee, NotApplied
 from holdback._host import Actions, Host, failed, in_thread
 from holdback._json import compact
 from holdback._ledger.work import current_scope
-from holdback._money import Money, MoneyLike
 from holdback._telemetry import log_failure
 
 _Result = TypeVar("_Result")
 _Handler = TypeVar("_Handler", bound=Callable[..., Any])
-
-
-class NotApplied(Exception):
-    """Raise this from an effect when the downstream system definitely refused it.
-
-    Any other exception shows nothing, so the effect stays in doubt until its lease ends.
-    """
 
 
 class NotYet(Exception):
@@ -30,13 +23,6 @@ class NotYet(Exception):
 
 class Irreversible(Exception):
     """Raise this from an undo that can never succeed. The receipt then says `partial`."""
-
-
-class Fee:
-    """Return this from an undo that leaves a charge: `Fee("25.00 USD")`."""
-
-    def __init__(self, amount: MoneyLike) -> None:
-        self.amount = Money(amount)
 
 
 class Effect(Generic[_Result]):

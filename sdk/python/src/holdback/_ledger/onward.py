@@ -31,6 +31,8 @@ class Onward:
         """`supplier.delegate`, as an effect. `name` tells several children of one task apart."""
         if supplier._host is not self._gate:
             raise InvalidInput("the supplier was connected by another gate than ledger.onward's")
+        if terms.get("revoke_on_stop"):
+            raise InvalidInput("a child is taken back with its parent, and not by revoke_on_stop")
         child = supplier._work(message, hold, terms)
         command = {"work": current_scope(self._ledger).work, "name": name, "child": child}
         reply = await self._ledger.run({"supplier": {"delegate": command}}, access=supplier._access)

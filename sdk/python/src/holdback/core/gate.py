@@ -35,6 +35,7 @@ Obligation: TypeAlias = Literal[
     "open", "revocation_pending_compensation", "compensation_unconfirmed", "escalated", "closed"
 ]
 Authority: TypeAlias = Literal["untracked", "granted", "revoking", "denied"]
+Basis: TypeAlias = Literal["signed", "observed", "assumed", "ruled"]
 
 
 class Terms(NamedTuple):
@@ -71,6 +72,11 @@ class View(NamedTuple):
     opened_at: int
     last_error: str | None
     detail: dict[str, Any]
+
+    @property
+    def basis(self) -> Basis | None:
+        """What the close rests on, or None while the hold is open."""
+        return self.detail.get("basis")
 
 
 class BudgetDelta(NamedTuple):

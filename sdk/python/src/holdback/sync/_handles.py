@@ -1,13 +1,14 @@
 """Each method is the async one, waited for, so the two cannot differ in what they take or do."""
 
 import functools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
 import holdback
 from holdback._background import entered, wait_for
 from holdback._credentials import CredentialSource
+from holdback._gate.recipe import StepDecorators, StepFunction
 from holdback._keys import KeySource, Signer
 from holdback._store import StoreLike
 from holdback._telemetry import OnRecord
@@ -17,6 +18,7 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 _Result = TypeVar("_Result")
 _Async = TypeVar("_Async")
+_Function = TypeVar("_Function", bound=StepFunction)
 
 
 class _Handle(Generic[_Async]):
@@ -126,6 +128,19 @@ class Supplier(_Handle[holdback.Supplier]):
     delegate = giving(holdback.Supplier.delegate, _delegation)
 
 
+class GuardedFunction(_Handle[holdback.GuardedFunction], StepDecorators):
+    """What `Gate.effect` makes of a function. Call it in the function's place."""
+
+    @property
+    def name(self) -> str:
+        return self._async.name
+
+    __call__ = giving(holdback.GuardedFunction.__call__, _delegation)
+
+    def _add(self, name: str, function: _Function) -> _Function:
+        return self._async._add(name, function)
+
+
 class Gate(_Handle[holdback.Gate]):
     """Holds money for delegated work until the work is paid for, or shown to be undone.
 
@@ -142,6 +157,7 @@ class Gate(_Handle[holdback.Gate]):
         webhook: holdback.Webhook | None = None,
         clock: holdback.Clock | None = None,
         on_record: OnRecord | None = None,
+        recipes: Iterable[holdback.Recipe] = (),
     ) -> None:
         self._async = holdback.Gate(
             store,
@@ -149,6 +165,7 @@ class Gate(_Handle[holdback.Gate]):
             oversight=oversight,
             webhook=webhook,
             clock=clock,
+            recipes=recipes,
             **off_the_loop({"credentials": credentials, "on_record": on_record}),
         )
 
@@ -162,6 +179,13 @@ class Gate(_Handle[holdback.Gate]):
     receive_push = _blocking(holdback.Gate.receive_push)
     run_due = _blocking(holdback.Gate.run_due)
     close = _blocking(holdback.Gate.close)
+
+    def effect(
+        self, name: str, *, supplier: str, **options: Unpack[holdback.RecipeOptions]
+    ) -> Callable[[StepFunction], GuardedFunction]:
+        """Guards a function that places an order. A blocking step runs in a thread of its own."""
+        declare = self._async.effect(name, supplier=supplier, **options)
+        return lambda function: GuardedFunction._of(declare(function))
 
     def running(self) -> AbstractContextManager[None]:
         """Runs the worker in this process, and not in its forks. Leaving closes the gate."""

@@ -22,8 +22,9 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from holdback._clock import Clock
+from holdback._handlers import Fee
 from holdback._keys import SigningKey
-from holdback._ledger import Fee, Irreversible, Ledger, NotYet
+from holdback._ledger import Irreversible, Ledger, NotYet
 from holdback._money import MoneyLike
 from holdback.testing._loopback import listen, serving
 
