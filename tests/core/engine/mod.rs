@@ -1,6 +1,7 @@
 mod budgets;
 mod opening;
 mod operator;
+mod recipes;
 mod shop;
 mod supplier;
 mod wire;

@@ -29,9 +29,13 @@ pub struct Host {
     pub notices: Vec<Value>,
     pub jobs: VecDeque<Value>,
     pub commits: usize,
+    /// Unwinds with [`Killed`] after so many moments, of which a commit has one before and one after.
+    pub kill_in: Option<usize>,
     memory: BTreeMap<String, String>,
     signals: BTreeSet<String>,
 }
+
+pub struct Killed;
 
 pub fn no_world(kind: &str, action: &Value) -> Value {
     panic!("nothing should be performed, and the action is {kind} {action}")
@@ -50,6 +54,7 @@ impl Host {
             notices: Vec::new(),
             jobs: VecDeque::new(),
             commits: 0,
+            kill_in: None,
             memory: BTreeMap::new(),
             signals: BTreeSet::new(),
         };
@@ -117,8 +122,19 @@ impl Host {
     pub fn step(&mut self, input: &Value) -> Value {
         loop {
             let step = self.decide(input);
+            self.pass_moment(&step);
             if self.commit(&step) {
+                self.pass_moment(&step);
                 return step;
+            }
+        }
+    }
+
+    fn pass_moment(&mut self, step: &Value) {
+        if let Some(left) = self.kill_in.filter(|_| !step["writes"].is_null()) {
+            self.kill_in = left.checked_sub(1);
+            if left == 0 {
+                std::panic::resume_unwind(Box::new(Killed));
             }
         }
     }

@@ -1,0 +1,8 @@
+//! Recipes, against a payment provider whose books are the ground truth.
+
+mod calls;
+mod faults;
+mod provider;
+mod searching;
+mod stock;
+mod undoing;
