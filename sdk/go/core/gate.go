@@ -100,6 +100,14 @@ type View struct {
 	Detail     Detail `json:"detail"`
 }
 
+// Basis is what the close rests on: "signed" (a receipt), "observed" (a read-back, or a refusal),
+// "assumed" (a lease that ran out) or "ruled". It is empty until then.
+func (v View) Basis() string {
+	var detail struct{ Basis string }
+	_ = v.Detail.Decode(&detail) // The component wrote it.
+	return detail.Basis
+}
+
 // BudgetDelta is what to add to the budget's totals.
 type BudgetDelta struct {
 	Held       int64 `json:"held"`

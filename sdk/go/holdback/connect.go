@@ -32,6 +32,8 @@ type SupplierConfig struct {
 	Updates Updates
 	// MovedFrom is the endpoint that this same supplier had before. Its open delegations follow it here.
 	MovedFrom string
+	// Recipe closes holds on the buyer's own evidence, if the supplier signs no receipts.
+	Recipe *Recipe
 }
 
 // MCPConfig says how to deal with one MCP server. Everything is optional.
@@ -45,8 +47,9 @@ type MCPConfig struct {
 	Keys string
 	// Revision is "2026-07-28" or "2025-11-25". The default is the newest that the server speaks.
 	Revision string
-	// MovedFrom is as in [SupplierConfig].
+	// MovedFrom and Recipe are as in [SupplierConfig].
 	MovedFrom string
+	Recipe    *Recipe
 }
 
 // Admission is what the scope check is told besides the card and the token.
@@ -91,7 +94,7 @@ func (a Admission) wire() (string, error) {
 func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfig) (*Supplier, error) {
 	to := object{"url": address, "card": host.Optional(config.Card), "updates": host.Optional(config.Updates)}
 	arguments := object{"to": object{"a2a": to}, "keys": host.Optional(config.Keys), "moved_from": host.Optional(config.MovedFrom)}
-	return g.connect(ctx, arguments, config.Admission, config.forHost(config.Scopes))
+	return g.connect(ctx, arguments, config.Admission, config.Recipe, config.forHost(config.Scopes))
 }
 
 // ConnectMCP is [Gate.Connect] for an MCP server's Streamable HTTP endpoint. Give it work with
@@ -99,20 +102,26 @@ func (g *Gate) Connect(ctx context.Context, address string, config SupplierConfi
 func (g *Gate) ConnectMCP(ctx context.Context, endpoint string, config MCPConfig) (*Supplier, error) {
 	to := object{"url": endpoint, "revision": host.Optional(config.Revision)}
 	arguments := object{"to": object{"mcp": to}, "keys": host.Optional(config.Keys), "moved_from": host.Optional(config.MovedFrom)}
-	return g.connect(ctx, arguments, config.Admission, config.forHost(config.Scopes))
+	return g.connect(ctx, arguments, config.Admission, config.Recipe, config.forHost(config.Scopes))
 }
 
 // ResumeMCP lets the open work at an MCP endpoint go on after a restart. It asks the server
-// nothing, so it works while that is down.
+// nothing, so it works while that is down. Give any recipe in [GateConfig.Recipes].
 func (g *Gate) ResumeMCP(ctx context.Context, endpoint string, credentials Credentials) error {
 	to := object{"url": endpoint, "resume_only": true}
-	_, err := g.connect(ctx, object{"to": object{"mcp": to}}, Admission{}, credentials.forHost(""))
+	_, err := g.connect(ctx, object{"to": object{"mcp": to}}, Admission{}, nil, credentials.forHost(""))
 	return err
 }
 
-func (g *Gate) connect(ctx context.Context, arguments object, rules Admission, credentials *host.Credentials) (_ *Supplier, err error) {
+func (g *Gate) connect(ctx context.Context, arguments object, rules Admission, recipe *Recipe, credentials *host.Credentials) (_ *Supplier, err error) {
 	if arguments["admission"], err = rules.wire(); err != nil {
 		return nil, err
+	}
+	if recipe != nil {
+		if err := g.declare(recipe); err != nil {
+			return nil, err
+		}
+		arguments["recipe"] = recipe.name
 	}
 	command := buyerCommand("connect", arguments)
 	s := &Supplier{gate: g, credentials: credentials}

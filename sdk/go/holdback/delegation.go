@@ -19,11 +19,12 @@ type Delegation struct {
 	gate *Gate
 	id   string
 	// answered tells Result which question has had its answer, since a task may go on showing it.
-	answered *atomic.Pointer[string]
+	answered     *atomic.Pointer[string]
+	revokeOnStop bool
 }
 
 func (g *Gate) delegation(id string) *Delegation {
-	return &Delegation{g, id, new(atomic.Pointer[string])}
+	return &Delegation{gate: g, id: id, answered: new(atomic.Pointer[string])}
 }
 
 // ID is the delegation's id, which is also the idempotency key of its send.

@@ -45,17 +45,29 @@ func (d *Delegation) await(ctx context.Context, goal string) (reply awaited, err
 		}
 		host.Pause(ctx, storeRetry)
 	}
+	isRevoked := goal != "denied" && d.abandonIfStopped(ctx)
 	looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 	defer cancel()
 	if reply.View, err = d.View(looking); err == nil {
 		err = d.gate.run(looking, goal, arguments(0), &reply)
 	}
-	if err == nil {
+	// The result of work that has just been revoked must not pass for an order that stands.
+	if err == nil && !(isRevoked && goal == "result") {
 		return reply, nil
-	} else if errors.Is(err, errTimedOut) {
+	} else if err == nil || errors.Is(err, errTimedOut) {
 		return reply, ctx.Err()
 	}
 	return reply, errors.Join(err, ctx.Err())
+}
+
+// abandonIfStopped carries out [Terms.RevokeOnStop], and reports whether it applied.
+func (d *Delegation) abandonIfStopped(ctx context.Context) bool {
+	if !d.revokeOnStop || !errors.Is(ctx.Err(), context.Canceled) {
+		return false
+	}
+	shielded := context.WithoutCancel(ctx)
+	d.gate.host.Report(shielded, "revoke "+d.id, d.gate.run(shielded, "abandon", object{"id": d.id}, nil))
+	return true
 }
 
 // Settled waits until the obligation has closed. If ctx ends first, it gives the last view and an
@@ -85,6 +97,7 @@ type Result struct {
 	// Message is set instead of Task if the supplier answered without one.
 	Message *a2a.Message
 	// Output is an MCP tool's result, if it gave one. Decode it into an mcp.CallToolResult.
+	// Of a [Function], it is the order.
 	Output core.Detail
 	// InputRequests has an MCP task's questions, by key.
 	InputRequests core.Detail
@@ -107,6 +120,10 @@ func (d *Delegation) Result(ctx context.Context) (Result, error) {
 	result := Result{View: reply.View}
 	if err != nil || reply.Result == "" {
 		return result, err
+	}
+	if reply.View.Protocol == "function" {
+		result.Output = core.Detail(reply.Result)
+		return result, nil
 	}
 	if strings.HasPrefix(reply.View.Protocol, "mcp") {
 		var call struct {

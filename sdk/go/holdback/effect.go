@@ -13,8 +13,8 @@ import (
 
 // What an effect's handlers may answer, alone or wrapped.
 var (
-	// ErrNotApplied, from Apply, is a definite refusal by the downstream system. Any other error shows
-	// nothing, and leaves the attempt in doubt until its lease ends.
+	// ErrNotApplied, from Apply or a recipe's Call, is a definite refusal by the downstream system.
+	// Any other error shows nothing, and leaves the attempt in doubt until its lease ends.
 	ErrNotApplied = errors.New("the effect was not applied")
 	// ErrNotYet, from Undo, asks to be called again later.
 	ErrNotYet = errors.New("the effect is not undone yet")
@@ -22,8 +22,8 @@ var (
 	ErrIrreversible = errors.New("the effect cannot be undone")
 )
 
-// Fee, returned by Undo, means that the effect is undone and the supplier keeps an amount such as
-// "25.00 USD".
+// Fee, returned by an effect's Undo or a recipe's Verify, means undone, and that the supplier keeps
+// an amount such as "25.00 USD".
 type Fee string
 
 func (f Fee) Error() string { return "undone, for a fee of " + string(f) }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
@@ -30,6 +31,9 @@ type GateConfig struct {
 	Credentials func(context.Context, Peer) (Credentials, error)
 	// Webhook, if set, asks suppliers that can to push their updates to [Gate.ReceivePush].
 	Webhook *Webhook
+	// Recipes serve the open holds of suppliers that this Gate does not connect to with a recipe, as
+	// in a worker or after [Gate.ResumeMCP].
+	Recipes []*Recipe
 	// HTTPClient makes every request. Redirects are never followed.
 	HTTPClient *http.Client
 	// Clock defaults to [time.Now].
@@ -44,6 +48,11 @@ type GateConfig struct {
 type Gate struct {
 	host      *host.Host
 	delegator string
+	// recipes has each *Recipe by its name.
+	recipes sync.Map
+	// declaring guards settings, which are what the engine is told of this gate.
+	declaring sync.Mutex
+	settings  object
 }
 
 // NewGate makes a gate on a store, which stays the caller's to close. It creates the schema if
@@ -53,7 +62,7 @@ func NewGate(ctx context.Context, store Store, config GateConfig) (*Gate, error)
 		return nil, refuse(ErrInvalidInput, "GateConfig.Delegator is required")
 	}
 	hosting := host.Config{Clock: config.Clock, Logger: config.Logger, OnRecord: config.OnRecord, HTTPClient: config.HTTPClient}
-	settings := object{"delegator": config.Delegator, "has_credentials_callback": config.Credentials != nil}
+	settings := object{"delegator": config.Delegator, "has_credentials_callback": config.Credentials != nil, "recipes": object{}}
 	var err error
 	if config.Oversight != "" {
 		if settings["oversight"], err = core.PublicKeys(config.Oversight); err != nil {
@@ -75,11 +84,17 @@ func NewGate(ctx context.Context, store Store, config GateConfig) (*Gate, error)
 	if hosting.Store, err = storeForHost(store); err != nil {
 		return nil, err
 	}
-	opened, err := host.Open(ctx, hosting, "gate", settings)
-	if err != nil {
+	g := &Gate{delegator: config.Delegator, settings: settings}
+	hosting.RunStep = g.runStep
+	if g.host, err = host.Open(ctx, hosting, "gate", settings); err != nil {
 		return nil, err
 	}
-	return &Gate{opened, config.Delegator}, nil
+	for _, recipe := range config.Recipes {
+		if err := g.declare(recipe); err != nil {
+			return nil, err
+		}
+	}
+	return g, nil
 }
 
 func buyerCommand(name string, arguments object) object {

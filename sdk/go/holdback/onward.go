@@ -38,7 +38,7 @@ func (l *Ledger) Onward(gate *Gate, acceptAfter time.Duration) *Onward {
 func (o *Onward) Named(name string) *Onward { return &Onward{o.ledger, o.gate, name} }
 
 // Delegate is [Supplier.Delegate] as an effect, with a ctx as for [Effect.Apply]. The ledger chooses
-// the terms' Key, Settle and Supersedes.
+// the terms' Key, Settle and Supersedes, and revokes the child with its parent, not by RevokeOnStop.
 func (o *Onward) Delegate(ctx context.Context, supplier *Supplier, message *a2a.Message, terms Terms) (*Delegation, error) {
 	return o.delegate(ctx, supplier, message, terms)
 }

@@ -47,7 +47,7 @@ func Data(value any) *a2a.Message {
 // [ErrCapabilityScopeDivergence] or [ErrBudgetExceeded], means that nothing was held or sent.
 //
 // Once the delegation is saved it is returned, whatever becomes of the send. Ending ctx stops the
-// wait for the supplier's first answer, and abandons nothing.
+// wait for the supplier's first answer, and abandons nothing unless [Terms.RevokeOnStop] is set.
 func (s *Supplier) Delegate(ctx context.Context, message *a2a.Message, terms Terms) (*Delegation, error) {
 	return s.delegate(ctx, message, terms, "")
 }
@@ -63,25 +63,32 @@ type toolCall struct {
 }
 
 func (s *Supplier) delegate(ctx context.Context, message any, terms Terms, follows string) (*Delegation, error) {
-	ctx, span := otel.Tracer(host.TelemetryScope).Start(ctx, "holdback.delegate")
-	defer span.End()
 	work, err := s.work(message, terms, follows)
 	if err != nil {
 		return nil, err
 	}
-	reply := struct{ View View }{View{Supplier: s.Name()}}
-	request := host.Request{
-		Command: buyerCommand("delegate", work), Credentials: s.credentials,
-		OnSent: func(id string) { reply.View.ID = id },
-	}
-	err = s.gate.host.Run(ctx, request, &reply)
+	return s.gate.open(ctx, s.Name(), host.Request{Command: buyerCommand("delegate", work), Credentials: s.credentials}, terms)
+}
+
+// open runs a command that saves a hold and then sends.
+func (g *Gate) open(ctx context.Context, supplier string, request host.Request, terms Terms) (*Delegation, error) {
+	ctx, span := otel.Tracer(host.TelemetryScope).Start(ctx, "holdback.delegate")
+	defer span.End()
+	reply := struct{ View View }{View{Supplier: supplier}}
+	request.OnSent = func(id string) { reply.View.ID = id }
+	err := g.host.Run(ctx, request, &reply)
 	span.SetAttributes(attribute.String("holdback.supplier", reply.View.Supplier))
 	if reply.View.ID == "" {
 		return nil, err
 	}
 	span.SetAttributes(attribute.String("holdback.id", reply.View.ID))
-	s.gate.host.Report(ctx, "record the send of "+reply.View.ID, err)
-	return s.gate.delegation(reply.View.ID), nil
+	g.host.Report(ctx, "record the send of "+reply.View.ID, err)
+	d := g.delegation(reply.View.ID)
+	d.revokeOnStop = terms.RevokeOnStop
+	if d.abandonIfStopped(ctx) {
+		return nil, ctx.Err()
+	}
+	return d, nil
 }
 
 func (s *Supplier) work(message any, terms Terms, follows string) (object, error) {

@@ -53,6 +53,10 @@ type Terms struct {
 	PolicyVersion string
 	// Authority, if set, revokes the work's token too once an undo is owed.
 	Authority *Authority
+	// RevokeOnStop revokes the work, unless it has been paid for, if the context is canceled during
+	// the call, or during Result or Settled on the handle that it gives. They then fail with
+	// [context.Canceled]. A deadline that passes only ends the wait.
+	RevokeOnStop bool
 }
 
 // Authority says how the work's token is revoked, and seen to be refused. The token must be this

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { AgentCard, Message, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
-import { Gate, HoldbackError, Ledger, SigningKey } from "holdback";
+import { Gate, HoldbackError, Ledger, NotApplied, SigningKey } from "holdback";
 import * as mcp from "holdback/mcp";
 
 const config = JSON.parse(process.argv.at(-1));
@@ -138,6 +138,29 @@ function textsOf({ task, message, output }) {
   return parts.flatMap(({ content }) => (content?.$case === "text" ? [content.value] : []));
 }
 
+function guard(gate, { url, steps, lease, lag, key_lasts, repeatable }) {
+  const step =
+    (name) =>
+    async (subject, { key, signal }) => {
+      const body = JSON.stringify({ subject, key });
+      const response = await fetch(`${url.replace(/\/$/, "")}/${name}`, {
+        method: "POST",
+        body,
+        signal,
+      });
+      if (response.status === 200) return response.json();
+      throw response.status === 409 ? new NotApplied() : new Error(`HTTP ${response.status}`);
+    };
+  return gate.effect("order", {
+    supplier: url,
+    leaseMs: lease ?? undefined,
+    lagMs: lag ?? undefined,
+    keyLastsMs: key_lasts ?? undefined,
+    repeatable,
+    ...Object.fromEntries(["call", ...steps].map((name) => [name, step(name)])),
+  });
+}
+
 async function buy() {
   const signer = config.oversight && (await loadKey(config.oversight));
   const gate = new Gate(config.store, {
@@ -147,6 +170,7 @@ async function buy() {
     webhook: config.webhook,
   });
   const suppliers = new Map();
+  const order = config.recipe && guard(gate, config.recipe);
   const commands = {
     set_budget: ({ name, limit }) => gate.setBudget(name, limit),
     async connect({ url, token, control_token, updates, require, headers, ...kind }) {
@@ -164,6 +188,10 @@ async function buy() {
       if (!suppliers.has(url)) await commands.connect({ url, mcp: "tool" in rest });
       return (await suppliers.get(url).delegate(workOf(rest), terms)).id;
     },
+    async perform({ request, key, hold, budget, settle, fee_cap: feeCap, ...rest }) {
+      const limits = { sendWithinMs: rest.send_within, confirmWithinMs: rest.confirm_within };
+      return (await order(request, { key, hold, budget, settle, feeCap, ...limits })).id;
+    },
     async view({ key }) {
       const { view } = await gate.find(key);
       const { task, obligation, reason = null, held, spent } = view;
@@ -173,7 +201,8 @@ async function buy() {
         last_error: lastError,
         escalation: detail.escalation ?? null,
       };
-      return { task, obligation, reason, held, spent, ...named };
+      const evidence = order && { basis: view.basis ?? null, disputed: view.disputed };
+      return { task, obligation, reason, held, spent, ...named, ...evidence };
     },
     revoke: async ({ key }) => void (await (await gate.find(key)).revoke()),
     answer: async ({ key, text }) => void (await (await gate.find(key)).answer(text)),

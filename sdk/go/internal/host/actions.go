@@ -57,6 +57,8 @@ func (c *command) perform(a action, traced *span) Object {
 		return c.sign(ctx, a.Sign.Input, a.Sign.Timeout)
 	case a.Handler != nil:
 		return c.handle(ctx, *a.Handler)
+	case a.Recipe != nil:
+		return c.runStep(ctx, *a.Recipe)
 	case a.OnGate != nil && c.host.Gate.Load() != nil:
 		return c.onGate(ctx, a.OnGate.Command)
 	}
@@ -108,6 +110,32 @@ func (c *command) handle(ctx context.Context, call Handler) Object {
 		handled, err = c.Apply(leased, call)
 	}
 	if err != nil {
+		return failedWith(err)
+	}
+	return Object{"handled": handled}
+}
+
+// RecipeCall is a run of one of a recipe's steps. Subject, Request and Result are JSON.
+type RecipeCall struct {
+	Recipe, Step, Subject, Key, Request, Result string
+	TaskID                                      string `json:"task_id"`
+	Timeout                                     millis
+	NotAfter                                    core.Time `json:"not_after"`
+}
+
+func (c *command) runStep(ctx context.Context, call RecipeCall) Object {
+	timeout := call.Timeout
+	if !call.NotAfter.IsZero() {
+		timeout = min(timeout, millis(call.NotAfter.Sub(c.host.Clock()).Milliseconds()))
+	}
+	if timeout <= 0 {
+		return failed(notStarted, "its time had passed")
+	}
+	handled, err := callUser(ctx, timeout, func(ctx context.Context) (Object, error) {
+		return c.host.RunStep(ctx, call)
+	})
+	if err != nil {
+		c.host.Report(ctx, "run "+call.Recipe+"'s "+call.Step, Discreet(err))
 		return failedWith(err)
 	}
 	return Object{"handled": handled}

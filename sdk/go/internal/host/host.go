@@ -42,6 +42,8 @@ type Config struct {
 	Signer        crypto.Signer
 	// Reverse undoes an effect, or reads it back.
 	Reverse HandlerFunc
+	// RunStep runs one step of a recipe. It gives what a [HandlerFunc] does.
+	RunStep func(context.Context, RecipeCall) (Object, error)
 }
 
 // Host is one gate's or ledger's running commands, and what they keep in memory.

@@ -80,6 +80,7 @@ type action struct {
 		AtMost millis `json:"at_most"`
 	}
 	Handler *Handler
+	Recipe  *RecipeCall
 	OnGate  *struct{ Command json.RawMessage } `json:"on_gate"`
 }
 

@@ -46,6 +46,9 @@ export type Obligation =
 
 export type Authority = "untracked" | "granted" | "revoking" | "denied";
 
+/** A receipt; a read-back or a refusal; a lease that ran out; or a ruling. */
+export type Basis = "signed" | "observed" | "assumed" | "ruled";
+
 /** Amounts are in minor units, and `held + spent + writtenOff + released` is always `amount`. */
 export interface View {
   id: string;
@@ -58,6 +61,8 @@ export interface View {
   authority: Authority;
   /** Why it closed. */
   reason?: string;
+  /** What the close rests on. */
+  basis?: Basis;
   /** Later evidence contradicts the settlement. */
   disputed: boolean;
   currency: string;
@@ -80,6 +85,7 @@ export interface Detail extends JsonObject {
   context?: string;
   budget?: string;
   key?: string;
+  basis?: Basis;
 }
 
 export interface Step {
@@ -124,6 +130,11 @@ function checked(outcome: Outcome): wit.Outcome {
   return outcome;
 }
 
+function detailed(text: string): Pick<View, "basis" | "detail"> {
+  const detail = object(text) as Detail;
+  return detail.basis ? { basis: detail.basis, detail } : { detail };
+}
+
 const view = (raw: wit.View): View => ({
   ...raw,
   task: raw.task.replaceAll("-", "_") as TaskState,
@@ -134,7 +145,7 @@ const view = (raw: wit.View): View => ({
   writtenOff: Number(raw.writtenOff),
   released: Number(raw.released),
   openedAt: Number(raw.openedAt),
-  detail: object(raw.detail) as Detail,
+  ...detailed(raw.detail),
 });
 
 const step = (raw: wit.Step): Step => ({

@@ -32,6 +32,8 @@ const RULE_OPTIONS: Names<RuleOptions> = { by: true, reason: true, signer: true,
 
 type Viewed = { view: RawView };
 
+type Opening = Pick<Given, "credentials"> & Pick<Terms, "signal" | "revokeOnStop">;
+
 /** The engine's error, under the name that this package gives it. */
 function renamed(command: string, error: unknown): unknown {
   if (!(error instanceof HoldbackError)) return error;
@@ -44,48 +46,65 @@ function renamed(command: string, error: unknown): unknown {
   return error;
 }
 
+async function readHeld(host: Host, id: string): Promise<Viewed> {
+  try {
+    return await host.run<Viewed>({ buyer: { get: { id } } });
+  } catch (cause) {
+    // A `HoldbackError` would say that nothing was held.
+    throw new Error(`delegation ${id} is held, and cannot be read`, { cause });
+  }
+}
+
+/** Revokes for a caller that has stopped, and so will hear only its signal's reason. */
+function abandon(host: Host, id: string): Promise<Viewed | void> {
+  return host
+    .run<Viewed>({ buyer: { abandon: { id } } })
+    .catch((error: unknown) => host.observer.failed(`revoking ${id}`, error));
+}
+
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation<Input = A2AInput, Output = A2AResult> {
   readonly id: string;
   readonly #host: Host;
   /** Those that sent it, for a result that is fetched after the host has forgotten them. */
   readonly #credentials: Credentials | undefined;
+  readonly #revokeOnStop: boolean;
   #view: gate.View;
   #answered: string | null = null;
 
   /** @internal */
-  constructor(host: Host, view: RawView, credentials?: Credentials) {
-    this.#credentials = credentials;
+  constructor(host: Host, view: RawView, opened: Opening = {}) {
+    this.#credentials = opened.credentials;
+    this.#revokeOnStop = Boolean(opened.revokeOnStop);
     this.id = view.id;
     this.#host = host;
     this.#view = viewOf(view);
   }
 
-  /** @internal */
+  /** @internal `command` is the engine's `delegate` or `perform`. */
   static open<Input, Output>(
     host: Host,
     supplier: string,
-    delegate: Options,
-    given: Given,
+    command: Options,
+    opening: Opening,
   ): Promise<Delegation<Input, Output>> {
+    const { credentials, signal, revokeOnStop } = opening;
     return host.observer.span("delegate", { supplier }, async (span) => {
       let onHeld!: (id: string) => void;
       const held = new Promise<string>((resolve) => (onHeld = resolve));
-      const sent = host.run<Viewed>({ buyer: { delegate } }, { ...given, onHeld });
+      const sent = host.run<Viewed>({ buyer: command }, { credentials, signal, onHeld });
       // Once the hold is saved the caller must get its handle, whatever becomes of the send.
-      const first = await Promise.race([held, sent]);
-      const { view } =
-        typeof first !== "string"
-          ? first
-          : await unlessAborted(sent, given.signal).catch((error: unknown) => {
-              if (!given.signal?.aborted) host.observer.failed(`sending ${first}`, error);
-              return host.run<Viewed>({ buyer: { get: { id: first } } }).catch((cause: unknown) => {
-                // A `HoldbackError` would say that nothing was held.
-                throw new Error(`delegation ${first} is held, and cannot be read`, { cause });
-              });
-            });
-      span?.setAttribute("holdback.id", view.id);
-      return new Delegation<Input, Output>(host, view, given.credentials);
+      const id = await Promise.race([held, sent.then(({ view }) => view.id)]);
+      span?.setAttribute("holdback.id", id);
+      const reply = await unlessAborted(sent, signal).catch((error: unknown) => {
+        if (!signal?.aborted) host.observer.failed(`sending ${id}`, error);
+      });
+      if (revokeOnStop && signal?.aborted) {
+        await abandon(host, id);
+        throw signal.reason;
+      }
+      const { view } = reply ?? (await readHeld(host, id));
+      return new Delegation<Input, Output>(host, view, opening);
     });
   }
 
@@ -165,8 +184,12 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   /** Delegates more work in the same context, under a hold of its own. */
   async followUp(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
     const { protocol, supplier } = this.#view;
-    const work = { follows: this.id, message: messageText(protocol, input), terms: termsOf(terms) };
-    return Delegation.open(this.#host, supplier, work, { signal: terms.signal });
+    const delegate = {
+      follows: this.id,
+      message: messageText(protocol, input),
+      terms: termsOf(terms),
+    };
+    return Delegation.open(this.#host, supplier, { delegate }, terms);
   }
 
   /**
@@ -202,13 +225,21 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
     const { timeoutMs = Infinity, signal } = options;
     const wait = (until: AbortSignal | undefined, timeout?: 0): Promise<Reply> =>
       unlessAborted(this.#run<Reply>(name, { ...fields, timeout }, { signal: until }), signal);
-    return limited(timeoutMs, signal, (limit) =>
-      wait(limit).catch(async (error: unknown) => {
-        if (error !== limit.reason || signal?.aborted) throw error;
-        await this.refresh();
-        return wait(signal, 0);
-      }),
-    );
+    try {
+      return await limited(timeoutMs, signal, (limit) =>
+        wait(limit).catch(async (error: unknown) => {
+          if (error !== limit.reason || signal?.aborted) throw error;
+          await this.refresh();
+          return wait(signal, 0);
+        }),
+      );
+    } catch (error) {
+      if (this.#revokeOnStop && signal?.aborted && name !== "denied") {
+        const revoked = await abandon(this.#host, this.id);
+        if (revoked) this.#view = viewOf(revoked.view);
+      }
+      throw error;
+    }
   }
 
   async #change(name: string, fields?: Options, given?: Given): Promise<gate.View> {

@@ -6,18 +6,21 @@ import {
   type Keys,
   type Options,
 } from "../core/index.js";
-import type { Failure } from "../core/step.js";
+import type { Action, Answer, Failure } from "../core/step.js";
+import type { Command } from "../host/command.js";
 import type { CredentialsCallback } from "../host/credentials.js";
 import { Host } from "../host/host.js";
 import { Body, type Fetch } from "../host/http.js";
-import { moneyText } from "../json.js";
+import { jsonText, moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
 import type { Exposure, ObserverOptions } from "../observer.js";
 import type { KeyValueStore, Store } from "../store/store.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
+import { Recipes, type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier, type ConnectOptions } from "./supplier.js";
+import { termsOf } from "./terms.js";
 import type { RawView } from "./view.js";
 
 /** Amounts are in minor units. */
@@ -46,6 +49,8 @@ export interface GateOptions extends ObserverOptions {
   credentials?: CredentialsCallback | undefined;
   /** Where suppliers send push notifications. Serve it with `receivePush`. */
   webhook?: Webhook | undefined;
+  /** For the open holds of suppliers that this process does not connect to, as in a worker. */
+  recipes?: readonly Recipe<unknown, unknown>[] | undefined;
   /** Unix milliseconds. */
   clock?: (() => number) | undefined;
   /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
@@ -57,6 +62,7 @@ const OPTIONS: Names<GateOptions> = {
   oversight: true,
   credentials: true,
   webhook: true,
+  recipes: true,
   clock: true,
   fetch: true,
   onRecord: true,
@@ -80,11 +86,12 @@ const PUSH_STATUS: Record<string, number | undefined> = {
 export class Gate {
   readonly #host: Host;
   readonly #delegator: string;
+  readonly #recipes: Recipes;
 
   /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
   constructor(store: string | Store | KeyValueStore, options: GateOptions) {
     checkNames("a gate's options", options, OPTIONS);
-    const { delegator, oversight, webhook, ...rest } = options;
+    const { delegator, oversight, webhook, recipes = [], ...rest } = options;
     if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
       throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
     }
@@ -94,13 +101,22 @@ export class Gate {
       webhook_url: webhook?.url,
       has_credentials_callback: rest.credentials !== undefined,
     };
-    this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret: webhook?.secret });
+    const perform = (action: Action, command: Command) => this.#perform(action, command);
+    const webhookSecret = webhook?.secret;
+    this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret, perform });
     this.#delegator = delegator;
+    this.#recipes = new Recipes(this.#host);
+    for (const recipe of recipes) this.#recipes.add(recipe);
   }
 
   /** @internal */
   get host(): Host {
     return this.#host;
+  }
+
+  /** @internal */
+  get recipes(): Recipes {
+    return this.#recipes;
   }
 
   /** Creates a budget, or changes its limit, such as "50000.00 USD". */
@@ -120,7 +136,26 @@ export class Gate {
   async connect(url: string, options: ConnectOptions = {}): Promise<Supplier> {
     checkNames("a connection's options", options, CONNECT_OPTIONS);
     const { card, updates, ...access } = options;
-    return Supplier.connect(this.#host, { a2a: { url, card, updates } }, access);
+    return Supplier.connect(this, { a2a: { url, card, updates } }, access);
+  }
+
+  /**
+   * Guards a function that places an order, such as an HTTP call or a vendor's client. Define each
+   * one before `run`, in every process that shares the store.
+   */
+  effect<Request, Order>(
+    name: string,
+    definition: GuardedDefinition<Request, Order>,
+  ): Guarded<Request, Order> {
+    this.#recipes.addGuarded(name, definition);
+    return async (value, terms) => {
+      const perform = {
+        recipe: name,
+        request: jsonText("the request", value),
+        terms: termsOf(terms),
+      };
+      return Delegation.open(this.#host, definition.supplier, { perform }, terms);
+    };
   }
 
   async get<Input = A2AInput, Output = A2AResult>(
@@ -196,6 +231,11 @@ export class Gate {
   /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
   close(): Promise<void> {
     return this.#host.close();
+  }
+
+  async #perform(action: Action, command: Command): Promise<Answer> {
+    if (action.recipe) return this.#recipes.run(action.recipe, command);
+    throw new NotAllowed(`this package cannot perform ${Object.keys(action).join()}`);
   }
 
   #run<Reply>(command: Options): Promise<Reply> {

@@ -36,6 +36,12 @@ export interface McpResult {
   inputRequests: JsonObject;
 }
 
+export interface GuardedResult<Order> {
+  state: gate.TaskState;
+  /** What the call returned, or the order that was found in its place. */
+  output?: Order;
+}
+
 const isA2A = (protocol: string): boolean => protocol.startsWith("a2a");
 
 function a2aMessage(input: A2AInput): unknown {
@@ -58,6 +64,9 @@ export const messageText = (protocol: string, input: unknown): string =>
   jsonText("the message", isA2A(protocol) ? a2aMessage(input as A2AInput) : input);
 
 export function resultOf({ protocol, task: state }: gate.View, text: string | null): unknown {
+  if (protocol === "function") {
+    return { state, output: (JSON.parse(text ?? "null") as unknown) ?? undefined };
+  }
   const { task, message, output, input_requests } = JSON.parse(text ?? "{}") as JsonObject;
   if (isA2A(protocol)) {
     if (message) return { state, message: Message.fromJSON(message) };

@@ -4,7 +4,9 @@ import type { Host } from "../host/host.js";
 import { publicKeys } from "../keys.js";
 import type { Names } from "../names.js";
 import { Delegation } from "./delegation.js";
+import type { Gate } from "./gate.js";
 import { messageText, type A2AInput, type A2AResult } from "./messages.js";
+import type { Recipe } from "./recipe.js";
 import { termsOf, type Terms } from "./terms.js";
 
 /** How news of a task arrives. Polling always goes on, as the safety net. */
@@ -27,6 +29,8 @@ export interface AccessOptions extends Omit<Credentials, "sentToken"> {
   others?: string[] | undefined;
   /** The endpoint at which you know this same supplier to have been. Its open holds follow it here. */
   movedFrom?: string | undefined;
+  /** Closes holds on your own evidence, if the supplier signs no receipts. */
+  recipe?: Recipe<unknown, unknown> | undefined;
 }
 
 export interface ConnectOptions extends AccessOptions {
@@ -50,6 +54,7 @@ export const ACCESS_OPTIONS: Names<AccessOptions> = {
   strict: true,
   others: true,
   movedFrom: true,
+  recipe: true,
 };
 
 interface Connected {
@@ -85,17 +90,19 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
 
   /** @internal */
   static async connect<Input, Output>(
-    host: Host,
+    { host, recipes }: Gate,
     to: Options,
-    options: AccessOptions,
+    { recipe, ...options }: AccessOptions,
   ): Promise<Supplier<Input, Output>> {
     const { token, controlToken, headers, client, scopes, keys, movedFrom, ...admission } = options;
     const credentials = { token, controlToken, headers, client, scopes };
+    if (recipe !== undefined) recipes.add(recipe);
     const connect = {
       to,
       keys: publicKeys(keys),
       admission: JSON.stringify(admission),
       moved_from: movedFrom,
+      recipe: recipe?.name,
     };
     const connected = await host.run<Connected>({ buyer: { connect } }, { credentials });
     return new Supplier(host, connected, credentials);
@@ -106,8 +113,9 @@ export class Supplier<Input = A2AInput, Output = A2AResult> {
    * supplier answers is in the delegation's view, and is not thrown.
    */
   async delegate(input: Input, terms: Terms): Promise<Delegation<Input, Output>> {
-    const given = { credentials: this.#credentials, signal: terms.signal };
-    return Delegation.open(this.#host, this.name, this.#work(input, terms), given);
+    const delegate = this.#work(input, terms);
+    const opening = { ...terms, credentials: this.#credentials };
+    return Delegation.open(this.#host, this.name, { delegate }, opening);
   }
 
   /** @internal What a chain gives its ledger in place of calling `delegate`. */

@@ -67,6 +67,11 @@ export interface Terms {
   authority?: Authority | undefined;
   /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
   signal?: AbortSignal | undefined;
+  /**
+   * If `signal` aborts during the call, or that of `result` or `settled` on the handle that it gives,
+   * the work is revoked, unless it has been paid for. The signal's reason is then thrown.
+   */
+  revokeOnStop?: boolean | undefined;
 }
 
 const SURFACE: Names<Surface> = {
@@ -106,6 +111,7 @@ const TERMS: Names<Terms> = {
   policyVersion: true,
   authority: true,
   signal: true,
+  revokeOnStop: true,
 };
 
 function surfaceOf(surface: Surface): Options {

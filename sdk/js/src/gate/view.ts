@@ -3,7 +3,7 @@ import type { gate } from "../core/index.js";
 /** A view in the engine's JSON. */
 export type RawView = Omit<
   gate.View,
-  "taskId" | "reason" | "writtenOff" | "openedAt" | "lastError" | "detail"
+  "taskId" | "reason" | "basis" | "writtenOff" | "openedAt" | "lastError" | "detail"
 > & {
   task_id: string | null;
   reason: string | null;
@@ -14,7 +14,8 @@ export type RawView = Omit<
 };
 
 export function viewOf(raw: RawView): gate.View {
-  const { task_id, reason, written_off, opened_at, last_error, detail, ...same } = raw;
+  const { task_id, reason, written_off, opened_at, last_error, ...same } = raw;
+  const detail = JSON.parse(raw.detail) as gate.Detail;
   return {
     ...same,
     taskId: task_id ?? undefined,
@@ -22,6 +23,7 @@ export function viewOf(raw: RawView): gate.View {
     writtenOff: written_off,
     openedAt: opened_at,
     lastError: last_error ?? undefined,
-    detail: JSON.parse(detail) as gate.Detail,
+    ...(detail.basis && { basis: detail.basis }),
+    detail,
   };
 }

@@ -1,22 +1,14 @@
 // Something that changes the world. The engine saves its intent first, and judges how it ends.
 
-import { errorFor, HoldbackError } from "../core/index.js";
+import { errorFor } from "../core/index.js";
 import type { Handled, Handler } from "../core/step.js";
 import type { Command } from "../host/command.js";
+import { asFee, NotApplied, returned } from "../host/handled.js";
 import type { Host } from "../host/host.js";
 import { jsonText, millis } from "../json.js";
 import { checkNames } from "../names.js";
 import { limited, within } from "../waiting.js";
 import type { Work } from "./work.js";
-
-/** Throw this from `apply` only when the downstream system definitely refused. */
-export class NotApplied extends HoldbackError {
-  override name = "NotApplied";
-
-  constructor(message = "the effect was refused", options?: ErrorOptions) {
-    super("not_applied", message, options);
-  }
-}
 
 export interface EffectContext {
   /** The idempotency key to pass downstream. It is the same for the attempt, undo and read-back. */
@@ -95,16 +87,6 @@ export function createEffect<Value, Result>(
 
 const parse = (text: string | null): unknown => JSON.parse(text ?? "null") ?? undefined;
 
-function returned(value: unknown): Handled {
-  // JSON would write NaN as null, which is an undo's word for success.
-  if (typeof value === "number" && !Number.isFinite(value)) return { returned: {} };
-  try {
-    return { returned: { value: JSON.stringify(value ?? null) } };
-  } catch {
-    return { returned: {} };
-  }
-}
-
 /** Runs the handler that the engine asks for. */
 export async function runHandler(
   definition: EffectDefinition<unknown, unknown> | undefined,
@@ -131,8 +113,5 @@ export async function runHandler(
   if (role === "verify") return returned(outcome);
   if (outcome === "not_yet") return { not_yet: {} };
   if (outcome === "irreversible") return { irreversible: {} };
-  // A downstream response that happens to have a `fee` is no word of success.
-  const { fee, ...others } = (outcome ?? {}) as { fee?: unknown };
-  const isFee = typeof fee === "string" && Object.keys(others).length === 0;
-  return isFee ? { fee: { amount: fee } } : returned(outcome);
+  return asFee(outcome) ?? returned(outcome);
 }

@@ -10,7 +10,7 @@ import type { Command } from "../host/command.js";
 import type { Host } from "../host/host.js";
 import type { Work } from "./work.js";
 
-export interface OnwardTerms extends Omit<Terms, "key" | "settle" | "supersedes"> {
+export interface OnwardTerms extends Omit<Terms, "key" | "settle" | "supersedes" | "revokeOnStop"> {
   /** Tells several children of one task apart. */
   name?: string | undefined;
 }

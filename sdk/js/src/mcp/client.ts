@@ -17,7 +17,7 @@ export async function connect(
   options: AccessOptions = {},
 ): Promise<Supplier<McpInput, McpResult>> {
   checkNames("a connection's options", options, ACCESS_OPTIONS);
-  return Supplier.connect(gate.host, { mcp: { url: normalised(url) } }, options);
+  return Supplier.connect(gate, { mcp: { url: normalised(url) } }, options);
 }
 
 /**
@@ -30,5 +30,5 @@ export function resume(gate: Gate, url?: string, options: AccessOptions = {}): u
   if (url === undefined) return undefined;
   checkNames("a connection's options", options, ACCESS_OPTIONS);
   const to = { mcp: { url: normalised(url), resume_only: true } };
-  return Supplier.connect(gate.host, to, options).then(() => undefined);
+  return Supplier.connect(gate, to, options).then(() => undefined);
 }

@@ -23,7 +23,9 @@ type command struct {
 	Do, Key, URL, Hold, Budget, Name, Limit string
 	Text, Data, Tool, Follows, Verdict      string
 	Message                                 *a2a.Message
-	Arguments                               json.RawMessage
+	Arguments, Request                      json.RawMessage
+	Settle                                  string
+	FeeCap                                  string `json:"fee_cap"`
 	Deadline                                core.Time
 	SendWithin                              time.Duration `json:"send_within"`
 	ConfirmWithin                           time.Duration `json:"confirm_within"`
@@ -54,6 +56,7 @@ type buyer struct {
 	gate      *holdback.Gate
 	oversight *holdback.SigningKey
 	suppliers sync.Map
+	order     *holdback.Function[any]
 }
 
 func buy(ctx context.Context, store holdback.Store) {
@@ -73,6 +76,9 @@ func buy(ctx context.Context, store holdback.Store) {
 		settings.Webhook = &holdback.Webhook{URL: config.Webhook.URL, Secret: []byte(config.Webhook.Secret)}
 	}
 	b.gate = must(holdback.NewGate(ctx, store, settings))
+	if config.Recipe != nil {
+		b.order = config.Recipe.guard(b.gate)
+	}
 	if config.Worker {
 		go b.gate.Run(ctx)
 	}
@@ -107,7 +113,7 @@ func (b *buyer) obey(ctx context.Context, c command) (any, error) {
 		return nil, b.gate.SetBudget(ctx, c.Name, c.Limit)
 	case "connect":
 		return nil, b.connect(ctx, c)
-	case "delegate":
+	case "delegate", "perform":
 		delegation, err := b.delegate(ctx, c)
 		if err != nil {
 			return nil, err
@@ -153,7 +159,11 @@ func summary(view holdback.View) map[string]any {
 	var detail struct{ Escalation any }
 	must(0, view.Detail.Decode(&detail))
 	all := map[string]any{"task": view.Task, "obligation": view.Obligation, "held": view.Held, "spent": view.Spent, "escalation": detail.Escalation}
-	for name, text := range map[string]string{"task_id": view.TaskID, "reason": view.Reason, "last_error": view.LastError} {
+	optional := map[string]string{"task_id": view.TaskID, "reason": view.Reason, "last_error": view.LastError}
+	if config.Recipe != nil {
+		all["disputed"], optional["basis"] = view.Disputed, view.Basis()
+	}
+	for name, text := range optional {
 		if all[name] = text; text == "" {
 			all[name] = nil
 		}
@@ -206,8 +216,11 @@ func (b *buyer) connect(ctx context.Context, c command) (err error) {
 
 func (b *buyer) delegate(ctx context.Context, c command) (*holdback.Delegation, error) {
 	terms := holdback.Terms{
-		Key: c.Key, Hold: c.Hold, Budget: c.Budget, Deadline: c.Deadline.Time,
+		Key: c.Key, Hold: c.Hold, Budget: c.Budget, Deadline: c.Deadline.Time, Settle: c.Settle, FeeCap: c.FeeCap,
 		SendWithin: c.SendWithin * time.Millisecond, ConfirmWithin: c.ConfirmWithin * time.Millisecond,
+	}
+	if c.Do == "perform" {
+		return b.order.Call(ctx, c.Request, terms)
 	}
 	message := c.Message
 	if c.Data != "" {

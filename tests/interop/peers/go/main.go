@@ -26,6 +26,7 @@ var config struct {
 	Oversight   string
 	Credentials json.RawMessage
 	Webhook     *struct{ URL, Secret string }
+	Recipe      *recipe
 }
 
 func main() {
