@@ -21,6 +21,7 @@ mod moved;
 mod open;
 mod push;
 pub(crate) mod queries;
+mod recipe;
 mod result;
 mod settle;
 mod stream;
@@ -31,6 +32,7 @@ use serde::{Deserialize, Serialize};
 
 pub use command::*;
 pub(super) use due::due;
+pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep};
 
 use super::Answer;
 use super::context::{Context, Flow};
@@ -44,6 +46,7 @@ pub(crate) enum Stage {
     Exchange(exchange::Stage),
     Exposure(queries::Exposure),
     Push(push::Stage),
+    Recipe(recipe::Job),
     Result(result::Stage),
     Revoking(identity::Revoking),
     Ruling(settle::Ruling),
@@ -75,6 +78,8 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Budget { name } => budget::show(cx, &name),
         Command::Connect(connect) => connect::start(cx, *connect),
         Command::Delegate(delegate) => delegate::start(cx, *delegate),
+        Command::Perform(perform) => recipe::perform(cx, *perform),
+        Command::Abandon { id } => settle::abandon(cx, &id),
         Command::Answer { id, message } => result::answer(cx, id, &message),
         Command::Result {
             id,
@@ -137,6 +142,7 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Exchange(stage) => exchange::resume(cx, stage, answer),
         Stage::Exposure(sums) => queries::exposure(cx, sums),
         Stage::Push(stage) => push::resume(cx, stage, answer),
+        Stage::Recipe(job) => job.resume(cx, answer),
         Stage::Result(stage) => result::resume(cx, stage, answer),
         Stage::Revoking(revoking) => revoking.run(cx),
         Stage::Ruling(ruling) => ruling.present(cx, answer),

@@ -31,9 +31,13 @@ pub struct Host {
     pub commits: usize,
     /// Each request to the engine, once this is set.
     pub requests: Option<Vec<Value>>,
+    /// Unwinds with [`Killed`] after so many moments, of which a commit has one before and one after.
+    pub kill_in: Option<usize>,
     memory: BTreeMap<String, String>,
     signals: BTreeSet<String>,
 }
+
+pub struct Killed;
 
 pub fn no_world(kind: &str, action: &Value) -> Value {
     panic!("nothing should be performed, and the action is {kind} {action}")
@@ -53,6 +57,7 @@ impl Host {
             jobs: VecDeque::new(),
             commits: 0,
             requests: None,
+            kill_in: None,
             memory: BTreeMap::new(),
             signals: BTreeSet::new(),
         };
@@ -120,8 +125,19 @@ impl Host {
     pub fn step(&mut self, input: &Value) -> Value {
         loop {
             let step = self.decide(input);
+            self.pass_moment(&step);
             if self.commit(&step) {
+                self.pass_moment(&step);
                 return step;
+            }
+        }
+    }
+
+    fn pass_moment(&mut self, step: &Value) {
+        if let Some(left) = self.kill_in.filter(|_| !step["writes"].is_null()) {
+            self.kill_in = left.checked_sub(1);
+            if left == 0 {
+                std::panic::resume_unwind(Box::new(Killed));
             }
         }
     }
