@@ -1,4 +1,4 @@
-"""A guarded function, against a provider that takes a key twice and refunds as often as it is asked.
+"""A guarded function, against a provider that takes a key twice and refunds whenever it is asked.
 
 Every case ends with the provider's books and the budget agreeing, or escalated with the hold whole.
 """
@@ -18,7 +18,7 @@ STEPS = ["find", "undo", "verify"]
 
 
 class Provider(ThreadingHTTPServer):
-    """`mishaps[step]` befalls that step's next run: it is given the step, and says what to answer."""
+    """`mishaps[step]` befalls that step's next run: given the step, it says what to answer."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
