@@ -10,6 +10,11 @@ EXTENSION = "urn:holdback:compensation:v1"
 RECORDS = {"holds": "holdback_records", "effects": "holdback_ledger_records"}
 
 
+def recorded(times):
+    """The audit trail folds repeats: it has the first four, the 8th, the 16th and so on."""
+    return min(times, times.bit_length() + 1)
+
+
 class Books:
     """The downstream system takes a key twice, and takes an order after its void."""
 
@@ -48,7 +53,8 @@ class Books:
         else:
             return
         self.sent.append(event)
-        assert self.sent.count(event) <= self.events("holds").count(event), f"no {event} was saved"
+        owed = recorded(self.sent.count(event))
+        assert owed <= self.events("holds").count(event), f"no {event} was saved"
 
     def place(self, key):
         intents = self.query("effects", "SELECT 1 FROM holdback_effects WHERE effect_key = ?", key)
