@@ -5,7 +5,7 @@ import type { AgentCard } from "@a2a-js/sdk";
 import { McpServer as CoreServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { McpServer } from "@modelcontextprotocol/server";
 import { InMemoryTaskStore as McpStore } from "@modelcontextprotocol/server/ext/tasks";
-import { Gate, Ledger, SigningKey } from "holdback";
+import { Gate, Ledger, Recipe, SigningKey } from "holdback";
 import type * as holdback from "holdback";
 import { connect } from "holdback/mcp";
 import { Guard } from "holdback/mcp/server";
@@ -61,6 +61,22 @@ const call = await (
 ).delegate({ name: "procure" }, { hold: "1 USD" });
 (await call.result()).output?.isError satisfies boolean | undefined;
 
+const charge = gate.effect("charge", {
+  supplier: "https://psp.example",
+  call: async (cart: { cents: number }, { key }) => ({ id: key, amount: cart.cents }),
+  find: (cart, { key }) => [{ id: key, amount: cart.cents }],
+  verify: async ({ amount }, { request }) => amount < request.cents,
+});
+const payment = await charge({ cents: 1 }, { hold: "1 USD", revokeOnStop: true });
+(await payment.result()).output?.amount satisfies number | undefined;
+payment.view.basis satisfies "signed" | "observed" | "assumed" | "ruled" | undefined;
+// @ts-expect-error A guarded function's request is typed.
+await charge({ cent: 1 }, { hold: "1 USD" });
+// @ts-expect-error A search gives a list.
+new Recipe("acme", { find: () => ({ id: 1 }) });
+const recipe = new Recipe("acme", { find: () => [{ number: 1 }], ref: ({ number }) => number });
+await connect(gate, "https://a.example", { recipe });
+
 /** Compiles only if each optional member also takes `undefined`, as from `process.env`. */
 type Unset<T> = { [Name in keyof T]-?: object extends Pick<T, Name> ? undefined : T[Name] };
 declare function unset<T>(): Unset<T>;
@@ -74,5 +90,6 @@ unset<holdback.Authority>() satisfies holdback.Authority;
 unset<holdback.Surface>() satisfies holdback.Surface;
 unset<holdback.WaitOptions>() satisfies holdback.WaitOptions;
 unset<holdback.RuleOptions>() satisfies holdback.RuleOptions;
+unset<holdback.RecipeDefinition<1, 2>>() satisfies holdback.RecipeDefinition<1, 2>;
 unset<holdback.LedgerOptions>() satisfies holdback.LedgerOptions;
 unset<holdback.EffectDefinition<1, 2>>() satisfies holdback.EffectDefinition<1, 2>;

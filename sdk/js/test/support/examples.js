@@ -11,7 +11,7 @@ export function installed(t, example) {
   cpSync(repo(`examples/${example}`), directory, { recursive: true, filter: isSource });
   mkdirSync(join(directory, "node_modules"));
   symlinkSync(repo("sdk/js"), join(directory, "node_modules/holdback"));
-  for (const name of ["@a2a-js", "@modelcontextprotocol", "express", "zod"]) {
+  for (const name of ["@a2a-js", "@modelcontextprotocol", "ai", "express", "zod"]) {
     symlinkSync(repo(`sdk/js/node_modules/${name}`), join(directory, "node_modules", name));
   }
   return directory;
