@@ -42,7 +42,7 @@ check-generated: generate
 
 # The slowest come first, for `make --jobs`.
 test: test-host test-python test-verification test-js test-go test-core test-conformance \
-	test-interop test-fleet test-crashes test-experiment test-install test-releases test-docs
+	test-interop test-fleet test-crashes test-examples test-experiment test-install test-releases test-docs
 
 test-core: rust
 	$(CARGO) test --locked --package holdback $(if $(HOLDBACK_SHARED),-- --include-ignored)
@@ -71,6 +71,9 @@ test-fleet: python node services
 
 test-crashes: python
 	$(BIN)/pytest -q tests/crashes
+
+test-examples: python
+	$(BIN)/pytest -q examples/quickstart examples/vendors
 
 test-experiment: experiment-tools
 	$(BIN)/python -m pytest -q -p no:asyncio --timeout 600 experiment
@@ -104,7 +107,7 @@ lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy --strict --exclude test_ sdk/python/src experiment
-	for example in adk chain demo langgraph python sync; do \
+	for example in adk chain demo langgraph pydantic_ai python quickstart sync vendors; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
 

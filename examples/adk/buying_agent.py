@@ -23,23 +23,15 @@ from google.genai import types
 import holdback
 
 
-def buying_agent(model: BaseLlm | str, gate: holdback.Gate, acme: holdback.Supplier) -> LlmAgent:
+def buying_agent(model: BaseLlm | str, acme: holdback.Supplier) -> LlmAgent:
     async def procure(item: str, tool_context: ToolContext) -> dict[str, str]:
         """Orders an item from the supplier, and waits for the outcome."""
         key = f"{tool_context.invocation_id}/{tool_context.function_call_id}"
         deadline = datetime.now(UTC) + timedelta(hours=1)  # A killed process cancels nothing.
-        try:
-            order = await acme.delegate(item, hold="1250.00 USD", key=key, deadline=deadline)
-            view = await order.settled()
-        except asyncio.CancelledError:
-            await asyncio.shield(take_back(key))
-            raise
-        return {"outcome": str(view.reason)}
-
-    async def take_back(key: str) -> None:
-        if order := await gate.find(key):  # Also if it was `delegate` that was cancelled.
-            with contextlib.suppress(holdback.NotAllowed):  # It has just been paid for.
-                await order.revoke("the agent's run was cancelled")
+        order = await acme.delegate(
+            item, hold="1250.00 USD", key=key, deadline=deadline, revoke_on_stop=True
+        )
+        return {"outcome": str((await order.settled()).reason)}
 
     return LlmAgent(name="buyer", model=model, instruction="Order what is asked.", tools=[procure])
 
@@ -78,7 +70,7 @@ async def main(url: str) -> None:
     gate = holdback.Gate("holds.db", delegator="https://buyer.example")
     acme = await gate.connect(url, token=os.environ.get("SUPPLIER_TOKEN"))
     async with gate.running():
-        run = asyncio.create_task(ask(buying_agent(ScriptedModel(), gate, acme), "40 chairs"))
+        run = asyncio.create_task(ask(buying_agent(ScriptedModel(), acme), "40 chairs"))
         while not (run.done() or await gate.holds()):
             await asyncio.sleep(0.1)
         holds = await gate.holds()

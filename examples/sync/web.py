@@ -3,7 +3,7 @@
 from django.http import HttpRequest, JsonResponse
 from django.urls import path
 from django.views.decorators.http import require_POST
-from purchasing import acme
+from purchasing import acme, charge
 
 import holdback
 
@@ -21,4 +21,10 @@ def order(request: HttpRequest, key: str) -> JsonResponse:
     return JsonResponse({"id": placed.id, "held": str(placed.held)})
 
 
-urlpatterns = [path("orders/<key>", order)]
+@require_POST
+def pay(request: HttpRequest, key: str) -> JsonResponse:
+    payment = charge({"cents": 9900}, key=key, hold="99.00 USD", budget="q4")
+    return JsonResponse({"id": payment.id, "outcome": payment.view.reason or "pending"})
+
+
+urlpatterns = [path("orders/<key>", order), path("payments/<key>", pay)]

@@ -12,11 +12,12 @@ from cli_support import run
 
 import holdback
 from holdback._cli import parser
+from holdback._gate.recipe import StepDecorators
 from holdback._gate.supplier import Rules
 
 PINNED = Path(__file__).with_name("surface.txt")
 # Users are handed these, and never make one.
-HANDLES = ("Delegation", "Effect", "Onward", "Order", "Supplier", "Work")
+HANDLES = ("Delegation", "Effect", "GuardedFunction", "Onward", "Order", "Supplier", "Work")
 DUNDERS = ("__call__", "__aenter__", "__aexit__")
 
 
@@ -58,7 +59,8 @@ def members(name, kind):
     if is_made and kind.__name__ not in HANDLES and not getattr(kind, "_is_protocol", False):
         yield from parameters(name, kind)
     assigned = re.findall(r"self\.([a-z]\w*)(?:: [^=\n]+)? = ", inspect.getsource(kind))
-    for member in {*vars(kind), *inspect.get_annotations(kind), *assigned}:
+    inherited = vars(StepDecorators) if issubclass(kind, StepDecorators) else {}
+    for member in {*vars(kind), *inherited, *inspect.get_annotations(kind), *assigned}:
         if member[0] != "_" or member in DUNDERS:
             value = getattr(kind, member, None)
             if inspect.isfunction(value) or inspect.ismethod(value):

@@ -147,6 +147,41 @@ async def test_an_interrupt_ends_the_wait_and_releases_nothing(acme, tmp_path):
     assert await python(program, tmp_path / "holds.db", acme.url) == ["100"]
 
 
+async def test_an_interrupt_saves_its_revoke_before_the_process_exits(acme, new_gate, tmp_path):
+    program = """
+        import os, signal, sys, holdback.sync
+        gate = holdback.sync.Gate(sys.argv[1], delegator=sys.argv[2])
+        order = gate.connect(sys.argv[3]).delegate("chairs", hold="1.00 USD", revoke_on_stop=True)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 1)
+            order.settled()
+        except KeyboardInterrupt:
+            print(order.id, flush=True)
+            os._exit(0)
+    """
+    [id] = await python(program, tmp_path / "holds.db", BUYER, acme.url)
+    assert (await new_gate().get(id)).view.detail["undo"]["cause"] == "revoked"
+
+
+def test_a_guarded_function_blocks_and_its_steps_may_use_the_gate(tmp_path, oversight_key):
+    gate = holdback.sync.Gate(tmp_path / "holds.db", delegator=BUYER, oversight=oversight_key)
+    standing = set()
+
+    @gate.effect("order", supplier="https://shop.example", verify=lambda id: id not in standing)
+    def order(item):
+        standing.add(f"{item}, with {gate.holds()[0].held} held")
+        return next(iter(standing))
+
+    order.undo(lambda id: standing.remove(id))
+    assert public(order) == public(order._async)
+    with gate.running():
+        placed = order("chairs", settle="manual", **HOLD)
+        assert placed.result() == "chairs, with 10.00 USD held"
+        placed.revoke()
+        assert (placed.settled(timeout=60).basis, standing) == ("observed", set())
+
+
 APPLICATION = """
     import holdback
     async def connected():

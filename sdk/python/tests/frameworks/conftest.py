@@ -7,7 +7,7 @@ import pytest
 from holdback.testing import FakeSupplier
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
-sys.path += [str(EXAMPLES / "adk"), str(EXAMPLES / "langgraph")]
+sys.path += [str(EXAMPLES / it) for it in ("adk", "langgraph", "pydantic_ai")]
 
 
 @pytest.fixture(autouse=True)

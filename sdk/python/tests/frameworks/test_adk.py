@@ -17,7 +17,7 @@ async def gate(tmp_path):
 
 @pytest.fixture
 async def agent(gate, fake):
-    return buying_agent(ScriptedModel(), gate, await gate.connect(fake.url))
+    return buying_agent(ScriptedModel(), await gate.connect(fake.url))
 
 
 async def test_a_run_that_is_left_alone_pays_for_its_order(agent, gate, fake):
@@ -63,7 +63,7 @@ async def test_a_run_that_is_cancelled_while_its_hold_is_being_saved_leaves_no_o
     store, opened = SlowStore(), asyncio.Queue()
     gate = holdback.Gate(store, delegator="https://buyer.example", on_record=opened.put_nowait)
     async with gate.running():
-        agent = buying_agent(ScriptedModel(), gate, await gate.connect(fake.url))
+        agent = buying_agent(ScriptedModel(), await gate.connect(fake.url))
         run = asyncio.create_task(ask(agent, "40 chairs"))
         await saving.wait()
 

@@ -1,8 +1,10 @@
 """The runnable examples, each in a process of its own."""
 
 import asyncio
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import holdback
@@ -66,3 +68,15 @@ async def test_the_demo(tmp_path, new_gate):
     gate = new_gate(tmp_path / "holds.db")
     assert (await gate.budget("furniture")).spent == holdback.Money("1250.00 USD")
     assert await gate.holds() == []
+
+    lamps = (await gate.find("req-813")).view
+    assert (lamps.reason, lamps.basis) == ("compensated", "observed")
+    assert (await gate.budget("lighting")).spent == holdback.Money("60.00 USD")
+    with closing(sqlite3.connect(tmp_path / "erp.db")) as erp:
+        orders = erp.execute("SELECT item, status FROM orders WHERE agent = 'south'").fetchall()
+    assert orders == [("1 lamp", "open"), ("20 lamps", "void")]
+
+
+def test_the_demos_stock_supplier_has_no_holdback_in_it():
+    check = "import sys, stock_supplier; sys.exit('holdback' in sys.modules)"
+    subprocess.run([sys.executable, "-c", check], cwd=EXAMPLES / "demo", check=True)

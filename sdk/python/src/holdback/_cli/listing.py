@@ -15,6 +15,10 @@ from holdback.core.gate import View
 
 _FILTERS = ("all", "supplier", "min_amount", "max_amount", "older_than", "newer_than", "search")
 _TABLE_ROWS = 200
+_HEADS = (
+    *("ID", "STATUS", "SUPPLIER", "KEY", "TASK", "OBLIGATION", "BASIS"),
+    *("AMOUNT", "AGE", "NEXT RETRY"),
+)
 
 
 async def list_delegations(args: Namespace) -> int:
@@ -74,8 +78,7 @@ async def _limited(found: AsyncIterator[View], limit: int | None) -> AsyncIterat
 def _print_table(tally: _Oldest, now: int) -> None:
     if not tally.views:
         return
-    heads = ("ID", "STATUS", "SUPPLIER", "KEY", "TASK", "OBLIGATION", "AMOUNT", "AGE", "NEXT RETRY")
-    output.table(heads, (_line(view, now) for view in tally.views), right=("AMOUNT", "AGE"))
+    output.table(_HEADS, (_line(view, now) for view in tally.views), right=("AMOUNT", "AGE"))
     held = " and ".join(money(sum, currency) for currency, sum in sorted((+tally.held).items()))
     say()
     say(f"{plural(tally.count, 'delegation')}, with {held or 'nothing'} held.")
@@ -91,11 +94,18 @@ def _line(view: View, now: int) -> Line:
         view.detail.get("key"),
         view.task,
         views.obligation(view),
+        view.basis,
         money(view.amount, view.currency),
         output.span(now - view.opened_at),
         output.due(view.detail.get("next_action_at"), now),
     ]
-    return Line(cells, [f"last error: {view.last_error}"] if view.last_error else [])
+    charged = views.charged(view)
+    notes = {
+        "flags": ", ".join(views.flags(view)),
+        "charged after the close": charged and money(charged, view.currency),
+        "last error": view.last_error,
+    }
+    return Line(cells, [f"{name}: {note}" for name, note in notes.items() if note])
 
 
 def _say_what_was_left_out(counts: Json, with_closed: bool, shown: int) -> None:

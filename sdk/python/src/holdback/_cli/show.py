@@ -2,6 +2,7 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 from holdback._cli import output, views
@@ -52,7 +53,9 @@ def _print_heading(view: gate.View, now: int) -> None:
     fields(
         [
             ("obligation", views.obligation(view)),
+            ("basis", view.basis and f"{view.basis}: it rests on {views.BASES[view.basis]}"),
             ("money", views.whereabouts(view)),
+            *_of_the_recipe(view),
             ("task", f"{view.task} ({view.task_id})" if view.task_id else view.task),
             ("authority", None if view.authority == "untracked" else view.authority),
             ("undo owed", undo and f"since {timestamp(undo['since'])} ({undo['cause']})"),
@@ -67,6 +70,19 @@ def _print_heading(view: gate.View, now: int) -> None:
             ("next retry", output.due(detail.get("next_action_at"), now)),
         ]
     )
+
+
+def _of_the_recipe(view: gate.View) -> Iterator[tuple[str, object]]:
+    if not (recipe := view.detail.get("recipe")):
+        return
+    if charged := views.charged(view):
+        yield "charged", f"{money(charged, view.currency)} more, after the close"
+    yield "flags", ", ".join(views.flags(view)) or None
+    yield "recipe", recipe["name"]
+    for order in recipe["orders"]:
+        yield "order", f"{order['ref']} ({'undone' if order['undone'] else 'not undone'})"
+    if until := recipe.get("search_until"):
+        yield "searching", f"for a late order, until {timestamp(until)}"
 
 
 def _event(record: dict[str, Any], currency: str) -> Line:

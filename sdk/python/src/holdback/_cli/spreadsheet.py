@@ -13,7 +13,7 @@ _AMOUNTS = ("amount", "held", "spent", "written_off", "released")
 _COLUMNS = (
     *("id", "status", "delegator", "supplier", "business_key", "budget", "task", "task_id"),
     *("obligation", "escalation", "reason", "receipt", "currency", *_AMOUNTS),
-    *("opened_at", "closed_at", "next_retry_at", "last_error"),
+    *("opened_at", "closed_at", "next_retry_at", "last_error", "basis", "charged", "flags"),
 )
 
 
@@ -33,6 +33,8 @@ async def print_csv(found: AsyncIterator[View]) -> None:
             **views.as_json(view),
             "business_key": detail.get("key"),
             "receipt": detail.get("receipt", {}).get("outcome"),
+            "charged": output.decimal(views.charged(view), view.currency),
+            "flags": " ".join(views.flags(view)),
             **{name: output.decimal(getattr(view, name), view.currency) for name in _AMOUNTS},
             **{name: timestamp(at) for name, at in times.items() if at is not None},
         }

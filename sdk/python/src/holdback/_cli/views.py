@@ -7,6 +7,14 @@ from holdback._cli.output import money
 from holdback._json import parse
 from holdback.core.gate import View
 
+BASES = {
+    "signed": "the supplier's receipt",
+    "observed": "an answer, a refusal or a read-back",
+    "assumed": "that no order lands after the recipe's lease",
+    "ruled": "a ruling",
+}
+"""What a close of each basis rests on."""
+
 
 def with_detail(record: Mapping[str, Any]) -> dict[str, Any]:
     """The engine gives a `detail` as JSON text."""
@@ -26,7 +34,16 @@ def status(view: View) -> str:
 
 
 def as_json(view: View) -> dict[str, Any]:
-    return {**view._asdict(), "status": status(view)}
+    return {**view._asdict(), "status": status(view), "basis": view.basis}
+
+
+def charged(view: View) -> int:
+    """What a recipe spent beside the close, less what it has credited. `spent` leaves this out."""
+    return int(view.detail.get("recipe", {}).get("charged", 0))
+
+
+def flags(view: View) -> list[str]:
+    return list(view.detail.get("recipe", {}).get("flags", ()))
 
 
 def obligation(view: View) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypedDict, TypeVar, Unpack
 
 from holdback._clock import Duration, milliseconds
+from holdback._errors import InvalidInput
 from holdback._gate.terms import check_keywords
 
 StepFunction: TypeAlias = Callable[..., Any]
@@ -105,6 +106,15 @@ class Recipe(StepDecorators):
         **options: Unpack[RecipeOptions],
     ) -> None:
         check_keywords(options, RecipeOptions.__optional_keys__)
+        # The engine could not read a configuration with one of these in it, for any command.
+        for what, value, kind in (
+            ("name", name, str),
+            ("supplier", supplier, str | None),
+            ("key", key, str | None),
+            ("repeatable", options.get("repeatable", False), bool),
+        ):
+            if not isinstance(value, kind):
+                raise InvalidInput(f"a recipe's {what} cannot be {value!r}")
         self.name = name
         self._steps: dict[str, Step] = {}
         # The engine's `Recipe`. A gate's configuration holds this very dict, and so sees a step
@@ -114,6 +124,8 @@ class Recipe(StepDecorators):
         for option, value in given.items():
             if option in _DURATIONS:
                 self._declared[option] = milliseconds(value)
+                if not 0 <= (self._declared[option] or 0) < 1 << 53:
+                    raise InvalidInput(f"a recipe's {option} cannot be {value!r}")
             elif option == "repeatable":
                 self._declared[option] = value
             elif value is not None:

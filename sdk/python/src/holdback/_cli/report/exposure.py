@@ -8,7 +8,7 @@ from typing import Any
 from holdback._cli import views
 from holdback._cli.output import money, plural, span, timestamp
 from holdback._cli.report import markup, plots, stopping
-from holdback._cli.report.markup import Markup, blank, cell, head, small, tag, text_head
+from holdback._cli.report.markup import Markup, blank, cell, head, small, tag, text_cell, text_head
 from holdback._cli.store import Damage, Store
 from holdback._json import compact, parse
 from holdback.core import gate, timeline
@@ -22,6 +22,7 @@ _TONES = {
     "compensation_unconfirmed": "warn",
     "escalated": "bad",
 }
+_CLOSED_AMOUNTS = ("released", "spent", "charged", "written_off")
 _SUPPLIER_ROWS = 50
 _SUPPLIER_PLOTS = 12
 _DAMAGED_NAMED = 20
@@ -83,6 +84,7 @@ class _Revoked:
 
 async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
     holds: defaultdict[tuple[str, str], _Holds] = defaultdict(_Holds)
+    closes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     obligations: Counter[str] = Counter()
     revoked, disputed = _Revoked(), 0
     async for page in store.pages("list", query={"all": True}, timelines=True):
@@ -93,6 +95,14 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
             disputed += view.disputed
             if view.reason is None:
                 holds[view.supplier, view.currency].add(view, now)
+            if view.basis:
+                closes[view.basis, view.currency].update(
+                    delegations=1,
+                    released=view.released,
+                    spent=view.spent,
+                    charged=views.charged(view),
+                    written_off=view.written_off,
+                )
             revoked.add(view.supplier, parse(listed["timeline"]))
     exposure = [
         {"supplier": supplier, "currency": currency, **it.figures()}
@@ -105,6 +115,11 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
         "disputed": disputed,
         "damaged": damage.ids,
         "exposure": sorted(exposure, key=lambda it: (it["currency"], -it["held"], it["supplier"])),
+        "closes": [
+            {"basis": basis, "currency": currency, **closes[basis, currency]}
+            for basis in views.BASES
+            for currency in sorted(currency for its, currency in closes if its == basis)
+        ],
         "budgets": (await store.operator("budgets"))["budgets"],
         "revoked": revoked.count,
         "metrics": revoked.metrics(),
@@ -127,6 +142,7 @@ def draw(figures: dict[str, Any]) -> str:
             "What is still held, by how long ago the work was delegated.",
             _exposure(figures["exposure"]) or tag("p", "Nothing is held.", class_="empty"),
         ),
+        _closes(figures["closes"]),
         _budgets(figures["budgets"]),
         stopping.sections(["supplier"], groups),
     )
@@ -191,6 +207,29 @@ def _exposure(exposure: list[dict[str, Any]]) -> list[Markup]:
     if len(exposure) > len(rows):
         drawn.append(markup.note(f"{len(exposure) - len(rows):,} smaller rows are only in --json."))
     return drawn
+
+
+def _closes(closes: list[dict[str, Any]]) -> Markup | None:
+    def row(it: dict[str, Any]) -> Markup:
+        amounts = (
+            cell(_amount(it[name], it["currency"])) if it[name] else blank()
+            for name in _CLOSED_AMOUNTS
+        )
+        basis = tag("th", it["basis"], scope="row"), text_cell(views.BASES[it["basis"]])
+        return tag("tr", basis, cell(it["delegations"]), amounts)
+
+    if not closes:
+        return None
+    heads = [
+        text_head("basis"),
+        text_head("rests on"),
+        *(head(it.replace("_", " ")) for it in ("closed", *_CLOSED_AMOUNTS)),
+    ]
+    return markup.section(
+        "What the closes rest on",
+        "Charged is what was spent after a close: a price above the hold, or a late order.",
+        markup.table(heads, map(row, closes)),
+    )
 
 
 def _budgets(budgets: list[dict[str, Any]]) -> Markup | None:
