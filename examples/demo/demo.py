@@ -1,4 +1,4 @@
-"""Two silent failures, each shown with the plain A2A SDK and then with Holdback.
+"""Three silent failures, each shown with the plain A2A SDK and then with Holdback.
 
 Run `make demo`. Every line that names a source was read from it, and a false one ends the run.
 """
@@ -15,6 +15,7 @@ from a2a.client import A2AClientError, Client, ClientConfig, ClientFactory
 from a2a.helpers import new_text_message
 from a2a.types import CancelTaskRequest, GetTaskRequest, Role, SendMessageRequest, Task, TaskState
 from erp import Erp
+from recipe import recipe_for
 from stage import FalseClaim, Process, claim, heading, new_token, say, scene, until
 
 import holdback
@@ -38,11 +39,15 @@ class Demo:
         self.erp.create()
         self.gate = holdback.Gate(directory / "holds.db", delegator=BUYER, oversight=oversight)
         self.supplier, self.buyer = Process("supplier.py"), Process("buyer.py")
+        self.stock_supplier = Process("stock_supplier.py")
 
     async def run(self) -> None:
         try:
-            self.port = await self.supplier.start(self.directory, 0)
+            self.port, stock_port = await asyncio.gather(
+                self.supplier.start(self.directory, 0), self.stock_supplier.start(self.directory)
+            )
             self.url = f"http://127.0.0.1:{self.port}"
+            self.stock_url = f"http://127.0.0.1:{stock_port}"
             print(
                 "Each marked line is read from its source. The ERP is the supplier's order system."
             )
@@ -52,7 +57,11 @@ class Demo:
             heading("2. A token that can start a task, and never finish it")
             await self.orphan_plainly()
             await self.orphan_with_holdback()
+            heading("3. A lost answer, from a supplier that has never heard of Holdback")
+            await self.lose_an_answer_plainly()
+            await self.lose_an_answer_with_holdback()
         finally:
+            await self.stock_supplier.kill()
             await self.buyer.kill()
             await self.supplier.kill()
             await self.gate.close()
@@ -60,7 +69,7 @@ class Demo:
 
     async def cancel_plainly(self) -> None:
         scene("With the plain SDK")
-        async with self.plain_client("plain", self.mint(READ, WRITE)) as client:
+        async with self.plain_client(f"{self.url}/plain", self.mint(READ, WRITE)) as client:
             say("The buyer orders 40 chairs, tires of waiting, and cancels.")
             task = await send(client, "40 chairs")
             await until("the order", lambda: self.erp.open_orders("plain"))
@@ -127,7 +136,7 @@ class Demo:
             f"An orchestrator holds {READ} and {WRITE}. Its planner, being careful, "
             "keeps only write, and asks an executor for a code review."
         )
-        async with self.plain_client("review", self.mint(WRITE)) as client:
+        async with self.plain_client(f"{self.url}/review", self.mint(WRITE)) as client:
             task = await send(client, "Review the release")
             await until("the review to start", self.erp.slots)
             say("The executor takes a review slot, and asks a question that nobody will see.")
@@ -169,6 +178,76 @@ class Demo:
             claim("store", f"closed as {review.view.reason}", review.view.reason == "completed")
             claim("ERP", "its slot is free again", self.erp.slots() == slots)
 
+    async def lose_an_answer_plainly(self) -> None:
+        scene("With the plain SDK")
+        async with self.plain_client(f"{self.stock_url}/north", self.mint(READ, WRITE)) as client:
+            say("The buyer orders 20 lamps. A gateway on the way loses the answer.")
+            await self.stock_supplier.tell("lose the next answer")
+            status = await status_of(send(client, "20 lamps"))
+            claim("buyer", f"HTTP {status}, and no task to read or cancel", status == 504, bad=True)
+            await until("the order", lambda: self.erp.open_orders("north"))
+            self.claim_orders("north", 1, "is open all the same", bad=True)
+
+            say("The buyer takes the error for a failure, and tries again.")
+            await send(client, "20 lamps")
+            await until("the second order", lambda: self.erp.open_orders("north")[1:])
+            self.claim_orders("north", 2, "are open: 40 lamps", bad=True)
+
+    async def lose_an_answer_with_holdback(self) -> None:
+        scene("With Holdback")
+        say(
+            "This supplier signs nothing. The buyer has a recipe for its order API instead: "
+            "how to find an order, void it, read it back, and bar its reference."
+        )
+        await self.gate.set_budget("lighting", "5000.00 USD")
+        token = self.mint(READ, WRITE)
+        headers = {"Authorization": f"Bearer {token['access_token']}"}
+        api = httpx.AsyncClient(base_url=f"{self.stock_url}/api", headers=headers)
+        async with api, self.gate.running():
+            url = f"{self.stock_url}/south"
+            supplier = await self.gate.connect(url, token=token, recipe=recipe_for(api))
+            terms: holdback.Terms = {"skill": "procure", "budget": "lighting"}
+
+            say("One ordinary order comes first. No search is believed that cannot find that one.")
+            sample = await supplier.delegate("1 lamp", hold="60.00 USD", **terms)
+            await reaches(sample, reason="completed")
+            self.claim_orders("south", 1, "is open: 1 lamp")
+
+            say("Then the same 20 lamps, to be paid for on delivery, and the same lost answer.")
+            await self.stock_supplier.tell("lose the next answer")
+            terms |= {"key": "req-813", "settle": "manual"}
+            order = await supplier.delegate("20 lamps", hold="1250.00 USD", **terms)
+            in_doubt = order.view.task == "in_doubt" and order.held == holdback.Money("1250.00 USD")
+            claim("store", f"task {order.view.task}; {order.held} held", in_doubt)
+            (lamps,) = await until("the order", lambda: self.erp.open_orders("south")[1:])
+
+            say("The buyer tries again, and gets the delegation that it already has.")
+            again = await supplier.delegate("20 lamps", hold="1250.00 USD", **terms)
+            claim("store", "no second hold", again.id == order.id)
+            self.claim_orders("south", 2, "are open, and no third order was sent")
+
+            say("The buyer revokes. The recipe finds the order and asks to void it: 202 Accepted.")
+            await order.revoke("no longer needed")
+            await until("a read-back after the request to void", self.erp.a_void_was_chased)
+            is_open = self.erp.status_of(lamps) == "open"
+            claim(
+                "ERP", f"{lamps} was read back, and is still open: a clerk has yet to act", is_open
+            )
+            view, held = await order.refresh(), (await self.gate.budget("lighting")).held
+            claim("store", f"{view.obligation}; {held} held", held == holdback.Money("1250.00 USD"))
+
+            say("The clerk voids the order, and tells nobody. The recipe reads it back again.")
+            self.erp.grant_void_requests()
+            await reaches(order, obligation="closed")
+            once = self.erp.status_of(lamps) == "void" and self.erp.void_requests() == [lamps]
+            claim("ERP", f"{lamps} is void, after one request", once)
+            claim("ERP", "its reference is barred, so no more can land", self.erp.is_barred(lamps))
+            view, budget = order.view, await self.gate.budget("lighting")
+            observed = (view.reason, view.basis) == ("compensated", "observed")
+            claim("store", f"closed as {view.reason}; {view.basis}, with nobody ruling", observed)
+            agrees = budget.spent == holdback.Money("60.00 USD") and not budget.held.minor_units
+            claim("store", f"{budget.held} held; {budget.spent} spent, on the 1 lamp", agrees)
+
     async def requisition(self) -> holdback.Delegation:
         if (order := await self.gate.find("req-812")) is None:
             raise FalseClaim("the store has no requisition req-812")
@@ -190,11 +269,11 @@ class Demo:
         return {"access_token": token, "scope": scope}
 
     @contextlib.asynccontextmanager
-    async def plain_client(self, agent: str, token: dict[str, str]) -> AsyncIterator[Client]:
+    async def plain_client(self, url: str, token: dict[str, str]) -> AsyncIterator[Client]:
         headers = {"Authorization": f"Bearer {token['access_token']}"}
         async with httpx.AsyncClient(headers=headers, timeout=60) as http:
             config = ClientConfig(streaming=False, polling=True, httpx_client=http)
-            yield await ClientFactory(config).create_from_url(f"{self.url}/{agent}")
+            yield await ClientFactory(config).create_from_url(url)
 
 
 async def send(client: Client, text: str) -> Task:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -55,6 +56,28 @@ def test_python(machine, venv, supplier, tmp_path, route):
     )
     listed = machine.run(f"{venv}; holdback --store holds.db list --all", tmp_path)
     assert "https://supplier.example" in listed
+
+
+def test_the_readmes_first_example(machine, venv, tmp_path):
+    readme = (machine.clone / "README.md").read_text()
+    install, shop, buy, listing = (
+        re.search(f"`({command} .*?)`", readme)[1]
+        for command in ("pip install", r"python \S+/shop.py", r"python \S+/buy.py", "holdback")
+    )
+    machine.run(f"{venv}; {install}", machine.clone)
+    shutil.copytree(machine.clone / "examples/quickstart", tmp_path / "examples/quickstart")
+
+    script = f"{venv}; exec {shop.replace('8000', '0')}"
+    with subprocess.Popen(
+        ["sh", "-ec", script], cwd=tmp_path, env=machine.env, text=True, stdout=subprocess.PIPE
+    ) as process:
+        try:
+            url = process.stdout.readline().split()[-1]
+            said = machine.run(f"{venv}; {buy.replace('http://127.0.0.1:8000', url)}", tmp_path)
+        finally:
+            process.kill()
+    assert f"```text\n{said}```" in readme
+    assert re.search("closed: compensated +observed", machine.run(f"{venv}; {listing}", tmp_path))
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
