@@ -64,7 +64,9 @@ func TestABusinessKeyNamesOneDelegation(t *testing.T) {
 		supplier, first := connect(ctx, gate, shop), must(gate.Find(ctx, "req-812"))
 		_, err := supplier.Delegate(ctx, holdback.Text("tables"), terms)
 		is(t, err, holdback.ErrInvalidInput)
-		ok(t, first.Revoke(ctx, ""))
+		// A gate that is connected would start the cancel, and could close it before the next call.
+		unconnected := newGate(t, location, holdback.GateConfig{})
+		ok(t, must(unconnected.Get(ctx, first.ID())).Revoke(ctx, ""))
 		terms.Supersedes = first.ID()
 		_, err = supplier.Delegate(ctx, holdback.Text("tables"), terms)
 		is(t, err, holdback.ErrCompensationUnconfirmed)
