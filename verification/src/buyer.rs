@@ -14,7 +14,9 @@ use crate::clock::HOUR;
 use crate::host::{Origin, Outcome, Side};
 use crate::keys::{self, IMPOSTOR, OVERSIGHT};
 use crate::rows::Hold;
-use crate::setting::{AMOUNT, BUDGET, BUYER, FEE_CAP, Flaw, SUPPLIER, Setting, dollars};
+use crate::setting::{
+    AMOUNT, BUDGET, BUYER, CONFIRM_WITHIN, FEE_CAP, Flaw, SUPPLIER, Setting, dollars,
+};
 use crate::store::Store;
 use crate::world::{Deal, World, bare_config, deal_named_in};
 
@@ -103,6 +105,7 @@ impl World {
             settle: plan.manual.then(|| "manual".to_owned()),
             deadline: plan.deadline_in.map(|wait| self.clock.read() + wait),
             send_within: plan.send_within,
+            confirm_within: Some(CONFIRM_WITHIN),
             ..Terms::default()
         };
         let delegate = Delegate {
@@ -234,7 +237,7 @@ impl World {
             deal.sleepers.clear();
             deal.network.iter_mut().for_each(|it| it.waiting = None);
         }
-        if let Some(earlier) = self.before_last_commit.take() {
+        if let Some(earlier) = self.before_the_close.take() {
             self.put_back(Side::Buyer, earlier);
         }
     }

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use holdback::engine::buyer::Command;
 
 use crate::auditor::{Sight, Verdict};
-use crate::clock::{HOUR, MINUTE};
+use crate::clock::MINUTE;
 use crate::downstream::Fate;
 use crate::moves::{Kind, Move};
 use crate::network::Leg;
-use crate::setting::{AMOUNT, Time};
+use crate::setting::{AMOUNT, CONFIRM_WITHIN, Time};
 use crate::world::{World, bare_config};
 
 /// Twice what an undo needs whose task is polled all through the longest backoff.
@@ -87,7 +87,7 @@ impl World {
     }
 
     /// An operator has the buyer's store and the oversight key, and nothing else: no worker runs,
-    /// and the supplier is never heard from again. They revoke, wait a day, and write the hold off.
+    /// and the supplier is never heard from again. They revoke, wait, and write the hold off.
     pub(crate) fn take_the_way_out(&mut self, deal: usize) {
         if self.deals[deal]
             .hold
@@ -102,7 +102,8 @@ impl World {
         self.striking = Default::default();
         self.buyer.config = Arc::new(bare_config());
         drop(self.ask_gate(deal, Command::Revoke { id, reason: None }));
-        self.clock.now += 24 * HOUR;
+        // The gate's clock may be up to a minute ahead.
+        self.clock.now += CONFIRM_WITHIN + MINUTE;
         self.rule_as(deal, "write_off", None, (0, AMOUNT));
         self.judge(self.deals[deal].auditor.check_way_out());
     }

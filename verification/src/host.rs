@@ -209,8 +209,8 @@ impl World {
     fn commit(&mut self, side: Side, batch: &Batch) -> bool {
         let spoiled = self.spoil(batch);
         let batch = spoiled.as_ref().unwrap_or(batch);
-        if side == Side::Buyer && self.has(Flaw::ForgetsACommitInACrash) {
-            self.before_last_commit = changes_a_hold(batch).then(|| self.buyer.store.clone());
+        if self.has(Flaw::ForgetsACloseInACrash) && closes_a_hold(batch) {
+            self.before_the_close = Some(self.buyer.store.clone());
         }
         let has_committed = self.host(side).store.commit(batch);
         if has_committed {
@@ -224,7 +224,7 @@ impl World {
         let flaw = self.setting.flaw?;
         let mut batch = batch.clone();
         let lost = match flaw {
-            Flaw::LosesPartOfABatch if changes_a_hold(&batch) => "budgets/",
+            Flaw::LosesPartOfABatch if closes_a_hold(&batch) => "budgets/",
             Flaw::PurgeLeavesNoMark if !self.deals.is_empty() => "ledger_identity/",
             Flaw::IgnoresConflicts => {
                 batch.expect.clear();
@@ -300,10 +300,9 @@ impl World {
     }
 }
 
-/// As against opening one.
-fn changes_a_hold(batch: &Batch) -> bool {
+fn closes_a_hold(batch: &Batch) -> bool {
     let has = |table| batch.set.iter().any(|it| it.key.starts_with(table));
-    has("delegations/") && !has("requests/")
+    has("delegations/") && has("journal/") && !has("requests/")
 }
 
 fn going_on(next: Next, answer: Option<Answer>) -> Input {

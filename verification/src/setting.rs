@@ -2,8 +2,11 @@
 
 use holdback::engine::buyer::Updates;
 
+use crate::clock::MINUTE;
+
 pub const AMOUNT: u64 = 125_000;
 pub const FEE_CAP: u64 = 2_500;
+pub(crate) const CONFIRM_WITHIN: u64 = 5 * MINUTE;
 pub const MOST_EFFECTS: usize = 3;
 pub(crate) const BUYER: &str = "https://buyer.example";
 pub(crate) const SUPPLIER: &str = "https://supplier.example";
@@ -86,7 +89,7 @@ pub enum Flaw {
     // In a store.
     LosesPartOfABatch,
     IgnoresConflicts,
-    ForgetsACommitInACrash,
+    ForgetsACloseInACrash,
     PurgeLeavesNoMark,
 
     // In the supplier's server, its executor or its handlers.

@@ -82,7 +82,7 @@ pub struct World {
     pub(crate) patience: Option<u16>,
 
     // Only a flaw keeps these.
-    pub(crate) before_last_commit: Option<Store>,
+    pub(crate) before_the_close: Option<Store>,
     pub(crate) old_cancel: Option<(Origin, Next)>,
 
     pub(crate) violation: Option<Violation>,
@@ -148,7 +148,7 @@ impl World {
             queue: Queue::new(),
             striking: Striking::default(),
             patience: None,
-            before_last_commit: None,
+            before_the_close: None,
             old_cancel: None,
             violation: None,
             reached: 0,

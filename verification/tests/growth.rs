@@ -1,17 +1,23 @@
-//! A million retries do not grow a state. Only a counter does, by a byte for each factor of 128.
+//! Retries do not grow a state. Only a counter does, by a byte for each factor of 128: so these
+//! many take as much room as two million would.
 
 use holdback::wit::{gate as buyer, ledger as supplier};
 use holdback::{gate, ledger};
 
 const START: u64 = 1_798_192_000_000;
+const RETRIES: u64 = 20_000;
 const LONGEST_WAIT: u64 = 15 * 60_000;
 const KEY: &str =
     r#"{"kty": "OKP", "crv": "Ed25519", "x": "11qYAYKxCrfVS_7TyWQHOg7hcvPapiMlrwIaaPcHURo"}"#;
 
 fn assert_bounded(mut state: String, retry: impl Fn(&str, u64) -> String) {
-    let first = retry(&state, START).len();
-    for attempt in 0..1_000_000 {
+    let mut first = 0;
+    for attempt in 0..RETRIES {
         state = retry(&state, START + attempt * LONGEST_WAIT);
+        // The second is the first to be overdue, and the state notes that once.
+        if attempt == 1 {
+            first = state.len();
+        }
     }
     assert!(state.len() <= first + 16, "{first}, then {}", state.len());
 }

@@ -23,7 +23,7 @@ const FLAWS: [(Flaw, &str, Violation); 23] = [
     (NeverRenewsTokens, "refusals", EscalatedWithoutCause),
     (LosesPartOfABatch, "network", MoneyNotConserved),
     (IgnoresConflicts, "races", ReleasedWhileAnEffectStands),
-    (ForgetsACommitInACrash, "crashes", MoneyMovedTwice),
+    (ForgetsACloseInACrash, "crashes", MoneyMovedTwice),
     (PurgeLeavesNoMark, "purge", ReleasedWhileAnEffectStands),
     (TurnsAwayAfterOrdering, "refusals", ReleasedWhileAnEffectStands),
     (AdmitsAnswersToUnknownTasks, "purge", EffectBehindTheFence),
