@@ -4,12 +4,14 @@ export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError
 export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
 export type { Delegation, RuleOptions } from "./gate/delegation.js";
 export { Gate, type Budget, type GateOptions, type Webhook } from "./gate/gate.js";
-export type { A2AInput, A2AResult } from "./gate/messages.js";
+export type { A2AInput, A2AResult, GuardedResult } from "./gate/messages.js";
+export { Recipe, type Guarded, type GuardedDefinition, type RecipeDefinition, type StepContext, } from "./gate/recipe.js";
 export type { ConnectOptions, Supplier, Updates } from "./gate/supplier.js";
 export type { Authority, Surface, Terms } from "./gate/terms.js";
 export type { Credentials, OAuthClient, Peer, Token } from "./host/credentials.js";
+export { NotApplied } from "./host/handled.js";
 export { SigningKey, type Signer } from "./keys.js";
-export { NotApplied, type Effect, type EffectContext, type EffectDefinition, type UndoContext, type UndoOutcome, } from "./ledger/effect.js";
+export type { Effect, EffectContext, EffectDefinition, UndoContext, UndoOutcome, } from "./ledger/effect.js";
 export { Ledger, type LedgerOptions } from "./ledger/ledger.js";
 export type { Onward, OnwardTerms } from "./ledger/onward.js";
 export type { Work } from "./ledger/work.js";

@@ -1,6 +1,6 @@
 export interface WaitOptions {
     timeoutMs?: number | undefined;
-    /** Ends the wait, and nothing else. */
+    /** Ends the wait, and nothing else unless the terms had `revokeOnStop`. */
     signal?: AbortSignal | undefined;
 }
 /** Resolves after `ms`, or as soon as `signal` aborts. */

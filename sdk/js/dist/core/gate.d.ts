@@ -15,6 +15,8 @@ export interface Terms {
 export type TaskState = "unsent" | "in_doubt" | "working" | "interrupted" | "completed" | "failed" | "canceled" | "rejected" | "gone";
 export type Obligation = "open" | "revocation_pending_compensation" | "compensation_unconfirmed" | "escalated" | "closed";
 export type Authority = "untracked" | "granted" | "revoking" | "denied";
+/** A receipt; a read-back or a refusal; a lease that ran out; or a ruling. */
+export type Basis = "signed" | "observed" | "assumed" | "ruled";
 /** Amounts are in minor units, and `held + spent + writtenOff + released` is always `amount`. */
 export interface View {
     id: string;
@@ -27,6 +29,8 @@ export interface View {
     authority: Authority;
     /** Why it closed. */
     reason?: string;
+    /** What the close rests on. */
+    basis?: Basis;
     /** Later evidence contradicts the settlement. */
     disputed: boolean;
     currency: string;
@@ -48,6 +52,7 @@ export interface Detail extends JsonObject {
     context?: string;
     budget?: string;
     key?: string;
+    basis?: Basis;
 }
 export interface Step {
     state: string;

@@ -136,6 +136,7 @@ export type Action = OneOf<{
         at_most: number;
     };
     handler: Handler;
+    recipe: RecipeCall;
     on_gate: {
         command: Options;
     };
@@ -171,6 +172,17 @@ export interface Handler {
     arguments: string;
     result: string | null;
     timeout: number;
+}
+export interface RecipeCall {
+    recipe: string;
+    step: "call" | "find" | "fence" | "undo" | "verify" | "fee" | "ref" | "done" | "refused" | "price";
+    subject: string;
+    key: string;
+    request: string;
+    task_id: string | null;
+    result: string | null;
+    timeout: number;
+    not_after: number | null;
 }
 export type Cause = "not_started" | "timed_out" | "too_large" | "interrupted" | "other";
 export type Handled = OneOf<{

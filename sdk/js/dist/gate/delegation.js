@@ -21,41 +21,58 @@ function renamed(command, error) {
     }
     return error;
 }
+async function readHeld(host, id) {
+    try {
+        return await host.run({ buyer: { get: { id } } });
+    }
+    catch (cause) {
+        // A `HoldbackError` would say that nothing was held.
+        throw new Error(`delegation ${id} is held, and cannot be read`, { cause });
+    }
+}
+/** Revokes for a caller that has stopped, and so will hear only its signal's reason. */
+function abandon(host, id) {
+    return host
+        .run({ buyer: { abandon: { id } } })
+        .catch((error) => host.observer.failed(`revoking ${id}`, error));
+}
 /** A handle on stored work. It holds nothing that a restart would lose. */
 export class Delegation {
     id;
     #host;
     /** Those that sent it, for a result that is fetched after the host has forgotten them. */
     #credentials;
+    #revokeOnStop;
     #view;
     #answered = null;
     /** @internal */
-    constructor(host, view, credentials) {
-        this.#credentials = credentials;
+    constructor(host, view, opened = {}) {
+        this.#credentials = opened.credentials;
+        this.#revokeOnStop = Boolean(opened.revokeOnStop);
         this.id = view.id;
         this.#host = host;
         this.#view = viewOf(view);
     }
-    /** @internal */
-    static open(host, supplier, delegate, given) {
+    /** @internal `command` is the engine's `delegate` or `perform`. */
+    static open(host, supplier, command, opening) {
+        const { credentials, signal, revokeOnStop } = opening;
         return host.observer.span("delegate", { supplier }, async (span) => {
             let onHeld;
             const held = new Promise((resolve) => (onHeld = resolve));
-            const sent = host.run({ buyer: { delegate } }, { ...given, onHeld });
+            const sent = host.run({ buyer: command }, { credentials, signal, onHeld });
             // Once the hold is saved the caller must get its handle, whatever becomes of the send.
-            const first = await Promise.race([held, sent]);
-            const { view } = typeof first !== "string"
-                ? first
-                : await unlessAborted(sent, given.signal).catch((error) => {
-                    if (!given.signal?.aborted)
-                        host.observer.failed(`sending ${first}`, error);
-                    return host.run({ buyer: { get: { id: first } } }).catch((cause) => {
-                        // A `HoldbackError` would say that nothing was held.
-                        throw new Error(`delegation ${first} is held, and cannot be read`, { cause });
-                    });
-                });
-            span?.setAttribute("holdback.id", view.id);
-            return new Delegation(host, view, given.credentials);
+            const id = await Promise.race([held, sent.then(({ view }) => view.id)]);
+            span?.setAttribute("holdback.id", id);
+            const reply = await unlessAborted(sent, signal).catch((error) => {
+                if (!signal?.aborted)
+                    host.observer.failed(`sending ${id}`, error);
+            });
+            if (revokeOnStop && signal?.aborted) {
+                await abandon(host, id);
+                throw signal.reason;
+            }
+            const { view } = reply ?? (await readHeld(host, id));
+            return new Delegation(host, view, opening);
         });
     }
     /** As this handle last saw it. */
@@ -118,8 +135,12 @@ export class Delegation {
     /** Delegates more work in the same context, under a hold of its own. */
     async followUp(input, terms) {
         const { protocol, supplier } = this.#view;
-        const work = { follows: this.id, message: messageText(protocol, input), terms: termsOf(terms) };
-        return Delegation.open(this.#host, supplier, work, { signal: terms.signal });
+        const delegate = {
+            follows: this.id,
+            message: messageText(protocol, input),
+            terms: termsOf(terms),
+        };
+        return Delegation.open(this.#host, supplier, { delegate }, terms);
     }
     /**
      * Waits until the task ends or asks a question. `canceled` is an outcome, with whatever partial
@@ -150,12 +171,22 @@ export class Delegation {
         checkNames("a wait's options", options, { timeoutMs: true, signal: true });
         const { timeoutMs = Infinity, signal } = options;
         const wait = (until, timeout) => unlessAborted(this.#run(name, { ...fields, timeout }, { signal: until }), signal);
-        return limited(timeoutMs, signal, (limit) => wait(limit).catch(async (error) => {
-            if (error !== limit.reason || signal?.aborted)
-                throw error;
-            await this.refresh();
-            return wait(signal, 0);
-        }));
+        try {
+            return await limited(timeoutMs, signal, (limit) => wait(limit).catch(async (error) => {
+                if (error !== limit.reason || signal?.aborted)
+                    throw error;
+                await this.refresh();
+                return wait(signal, 0);
+            }));
+        }
+        catch (error) {
+            if (this.#revokeOnStop && signal?.aborted && name !== "denied") {
+                const revoked = await abandon(this.#host, this.id);
+                if (revoked)
+                    this.#view = viewOf(revoked.view);
+            }
+            throw error;
+        }
     }
     async #change(name, fields, given) {
         await this.#run(name, fields, given);

@@ -5,6 +5,7 @@ import type { ObserverOptions } from "../observer.js";
 import type { KeyValueStore, Store } from "../store/store.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
+import { type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
 import { Supplier, type ConnectOptions } from "./supplier.js";
 /** Amounts are in minor units. */
 export interface Budget {
@@ -30,6 +31,8 @@ export interface GateOptions extends ObserverOptions {
     credentials?: CredentialsCallback | undefined;
     /** Where suppliers send push notifications. Serve it with `receivePush`. */
     webhook?: Webhook | undefined;
+    /** For the open holds of suppliers that this process does not connect to, as in a worker. */
+    recipes?: readonly Recipe<unknown, unknown>[] | undefined;
     /** Unix milliseconds. */
     clock?: (() => number) | undefined;
     /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
@@ -45,6 +48,11 @@ export declare class Gate {
     budget(name: string): Promise<Budget | undefined>;
     /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
     connect(url: string, options?: ConnectOptions): Promise<Supplier>;
+    /**
+     * Guards a function that places an order, such as an HTTP call or a vendor's client. Define each
+     * one before `run`, in every process that shares the store.
+     */
+    effect<Request, Order>(name: string, definition: GuardedDefinition<Request, Order>): Guarded<Request, Order>;
     get<Input = A2AInput, Output = A2AResult>(id: string): Promise<Delegation<Input, Output> | undefined>;
     /** The delegation that a business key names. */
     find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;

@@ -1,16 +1,19 @@
 import { errorFor, HoldbackError, InvalidInput, NotAllowed, } from "../core/index.js";
 import { Host } from "../host/host.js";
 import { Body } from "../host/http.js";
-import { moneyText } from "../json.js";
+import { jsonText, moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
 import { Delegation } from "./delegation.js";
+import { Recipes } from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier } from "./supplier.js";
+import { termsOf } from "./terms.js";
 const OPTIONS = {
     delegator: true,
     oversight: true,
     credentials: true,
     webhook: true,
+    recipes: true,
     clock: true,
     fetch: true,
     onRecord: true,
@@ -30,10 +33,11 @@ const PUSH_STATUS = {
 export class Gate {
     #host;
     #delegator;
+    #recipes;
     /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
     constructor(store, options) {
         checkNames("a gate's options", options, OPTIONS);
-        const { delegator, oversight, webhook, ...rest } = options;
+        const { delegator, oversight, webhook, recipes = [], ...rest } = options;
         if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
             throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
         }
@@ -43,12 +47,21 @@ export class Gate {
             webhook_url: webhook?.url,
             has_credentials_callback: rest.credentials !== undefined,
         };
-        this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret: webhook?.secret });
+        const perform = (action, command) => this.#perform(action, command);
+        const webhookSecret = webhook?.secret;
+        this.#host = new Host(store, { ...rest, side: { gate }, webhookSecret, perform });
         this.#delegator = delegator;
+        this.#recipes = new Recipes(this.#host);
+        for (const recipe of recipes)
+            this.#recipes.add(recipe);
     }
     /** @internal */
     get host() {
         return this.#host;
+    }
+    /** @internal */
+    get recipes() {
+        return this.#recipes;
     }
     /** Creates a budget, or changes its limit, such as "50000.00 USD". */
     async setBudget(name, limit) {
@@ -65,7 +78,22 @@ export class Gate {
     async connect(url, options = {}) {
         checkNames("a connection's options", options, CONNECT_OPTIONS);
         const { card, updates, ...access } = options;
-        return Supplier.connect(this.#host, { a2a: { url, card, updates } }, access);
+        return Supplier.connect(this, { a2a: { url, card, updates } }, access);
+    }
+    /**
+     * Guards a function that places an order, such as an HTTP call or a vendor's client. Define each
+     * one before `run`, in every process that shares the store.
+     */
+    effect(name, definition) {
+        this.#recipes.addGuarded(name, definition);
+        return async (value, terms) => {
+            const perform = {
+                recipe: name,
+                request: jsonText("the request", value),
+                terms: termsOf(terms),
+            };
+            return Delegation.open(this.#host, definition.supplier, { perform }, terms);
+        };
     }
     async get(id) {
         const found = await this.#lookUp({ get: { id } });
@@ -130,6 +158,11 @@ export class Gate {
     /** Stops the worker and the streams, and closes a store that the gate opened. The holds stay. */
     close() {
         return this.#host.close();
+    }
+    async #perform(action, command) {
+        if (action.recipe)
+            return this.#recipes.run(action.recipe, command);
+        throw new NotAllowed(`this package cannot perform ${Object.keys(action).join()}`);
     }
     #run(command) {
         return this.#host.run({ buyer: command });

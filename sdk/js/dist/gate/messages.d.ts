@@ -31,5 +31,10 @@ export interface McpResult {
     /** What an interrupted task asks, by key. */
     inputRequests: JsonObject;
 }
+export interface GuardedResult<Order> {
+    state: gate.TaskState;
+    /** What the call returned, or the order that was found in its place. */
+    output?: Order;
+}
 export declare const messageText: (protocol: string, input: unknown) => string;
 export declare function resultOf({ protocol, task: state }: gate.View, text: string | null): unknown;

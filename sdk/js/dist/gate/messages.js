@@ -20,6 +20,9 @@ function a2aMessage(input) {
 }
 export const messageText = (protocol, input) => jsonText("the message", isA2A(protocol) ? a2aMessage(input) : input);
 export function resultOf({ protocol, task: state }, text) {
+    if (protocol === "function") {
+        return { state, output: JSON.parse(text ?? "null") ?? undefined };
+    }
     const { task, message, output, input_requests } = JSON.parse(text ?? "{}");
     if (isA2A(protocol)) {
         if (message)

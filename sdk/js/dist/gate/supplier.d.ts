@@ -3,6 +3,7 @@ import type { Credentials } from "../host/credentials.js";
 import type { Names } from "../names.js";
 import { Delegation } from "./delegation.js";
 import { type A2AInput, type A2AResult } from "./messages.js";
+import type { Recipe } from "./recipe.js";
 import { type Terms } from "./terms.js";
 /** How news of a task arrives. Polling always goes on, as the safety net. */
 export type Updates = "push" | "stream" | "poll";
@@ -26,6 +27,8 @@ export interface AccessOptions extends Omit<Credentials, "sentToken"> {
     others?: string[] | undefined;
     /** The endpoint at which you know this same supplier to have been. Its open holds follow it here. */
     movedFrom?: string | undefined;
+    /** Closes holds on your own evidence, if the supplier signs no receipts. */
+    recipe?: Recipe<unknown, unknown> | undefined;
 }
 export interface ConnectOptions extends AccessOptions {
     /** The card's JSON, if you have it already: an extended card, say. */

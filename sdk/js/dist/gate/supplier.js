@@ -17,6 +17,7 @@ export const ACCESS_OPTIONS = {
     strict: true,
     others: true,
     movedFrom: true,
+    recipe: true,
 };
 /** A connected supplier. */
 export class Supplier {
@@ -39,14 +40,17 @@ export class Supplier {
         this.#credentials = credentials;
     }
     /** @internal */
-    static async connect(host, to, options) {
+    static async connect({ host, recipes }, to, { recipe, ...options }) {
         const { token, controlToken, headers, client, scopes, keys, movedFrom, ...admission } = options;
         const credentials = { token, controlToken, headers, client, scopes };
+        if (recipe !== undefined)
+            recipes.add(recipe);
         const connect = {
             to,
             keys: publicKeys(keys),
             admission: JSON.stringify(admission),
             moved_from: movedFrom,
+            recipe: recipe?.name,
         };
         const connected = await host.run({ buyer: { connect } }, { credentials });
         return new Supplier(host, connected, credentials);
@@ -56,8 +60,9 @@ export class Supplier {
      * supplier answers is in the delegation's view, and is not thrown.
      */
     async delegate(input, terms) {
-        const given = { credentials: this.#credentials, signal: terms.signal };
-        return Delegation.open(this.#host, this.name, this.#work(input, terms), given);
+        const delegate = this.#work(input, terms);
+        const opening = { ...terms, credentials: this.#credentials };
+        return Delegation.open(this.#host, this.name, { delegate }, opening);
     }
     /** @internal What a chain gives its ledger in place of calling `delegate`. */
     asChild(host, input, terms) {

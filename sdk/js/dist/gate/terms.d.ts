@@ -60,5 +60,10 @@ export interface Terms {
     authority?: Authority | undefined;
     /** Once the hold is saved, this only ends the wait for the first answer: the call returns. */
     signal?: AbortSignal | undefined;
+    /**
+     * If `signal` aborts during the call, or that of `result` or `settled` on the handle that it gives,
+     * the work is revoked, unless it has been paid for. The signal's reason is then thrown.
+     */
+    revokeOnStop?: boolean | undefined;
 }
 export declare function termsOf(terms: Terms): Options;

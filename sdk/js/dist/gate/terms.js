@@ -36,6 +36,7 @@ const TERMS = {
     policyVersion: true,
     authority: true,
     signal: true,
+    revokeOnStop: true,
 };
 function surfaceOf(surface) {
     checkNames("a surface's members", surface, SURFACE);

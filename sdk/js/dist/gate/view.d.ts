@@ -1,6 +1,6 @@
 import type { gate } from "../core/index.js";
 /** A view in the engine's JSON. */
-export type RawView = Omit<gate.View, "taskId" | "reason" | "writtenOff" | "openedAt" | "lastError" | "detail"> & {
+export type RawView = Omit<gate.View, "taskId" | "reason" | "basis" | "writtenOff" | "openedAt" | "lastError" | "detail"> & {
     task_id: string | null;
     reason: string | null;
     written_off: number;

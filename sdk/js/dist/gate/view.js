@@ -1,5 +1,6 @@
 export function viewOf(raw) {
-    const { task_id, reason, written_off, opened_at, last_error, detail, ...same } = raw;
+    const { task_id, reason, written_off, opened_at, last_error, ...same } = raw;
+    const detail = JSON.parse(raw.detail);
     return {
         ...same,
         taskId: task_id ?? undefined,
@@ -7,6 +8,7 @@ export function viewOf(raw) {
         writtenOff: written_off,
         openedAt: opened_at,
         lastError: last_error ?? undefined,
-        detail: JSON.parse(detail),
+        ...(detail.basis && { basis: detail.basis }),
+        detail,
     };
 }

@@ -16,7 +16,7 @@ export interface HostOptions extends ObserverOptions {
     credentials?: CredentialsCallback | undefined;
     signer?: Signer;
     webhookSecret?: string | undefined;
-    /** Performs the actions that only a ledger has. */
+    /** Performs the actions that run the user's own functions, which differ by side. */
     perform?: (action: Action, command: Command) => Promise<Answer>;
 }
 export declare class Host {

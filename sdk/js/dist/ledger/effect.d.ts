@@ -1,13 +1,7 @@
-import { HoldbackError } from "../core/index.js";
 import type { Handled, Handler } from "../core/step.js";
 import type { Command } from "../host/command.js";
 import type { Host } from "../host/host.js";
 import type { Work } from "./work.js";
-/** Throw this from `apply` only when the downstream system definitely refused. */
-export declare class NotApplied extends HoldbackError {
-    name: string;
-    constructor(message?: string, options?: ErrorOptions);
-}
 export interface EffectContext {
     /** The idempotency key to pass downstream. It is the same for the attempt, undo and read-back. */
     key: string;

@@ -1,15 +1,9 @@
 // Something that changes the world. The engine saves its intent first, and judges how it ends.
-import { errorFor, HoldbackError } from "../core/index.js";
+import { errorFor } from "../core/index.js";
+import { asFee, NotApplied, returned } from "../host/handled.js";
 import { jsonText, millis } from "../json.js";
 import { checkNames } from "../names.js";
 import { limited, within } from "../waiting.js";
-/** Throw this from `apply` only when the downstream system definitely refused. */
-export class NotApplied extends HoldbackError {
-    name = "NotApplied";
-    constructor(message = "the effect was refused", options) {
-        super("not_applied", message, options);
-    }
-}
 export function createEffect(host, kind, definition) {
     return async ({ delegator, id }, value, options = {}) => {
         checkNames("a call's options", options, { name: true });
@@ -35,17 +29,6 @@ export function createEffect(host, kind, definition) {
     };
 }
 const parse = (text) => JSON.parse(text ?? "null") ?? undefined;
-function returned(value) {
-    // JSON would write NaN as null, which is an undo's word for success.
-    if (typeof value === "number" && !Number.isFinite(value))
-        return { returned: {} };
-    try {
-        return { returned: { value: JSON.stringify(value ?? null) } };
-    }
-    catch {
-        return { returned: {} };
-    }
-}
 /** Runs the handler that the engine asks for. */
 export async function runHandler(definition, { role, key, timeout, ...stored }, command) {
     const { apply } = command.given;
@@ -74,8 +57,5 @@ export async function runHandler(definition, { role, key, timeout, ...stored }, 
         return { not_yet: {} };
     if (outcome === "irreversible")
         return { irreversible: {} };
-    // A downstream response that happens to have a `fee` is no word of success.
-    const { fee, ...others } = (outcome ?? {});
-    const isFee = typeof fee === "string" && Object.keys(others).length === 0;
-    return isFee ? { fee: { amount: fee } } : returned(outcome);
+    return asFee(outcome) ?? returned(outcome);
 }

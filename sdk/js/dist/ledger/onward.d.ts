@@ -2,7 +2,7 @@ import type { Delegation } from "../gate/delegation.js";
 import type { Supplier } from "../gate/supplier.js";
 import type { Terms } from "../gate/terms.js";
 import type { Work } from "./work.js";
-export interface OnwardTerms extends Omit<Terms, "key" | "settle" | "supersedes"> {
+export interface OnwardTerms extends Omit<Terms, "key" | "settle" | "supersedes" | "revokeOnStop"> {
     /** Tells several children of one task apart. */
     name?: string | undefined;
 }
