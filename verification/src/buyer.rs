@@ -43,6 +43,7 @@ pub fn config(setting: &Setting) -> Config {
         oversight: Some(keys::jwks([&**oversight])),
         webhook_url: (setting.updates == Updates::Push).then(|| format!("{BUYER}/push")),
         has_credentials_callback: true,
+        ..GateConfig::default()
     };
     Config {
         gate: Some(gate),
@@ -85,6 +86,7 @@ impl World {
             },
             keys: None,
             moved_from: None,
+            recipe: None,
             admission: None,
         };
         match self.ask_gate_at_large(Command::Connect(Box::new(connect))) {
