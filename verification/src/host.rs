@@ -65,8 +65,10 @@ pub type Outcome<T = Reply> = Result<T, Failure>;
 pub type Queue = Vec<(Origin, Next)>;
 
 impl Origin {
+    /// A job's kind is the first word of its key.
     pub fn is_job(&self, kind: &str) -> bool {
-        self.job.as_ref().is_some_and(|key| key.starts_with(kind))
+        let key = self.job.as_deref().unwrap_or_default();
+        (key.trim_start_matches(|c: char| !c.is_ascii_alphabetic())).starts_with(kind)
     }
 }
 
