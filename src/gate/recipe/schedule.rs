@@ -118,8 +118,9 @@ impl Gate {
         let awaits_done = self.undo.is_none() && !self.work_is_done(recipe);
         let misses_an_order = recipe.orders.is_empty() && self.was_reported_done(recipe);
         let may_be_more = self.no_more_can_land(recipe).is_none() || misses_an_order;
+        let has_cause = awaits_done || (self.undo.is_some() && may_be_more);
         let from = match self.task.phase {
-            _ if !awaits_done && !(self.undo.is_some() && may_be_more) => return None,
+            _ if !has_cause => return None,
             Phase::InDoubt => self.lost_from()?,
             _ if self.task_was_asked_to_stop() => 0,
             _ => return None,
