@@ -101,7 +101,14 @@ fn check(capture: &Value) {
     }
     let view = buyer.view();
     assert_eq!(json!(view.task), expected);
-    assert_eq!(view.last_error.is_some(), is_error, "{:?}", view.last_error);
+    // These servers do not have the extension, so to them a request to compensate is new work.
+    let ran_as_work = ticket == "compensate" && !is_error;
+    assert_eq!(
+        buyer.detail()["escalation"] == "extension_lost",
+        ran_as_work
+    );
+    let error = &view.last_error;
+    assert_eq!(error.is_some(), is_error || ran_as_work, "{error:?}");
     assert_eq!(
         buyer.detail()["escalation"] == "insufficient_scope",
         status == 403 && ticket != "send"

@@ -39,6 +39,7 @@ export class Holds extends DurableObject {
     const describe = async (key) => {
       const order = await gate.find(key);
       const { detail, ...view } = order.view;
+      delete view.basis; // The earlier release has none.
       return { view, endpoint: detail.endpoint, records: await order.records() };
     };
     return {
