@@ -22,7 +22,7 @@ demo: .venv-demo/ready
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
 
 component: rust
-	$(CARGO) rustc --locked --package holdback --lib --crate-type cdylib --profile component \
+	$(CARGO) rustc --locked --package holdback --lib --crate-type cdylib --profile component --no-default-features \
 		--target wasm32-unknown-unknown $(REPRODUCIBLE)
 	mkdir -p out
 	cp target/wasm32-unknown-unknown/component/holdback.wasm out/holdback.wasm
@@ -101,7 +101,7 @@ lint-rust: rust
 		$(CARGO) fmt --manifest-path $$crate/Cargo.toml --all --check && \
 		$(CARGO) clippy --locked --manifest-path $$crate/Cargo.toml --workspace --all-targets -- -D warnings || exit; \
 	done
-	$(CARGO) clippy --locked --package holdback --target wasm32-unknown-unknown -- -D warnings
+	$(CARGO) clippy --locked --package holdback --no-default-features --target wasm32-unknown-unknown -- -D warnings
 
 lint-python: python
 	$(BIN)/ruff format --check
