@@ -22,6 +22,12 @@ pub enum Kind {
     /// The state forbids the event.
     #[error("{0}")]
     NotAllowed(String),
+    /// The delegation is no longer as the person who gave the command saw it.
+    #[error("{0}")]
+    Changed(String),
+    /// A raise has been asked for, and what depends on it has to wait for its approval.
+    #[error("{0}")]
+    ApprovalRequired(String),
     #[error("{0}")]
     Fenced(String),
     /// The hold would take a budget past its limit.

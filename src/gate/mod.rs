@@ -13,6 +13,7 @@
 //! Every event passes through a [`Transition`]. The public functions are those of `wit/gate.wit`,
 //! a thin skin on it.
 
+mod attention;
 mod authority;
 mod card;
 mod claim;
@@ -38,10 +39,12 @@ mod ticket;
 mod transition;
 mod view;
 
+pub use attention::{Choice, Need};
 pub(crate) use authority::{AuthorityTerms, SurfaceTerms};
 #[cfg(feature = "facts")]
 pub use facts::facts;
 pub use interface::*;
+pub use recipe::Flag;
 pub(crate) use settlement::Undone;
 pub(crate) use state::Gate;
 pub(crate) use terms::{Exemption, NewTerms, SEND_WITHIN, Settle};

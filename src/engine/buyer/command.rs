@@ -2,6 +2,12 @@
 //!
 //! Money is text, such as "1250.00 USD". A user's own JSON, such as a message, is text too, so that
 //! no host's numbers change it on the way. A delegation of another delegator is `not_found`.
+//!
+//! A command that a person gives takes `by` and `reason`, which go into the journal, and `version`.
+//! That is the one that [`Command::Explain`] gave them. If the delegation has since changed in a way
+//! that could change their mind, the command fails as `changed`.
+//!
+//! A command with a `key` has the host sign with the private half of that public JWK.
 
 use std::collections::BTreeMap;
 
@@ -9,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
 use crate::engine::store::Cursor;
+pub use crate::gate::{Choice, Flag, Need};
 use crate::wit::gate::View;
 use crate::wit::types::AuditRecord;
 
@@ -34,7 +41,22 @@ pub enum Command {
     Perform(Box<super::Perform>),
     /// Replies to a task that asked for input. Replies [`Reply::Answered`], or fails as
     /// `unreachable` if the supplier was not heard to take it.
-    Answer { id: String, message: String },
+    ///
+    /// With a `hold` above the present one, it first raises that, and sends nothing unless it can.
+    /// If the raise has to be approved, it fails as `approval_required`: answer again once it is.
+    Answer {
+        id: String,
+        message: String,
+        hold: Option<String>,
+    },
+    /// Raises the hold to a new total. If that has to be approved, the hold stays as it is until
+    /// then. The present total changes nothing, and a lower one is refused.
+    Raise {
+        id: String,
+        hold: String,
+        by: Option<String>,
+        reason: Option<String>,
+    },
     /// Waits until the task ends or asks for input. `answered` is from the latest `answer`: for a
     /// while after it, a task may still show the question. Replies [`Reply::Result`], or fails as
     /// `timed_out`.
@@ -45,6 +67,11 @@ pub enum Command {
     },
     /// Waits until the obligation closes. A timeout is `compensation_unconfirmed`.
     Settled { id: String, timeout: Option<Millis> },
+    /// Waits until the latest return closes. A timeout is `compensation_unconfirmed`.
+    Returned { id: String, timeout: Option<Millis> },
+    /// Waits until nothing awaits approval. It fails as `not_allowed` if the latest request for one
+    /// was denied or has lapsed. A timeout is `timed_out`.
+    Approved { id: String, timeout: Option<Millis> },
     /// Waits until every surface refuses the work's token. A timeout is `timed_out`.
     Denied { id: String, timeout: Option<Millis> },
     /// Takes a request to the webhook. A token that this gate did not give out is `not_allowed`.
@@ -65,13 +92,60 @@ pub enum Command {
     /// What is held, for gauges. Replies [`Reply::Exposure`].
     Exposure {},
     /// Takes the work back. The hold stays until evidence shows that it is undone.
-    Revoke { id: String, reason: Option<String> },
+    Revoke {
+        id: String,
+        reason: Option<String>,
+        by: Option<String>,
+        version: Option<String>,
+    },
+    /// Opens a return of work that was paid for. The budget is credited once evidence shows that it
+    /// is undone, less a fee of at most `fee_cap`, by default the delegation's own. While a return
+    /// is open, or once one has undone the work, this changes nothing.
+    ///
+    /// Until it closes, `present`, `rule`, `retry` and `explain` are about the return.
+    TakeBack {
+        id: String,
+        reason: String,
+        fee_cap: Option<String>,
+        by: Option<String>,
+        version: Option<String>,
+    },
+    /// Signs an approval of the amount that awaits one, with one of the budget's approval keys.
+    Approve(Box<Decision>),
+    /// Signs a denial. Work that was never sent closes, and a raise leaves the hold as it was.
+    Deny(Box<Decision>),
+    /// Signs, with an oversight key, what closed work really cost in all. That ends a dispute.
+    /// `last_entry` is from the view's detail, and by default is the latest. If there has been an
+    /// entry since, it fails as `changed`.
+    Correct {
+        id: String,
+        total: String,
+        by: String,
+        reason: String,
+        key: String,
+        last_entry: Option<u32>,
+        version: Option<String>,
+    },
+    /// Says that a person has seen the delegation's flags, so that they no longer need one.
+    Acknowledge {
+        id: String,
+        by: String,
+        reason: Option<String>,
+        version: Option<String>,
+    },
     /// As `revoke`, for a caller that was cancelled: it is no error if the work has been paid for.
     /// While `delegate` or `perform` has not replied, the id is in its [`crate::engine::Notice::Sent`].
     Abandon { id: String },
-    /// Pays for a completed or gone task: all of the hold, or `amount` of it.
-    Accept { id: String, amount: Option<String> },
-    /// Takes a receipt or a ruling that came by another way.
+    /// Pays for a completed or gone task: `amount`, else the price that is read from its result,
+    /// else the hold. An `amount` above the hold needs `over`. `reference` is the supplier's own.
+    Accept {
+        id: String,
+        amount: Option<String>,
+        #[serde(default)]
+        over: bool,
+        reference: Option<String>,
+    },
+    /// Takes a receipt, a ruling, an approval or a correction that came by another way.
     Present { id: String, jws: String },
     /// Has the host sign a ruling with the oversight key whose public JWK is `key`, and presents
     /// it. `verdict` is `write_off`, `undone` or `keep`.
@@ -82,9 +156,15 @@ pub enum Command {
         reason: String,
         amount: Option<String>,
         key: String,
+        version: Option<String>,
     },
     /// Forgets the backoff, so that whatever is owed is due at once.
-    Retry { id: String },
+    Retry {
+        id: String,
+        by: Option<String>,
+        reason: Option<String>,
+        version: Option<String>,
+    },
     /// Replaces pinned keys. Each is the text of a JWKS.
     Rekey {
         id: String,
@@ -150,12 +230,36 @@ pub enum Reply {
         ids: Vec<String>,
         failed: Vec<(String, crate::wit::types::Failure)>,
     },
-    /// What would close the obligation, a sentence for each way.
-    Ways { ways: Vec<String> },
+    /// What would close the obligation or the open return, a sentence for each way; what a person
+    /// `can` do now; and the `version` of the `view` that these are true of.
+    Ways {
+        ways: Vec<String>,
+        can: Vec<Choice>,
+        version: String,
+        view: View,
+    },
     /// The audit trail, oldest first.
     Records { records: Vec<AuditRecord> },
     /// JSON text.
     Json { json: String },
+}
+
+/// An approver's answer.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    /// The delegation.
+    pub id: String,
+    /// Who decides. Whoever asked cannot approve.
+    pub by: String,
+    /// Why.
+    pub reason: Option<String>,
+    /// The public JWK of the key that the host signs with.
+    pub key: String,
+    /// What they believe that they are deciding on. If another amount awaits, it fails as `changed`.
+    pub amount: Option<String>,
+    /// From [`Command::Explain`].
+    pub version: Option<String>,
 }
 
 /// A budget's limit and totals, in minor units of its currency.
@@ -265,6 +369,21 @@ pub struct Terms {
     pub any_skill: bool,
     pub key: Option<String>,
     pub budget: Option<String>,
+    /// More budgets. The hold counts against all of them, or is refused.
+    pub budgets: Vec<String>,
+    /// Who asks for the work: a person or an agent.
+    pub actor: Option<String>,
+    /// The user's own names for it, such as a cost centre.
+    pub labels: BTreeMap<String, String>,
+    /// The supplier's own reference, if it is known already, as a quote's number is.
+    pub reference: Option<String>,
+    /// What is ordered, in a few words. By default it is taken from the request.
+    pub summary: Option<String>,
+    /// The name in [`crate::engine::GateConfig::recipes`] of the `price` step, and any `ref` step, to
+    /// run on the completed work's result. Work that has a recipe uses that recipe's own.
+    pub reader: Option<String>,
+    /// An approval only permits the send, and no worker makes it.
+    pub approval_only_permits: bool,
     pub supersedes: Option<String>,
     pub accept_duplicate: bool,
     pub id: Option<String>,

@@ -80,7 +80,7 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Delegate(delegate) => delegate::start(cx, *delegate),
         Command::Perform(perform) => recipe::perform(cx, *perform),
         Command::Abandon { id } => settle::abandon(cx, &id),
-        Command::Answer { id, message } => result::answer(cx, id, &message),
+        Command::Answer { id, message, .. } => result::answer(cx, id, &message),
         Command::Result {
             id,
             timeout,
@@ -97,12 +97,12 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Records { id } => queries::records(cx, &id),
         Command::Timeline { id } => queries::timeline(cx, &id),
         Command::StoredResult { id } => queries::stored_result(cx, &id),
-        Command::Revoke { id, reason } => {
+        Command::Revoke { id, reason, .. } => {
             settle::record(cx, &id, &|it| it.revoke(reason.as_deref()))
         }
-        Command::Accept { id, amount } => settle::accept(cx, &id, amount.as_deref()),
+        Command::Accept { id, amount, .. } => settle::accept(cx, &id, amount.as_deref()),
         Command::Present { id, jws } => settle::record(cx, &id, &|it| it.present(&jws)),
-        Command::Retry { id } => settle::record(cx, &id, &|it| {
+        Command::Retry { id, .. } => settle::record(cx, &id, &|it| {
             it.retry();
             Ok(())
         }),
@@ -120,6 +120,7 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
             reason,
             amount,
             key,
+            ..
         } => {
             let amount = settle::amount_of(cx, &id, amount.as_deref())?;
             let ruling = crate::wit::gate::Ruling {
@@ -129,6 +130,16 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
                 reason,
             };
             settle::rule(cx, id, &ruling, key)
+        }
+        Command::Raise { .. }
+        | Command::Returned { .. }
+        | Command::Approved { .. }
+        | Command::TakeBack { .. }
+        | Command::Approve(_)
+        | Command::Deny(_)
+        | Command::Correct { .. }
+        | Command::Acknowledge { .. } => {
+            Err(crate::error::Error::not_allowed("this command is not built yet").into())
         }
         Command::RevokeIdentity { supplier, reason } => identity::bar(cx, supplier, reason),
     }

@@ -110,8 +110,13 @@ pub(super) fn exposure(cx: &mut Context, mut sums: Exposure) -> Flow {
 }
 
 pub(super) fn explain(cx: &mut Context, id: &str) -> Flow {
-    let ways = delegation::load(cx, id)?.at(cx.now)?.ways_to_close();
-    Ok(Then::reply(Reply::Ways { ways }))
+    let gate = delegation::load(cx, id)?.at(cx.now)?;
+    Ok(Then::reply(Reply::Ways {
+        ways: gate.ways_to_close(),
+        can: Vec::new(),
+        version: String::new(),
+        view: gate.view(),
+    }))
 }
 
 pub(super) fn records(cx: &mut Context, id: &str) -> Flow {

@@ -12,7 +12,8 @@ mod schedule;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::findings::{Finding, Found, Reading};
-pub(crate) use self::outcome::{Basis, Flag};
+pub(crate) use self::outcome::Basis;
+pub use self::outcome::Flag;
 pub(crate) use self::schedule::Question;
 use crate::blob;
 use crate::clock::Millis;

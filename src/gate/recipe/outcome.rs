@@ -29,10 +29,11 @@ pub(crate) enum Basis {
 /// Something about a payment that a person should know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Flag {
+pub enum Flag {
     OverHold,
     PriceUnreadable,
     SeveralOrders,
+    Uncollected,
 }
 
 impl Gate {
