@@ -30,9 +30,9 @@ pub enum Kind {
     ApprovalRequired(String),
     #[error("{0}")]
     Fenced(String),
-    /// The hold would take a budget past its limit.
-    #[error("{0}")]
-    BudgetExceeded(String),
+    /// A budget does not admit the hold. `detail` is a JSON object.
+    #[error("{message}")]
+    BudgetExceeded { message: String, detail: String },
     /// The store has nothing of that name.
     #[error("{0}")]
     NotFound(String),
@@ -102,7 +102,8 @@ impl From<Error> for Failure {
             code: error.code().to_owned(),
             message: error.to_string(),
             detail: match *error.0 {
-                Kind::CapabilityScopeDivergence { detail, .. } => detail,
+                Kind::CapabilityScopeDivergence { detail, .. }
+                | Kind::BudgetExceeded { detail, .. } => detail,
                 _ => "{}".to_owned(),
             },
         }

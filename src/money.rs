@@ -1,4 +1,8 @@
 //! Amounts as people write them. Text that could mean two amounts is refused, never guessed at.
+//!
+//! A currency is an ISO 4217 code, or a unit of a store's own together with its decimals, as in
+//! `USDC/6`. So a state, a receipt and a ruling each say what their minor units are worth, and two
+//! parties that count a unit differently are not in the same currency.
 
 use iso_currency::Currency;
 
@@ -6,18 +10,30 @@ use crate::error::{Error, Result};
 use crate::limits;
 use crate::wit::money::Amount;
 
-/// Reads "1250.00 USD" or "USD 1,250.00".
+const UNIT_LETTERS: std::ops::RangeInclusive<usize> = 2..=16;
+/// With more, 2^53-1 minor units would be under 9,000 whole ones.
+const UNIT_DECIMALS: usize = 12;
+
+/// Reads "1250.00 USD", "USD 1,250.00" or "1.5 USDC/6".
 pub fn parse(text: &str) -> Result<Amount> {
+    parse_knowing(text, None)
+}
+
+/// As [`parse`], and reads the code of `currency` as that currency.
+pub(crate) fn parse_knowing(text: &str, currency: Option<&str>) -> Result<Amount> {
     limits::bytes("the amount", text, limits::NAME)?;
-    let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let text = trim(text);
     let refuse = |reason: &str| {
         let text = limits::excerpt(text);
         Error::invalid(format!("cannot read the amount \"{text}\": {reason}"))
     };
-    let (number, code) = split(text).ok_or_else(|| {
-        refuse("write a number and an ISO 4217 currency code, as in \"1250.00 USD\"")
-    })?;
-    let currency = code.to_ascii_uppercase();
+    let unknown = || refuse("write a number and an ISO 4217 currency code, as in \"1250.00 USD\"");
+    let (number, written) = split(text).ok_or_else(unknown)?;
+    let currency = match currency {
+        Some(currency) if code(currency) == written => currency.to_owned(),
+        _ if written.len() == 3 || written.contains('/') => written,
+        _ => return Err(unknown()),
+    };
     let minor_units = minor_units(number.trim(), exponent(&currency)?).map_err(|r| refuse(&r))?;
     Ok(Amount {
         minor_units,
@@ -25,16 +41,48 @@ pub fn parse(text: &str) -> Result<Amount> {
     })
 }
 
-/// Writes "1250.00 USD", which [`parse`] reads back.
+/// Reads an amount that has to be in the currency of a hold.
+pub(crate) fn parse_in(text: &str, currency: &str) -> Result<u64> {
+    let amount = parse_knowing(text, Some(currency))?;
+    if amount.currency != currency {
+        return Err(Error::invalid(format!(
+            "{} is not in {currency}, the currency of the hold",
+            format(&amount)?
+        )));
+    }
+    Ok(amount.minor_units)
+}
+
+/// Writes "1250.00 USD", which [`parse`] reads back, or "1.500000 USDC", which a store that has
+/// declared the unit does.
 pub fn format(amount: &Amount) -> Result<String> {
-    let currency = &amount.currency;
-    let decimals = exponent(currency)?;
+    let decimals = exponent(&amount.currency)?;
     let minor_units = limits::integer("the amount", amount.minor_units)?;
     let mut number = format!("{minor_units:0width$}", width = decimals + 1);
     if decimals > 0 {
         number.insert(number.len() - decimals, '.');
     }
-    Ok(format!("{number} {currency}"))
+    Ok(format!("{number} {}", code(&amount.currency)))
+}
+
+/// What people call a currency: `USD`, or `USDC` for `USDC/6`.
+pub fn code(currency: &str) -> &str {
+    currency.split_once('/').map_or(currency, |(code, _)| code)
+}
+
+/// How many decimals a currency has.
+pub fn exponent(currency: &str) -> Result<usize> {
+    let exponent = match currency.split_once('/') {
+        None => iso_exponent(currency),
+        Some((code, decimals)) => (decimals.parse().ok())
+            .filter(|decimals| unit(code, *decimals).is_ok_and(|unit| unit == currency)),
+    };
+    exponent.ok_or_else(|| {
+        Error::invalid(format!(
+            "\"{}\" is not the ISO 4217 code of a currency, such as USD",
+            limits::excerpt(currency)
+        ))
+    })
 }
 
 /// An amount for a message, as in "1250.00 USD". One that [`format`] refuses is in minor units.
@@ -50,28 +98,57 @@ pub(crate) fn check_currency(code: &str) -> Result<()> {
     exponent(code).map(drop)
 }
 
-fn exponent(code: &str) -> Result<usize> {
-    let exponent = Currency::from_code(code).and_then(Currency::exponent);
-    exponent.map(usize::from).ok_or_else(|| {
-        Error::invalid(format!(
-            "\"{}\" is not the ISO 4217 code of a currency, such as USD",
-            limits::excerpt(code)
-        ))
-    })
+/// The currency of a unit, as in `USDC/6`.
+pub(crate) fn unit(code: &str, decimals: usize) -> Result<String> {
+    let code = code.to_ascii_uppercase();
+    let fault = if !is_unit_code(&code) {
+        "its code must be 2 to 16 letters, from A to Z"
+    } else if iso_exponent(&code).is_some() {
+        "it is an ISO 4217 currency, which needs no declaring"
+    } else if decimals > UNIT_DECIMALS {
+        "it can have at most 12 decimals, since an amount is at most 2^53-1 minor units"
+    } else {
+        return Ok(format!("{code}/{decimals}"));
+    };
+    let code = limits::excerpt(&code);
+    Err(Error::invalid(format!(
+        "{code:?} cannot be a unit: {fault}"
+    )))
 }
 
-/// The number and the three-letter code, whichever comes first.
-fn split(text: &str) -> Option<(&str, &str)> {
+/// The code in an amount, if only a store can know it.
+pub(crate) fn unit_in(text: &str) -> Option<String> {
+    let (_, written) = split(trim(text)).filter(|_| text.len() <= limits::NAME)?;
+    let code = code(&written);
+    (is_unit_code(code) && iso_exponent(code).is_none()).then(|| code.to_owned())
+}
+
+fn is_unit_code(code: &str) -> bool {
+    UNIT_LETTERS.contains(&code.len()) && code.bytes().all(|byte| byte.is_ascii_uppercase())
+}
+
+fn iso_exponent(code: &str) -> Option<usize> {
+    Currency::from_code(code)?.exponent().map(usize::from)
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
+/// The number and the code in capitals, whichever comes first. Decimals follow a code at the end.
+fn split(text: &str) -> Option<(&str, String)> {
     let letter = |c: char| c.is_ascii_alphabetic();
+    let (plain, decimals) = text.split_at_checked(text.rfind('/').unwrap_or(text.len()))?;
     let (before, after) = (
-        text.trim_end_matches(letter),
-        text.trim_start_matches(letter),
+        plain.trim_end_matches(letter),
+        plain.trim_start_matches(letter),
     );
-    match (text.strip_suffix(after)?, text.strip_prefix(before)?) {
-        ("", code) if code.len() == 3 => Some((before, code)),
-        (code, "") if code.len() == 3 => Some((after, code)),
-        _ => None,
-    }
+    let (number, code) = match (plain.strip_suffix(after)?, plain.strip_prefix(before)?) {
+        ("", code) if !code.is_empty() => (before, code),
+        (code, "") if !code.is_empty() && decimals.is_empty() => (after, code),
+        _ => return None,
+    };
+    Some((number, code.to_ascii_uppercase() + decimals))
 }
 
 fn minor_units(number: &str, decimals: usize) -> Result<u64, String> {

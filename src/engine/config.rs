@@ -58,6 +58,9 @@ pub struct GateConfig {
     /// The user gave a callback for the credentials of suppliers that are not connected.
     #[serde(default)]
     pub has_credentials_callback: bool,
+    /// Refuse a hold that would count against no budget.
+    #[serde(default)]
+    pub require_budget: bool,
     /// Those that this process has declared, by name.
     #[serde(default)]
     pub recipes: BTreeMap<String, Recipe>,

@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 mod action;
+pub mod books;
 pub mod buyer;
 mod config;
 mod context;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use holdback::engine::books::SetBudget;
 use holdback::engine::buyer::{Address, Command, Connect, Delegate, Reply, Terms, Updates};
 use holdback::engine::{
     self, Answer, Config, CredentialSource, Credentials, CredentialsWanted, GateConfig, Secret,
@@ -68,10 +69,11 @@ impl World {
 
     pub(crate) fn set_up_buyer(&mut self) {
         self.open_store(Side::Buyer);
-        let budget = Command::SetBudget {
+        let budget = Command::SetBudget(Box::new(SetBudget {
             name: BUDGET.to_owned(),
-            limit: dollars(AMOUNT * self.setting.budget_covers),
-        };
+            limit: Some(dollars(AMOUNT * self.setting.budget_covers)),
+            ..SetBudget::default()
+        }));
         self.ask_gate_at_large(budget).expect("a budget is set");
         self.connect();
     }
@@ -149,13 +151,31 @@ impl World {
 
     pub(crate) fn answer(&mut self, deal: usize) {
         let (id, message) = (self.deals[deal].id.to_string(), MESSAGE.to_owned());
-        drop(self.ask_gate(deal, Command::Answer { id, message }));
+        drop(self.ask_gate(
+            deal,
+            Command::Answer {
+                id,
+                message,
+                hold: None,
+            },
+        ));
     }
 
     pub(crate) fn revoke(&mut self, deal: usize) {
         let (id, reason) = (self.deals[deal].id.to_string(), None);
         let owed_undo = self.deals[deal].hold().owes_undo();
-        if self.ask_gate(deal, Command::Revoke { id, reason }).is_err() {
+        if self
+            .ask_gate(
+                deal,
+                Command::Revoke {
+                    id,
+                    reason,
+                    by: None,
+                    version: None,
+                },
+            )
+            .is_err()
+        {
             return;
         }
         self.show(deal, Sight::Revoked);
@@ -180,7 +200,15 @@ impl World {
         let amount = AMOUNT - 1_000;
         self.show(deal, Sight::Accepted { amount });
         let (id, amount) = (self.deals[deal].id.to_string(), Some(dollars(amount)));
-        drop(self.ask_gate(deal, Command::Accept { id, amount }));
+        drop(self.ask_gate(
+            deal,
+            Command::Accept {
+                id,
+                amount,
+                over: false,
+                reference: None,
+            },
+        ));
     }
 
     pub(crate) fn revoke_identity(&mut self) {
@@ -222,6 +250,7 @@ impl World {
             reason: "simulated".to_owned(),
             amount: amount.map(dollars),
             key: OVERSIGHT.jwk.clone(),
+            version: None,
         };
         self.show(deal, Sight::Ruling(Some(figures)));
         drop(self.ask_gate(deal, rule));

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::Millis;
+use crate::engine::books::{Budget, SetBudget};
 use crate::engine::store::Cursor;
 pub use crate::gate::{Choice, Flag, Need};
 use crate::wit::gate::View;
@@ -24,8 +25,8 @@ use crate::wit::types::AuditRecord;
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[allow(missing_docs, reason = "a variant's own comment describes its fields")]
 pub enum Command {
-    /// Creates a budget or changes its limit. What it has used stays. Replies [`Reply::Budget`].
-    SetBudget { name: String, limit: String },
+    /// Creates a budget or changes its terms. What it has used stays. Replies [`Reply::Budget`].
+    SetBudget(Box<SetBudget>),
     /// Replies [`Reply::Budget`].
     Budget { name: String },
     /// Finds out how to reach a supplier, with the credentials that are given with the command.
@@ -260,19 +261,6 @@ pub struct Decision {
     pub amount: Option<String>,
     /// From [`Command::Explain`].
     pub version: Option<String>,
-}
-
-/// A budget's limit and totals, in minor units of its currency.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[allow(missing_docs, reason = "the names say it")]
-pub struct Budget {
-    pub name: String,
-    pub currency: String,
-    pub limit: u64,
-    pub held: u64,
-    pub spent: u64,
-    pub written_off: u64,
-    pub available: u64,
 }
 
 /// How a supplier's news arrives. Polling goes on beside the other two, as a safety net.

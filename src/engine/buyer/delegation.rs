@@ -1,7 +1,8 @@
 //! Delegations in the store: load one, apply an event, and save it if nobody else has.
 
-use super::{budget, exchange, recipe};
+use super::{exchange, recipe};
 use crate::clock::Millis;
+use crate::engine::books;
 use crate::engine::context::{Context, Flow};
 use crate::engine::store::tables::{
     AuditLine, BarredSupplier, Delegation, StoredRequest, StoredResult,
@@ -144,7 +145,7 @@ pub(crate) fn apply_to(
     {
         let barred = cx.store.get::<BarredSupplier>(&[(&row.supplier).into()]);
         if closes {
-            budget::read_for(cx, row.budget.as_deref())?;
+            books::prefetch(cx, row)?;
         }
         if barred?.is_some() {
             step = step_after(cx, true)?;
@@ -198,7 +199,12 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let id = &view.id;
     let version = before.map_or(1, |row| row.version + 1);
     let row = row_of(&gate, &view, version, cx.now, wake_at)?;
-    budget::book(cx, before, &row, &moved)?;
+    books::book(
+        cx,
+        before,
+        &row,
+        &books::interim::movements(before, &row, &moved),
+    )?;
     match before {
         Some(before) => cx.store.update(before, row),
         None => super::open::insert(cx, row),
@@ -276,7 +282,8 @@ pub(crate) fn row_of(
     updated_at: Millis,
     due_at: Option<Millis>,
 ) -> Result<Delegation> {
-    Ok(Delegation {
+    let accounts = Vec::from_iter(gate.terms.budget.clone().map(|it| (it, String::new())));
+    let mut row = Delegation {
         id: view.id.clone(),
         version,
         state: gate.encode()?,
@@ -302,8 +309,18 @@ pub(crate) fn row_of(
         due_at,
         urgent: gate.is_urgent(),
         updated_at,
-        charged: gate.charged(),
-    })
+        charged: gate.charged().cast_signed(),
+        written_off_since: 0,
+        closed_at: gate.settlement.map(|it| it.at),
+        order_key: (gate.recipe.as_ref()).map(|_| recipe::key_of(&view.delegator, &view.id)),
+        tags: books::tags(&accounts, None, &Default::default(), []),
+        summary: None,
+        unsettled: view.reason.is_none() || view.disputed,
+        attention_at: gate.attention_at(),
+        at_risk: None,
+    };
+    row.at_risk = books::at_risk(gate, &row);
+    Ok(row)
 }
 
 /// An enum's case, as a view's JSON spells it.

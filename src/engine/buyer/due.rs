@@ -44,6 +44,7 @@ pub(in crate::engine) fn due(cx: &mut Context, urgent: bool, wanted: Wanted) -> 
         filters,
         after: wanted.after,
         limit: wanted.limit,
+        ..Scan::default()
     })?;
     let rows = page.rows.into_iter().map(|row| Due {
         at: row.due_at,

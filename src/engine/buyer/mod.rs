@@ -1,11 +1,10 @@
 //! The side that holds the money.
 //!
-//! `delegation` is the one place where a gate is loaded and saved, and `budget` the one place where
+//! `delegation` is the one place where a gate is loaded and saved, and `books` the one place where
 //! totals move. A save starts a job for each ticket that the gate hands out, `exchange` carries it
 //! to the supplier, and its outcome is the next event to save.
 
 mod access;
-pub(crate) mod budget;
 mod call;
 mod command;
 pub(crate) mod connect;
@@ -35,7 +34,8 @@ pub(super) use due::due;
 pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep};
 
 use super::Answer;
-use super::context::{Context, Flow};
+use super::books::budgets;
+use super::context::{Context, Flow, Then};
 use crate::gate::Gate;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -74,8 +74,8 @@ impl From<&Gate> for Reply {
 
 pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
     match command {
-        Command::SetBudget { name, limit } => budget::set(cx, name, &limit),
-        Command::Budget { name } => budget::show(cx, &name),
+        Command::SetBudget(change) => Ok(Then::reply(Reply::Budget(budgets::set(cx, &change)?))),
+        Command::Budget { name } => Ok(Then::reply(Reply::Budget(budgets::show(cx, &name)?))),
         Command::Connect(connect) => connect::start(cx, *connect),
         Command::Delegate(delegate) => delegate::start(cx, *delegate),
         Command::Perform(perform) => recipe::perform(cx, *perform),

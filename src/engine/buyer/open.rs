@@ -1,9 +1,10 @@
 //! Opening a delegation: its key, its budget, its request and its first send, in one transaction.
 
+use super::Terms;
 use super::delegation::{self, Loaded, Saved};
-use super::{Terms, budget};
 use crate::canonical::canonical;
-use crate::engine::context::{Context, Flow};
+use crate::engine::books;
+use crate::engine::context::{Context, Flow, attempt};
 use crate::engine::store::tables::{
     BARRED_SUPPLIERS, BarredSupplier, BusinessKey, Delegation, StoredRequest,
 };
@@ -32,7 +33,13 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
     let barred = cx.store.get::<BarredSupplier>(&[(&terms.supplier).into()]);
     // A minted id differs each time that this step is run, and is not taken.
     let taken = given_id.map(|id| cx.store.get::<Delegation>(&[id.into()]));
-    budget::read_for(cx, terms.budget.as_deref())?;
+    attempt(books::accounts(
+        cx,
+        terms.budget.as_slice(),
+        &terms.supplier,
+        &terms.currency,
+    ))?
+    .ok();
     let is_taken = taken.transpose()?.flatten().is_some();
 
     // Only now, since reads are no snapshot: a racer with the same key may have just used up the
@@ -72,6 +79,12 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
         return Err(Error::invalid(why).into());
     }
 
+    books::accounts(
+        cx,
+        terms.budget.as_slice(),
+        &terms.supplier,
+        &terms.currency,
+    )?;
     let id = terms.id.clone();
     if let Some(key) = key {
         let named = BusinessKey {
@@ -118,7 +131,7 @@ impl Terms {
         let hold = money::parse(&terms.hold)?;
         let fee_cap = terms
             .fee_cap
-            .map(|cap| budget::minor_units(&cap, &hold.currency));
+            .map(|cap| money::parse_in(&cap, &hold.currency));
         Ok(NewTerms {
             id: terms.id,
             class: terms.class.unwrap_or_else(|| "procurement".to_owned()),

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::delegation::{self, Event};
-use super::{Reply, Stage, budget};
+use super::{Reply, Stage};
 use crate::clock::{MINUTE, Millis};
 use crate::engine::context::{Context, Flow, Then};
 use crate::engine::{Action, Answer};
 use crate::error::{Error, Kind};
-use crate::{evidence, gate, wit};
+use crate::{evidence, gate, money, wit};
 
 /// A signer may be a key service, or a person's hardware token.
 const SIGNING: Millis = 2 * MINUTE;
@@ -29,7 +29,7 @@ pub(super) fn abandon(cx: &mut Context, id: &str) -> Flow {
 pub(super) fn amount_of(cx: &mut Context, id: &str, amount: Option<&str>) -> Flow<Option<u64>> {
     let currency = delegation::load(cx, id)?.row.currency;
     Ok(amount
-        .map(|it| budget::minor_units(it, &currency))
+        .map(|it| money::parse_in(it, &currency))
         .transpose()?)
 }
 

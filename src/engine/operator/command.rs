@@ -1,23 +1,24 @@
-//! What an operator can ask of a whole store, and what it is told.
+//! What an operator can ask of a whole store.
 //!
 //! These commands see every delegator's rows, and send no work: whatever they make due is left to a
 //! worker. For one delegation, [`Command::Resolve`] gives the id that a buyer's command takes.
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(doc)]
+use super::Reply;
 use super::verify::Position;
 use crate::clock::Millis;
-use crate::engine::buyer::Budget;
+use crate::engine::books::JournalQuery;
 use crate::engine::store::Cursor;
-use crate::wit::gate::{Obligation, View};
-use crate::wit::types::Failure;
-use crate::wit::{admission, ledger};
+use crate::gate::Need;
+use crate::wit::gate::Obligation;
 
 /// An operator's command. One that takes `after` does a page of its work, at most `page_size`
 /// states: give it again with the reply's `after`, until that is null.
 ///
-/// Looking up a business key, a receipt's effect key or a supplier's name takes a SQL store, and so
-/// does [`Command::Count`]. The rest work on any store. Those that write nothing also work on a
+/// Looking up a receipt's effect key takes a SQL store, and so do [`Command::Count`] and
+/// [`Command::Movements`]. The rest work on any store. Those that write nothing also work on a
 /// store of an earlier release that was opened `read_only`.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
@@ -30,13 +31,19 @@ pub enum Command {
         url: Option<String>,
         text: Option<String>,
     },
-    /// Delegations as they stand now, in order of id. With `timelines`, each has its timeline's
-    /// row. Replies [`Reply::Delegations`].
+    /// Delegations as they stand now, in the order that they opened or, if the query is for those
+    /// that need a person, that they came to. `largest_first` is for such a query too: it goes by
+    /// the money at risk, and has those that needed one when they were last saved. With
+    /// `timelines`, each has its timeline's row. Replies [`Reply::Delegations`].
     List {
         #[serde(default)]
         query: Box<Query>,
         #[serde(default)]
         timelines: bool,
+        #[serde(default)]
+        newest_first: bool,
+        #[serde(default)]
+        largest_first: bool,
         after: Option<Cursor>,
         page_size: Option<usize>,
     },
@@ -44,17 +51,54 @@ pub enum Command {
     Count {},
     /// Every budget in order of name, or only the one. Replies [`Reply::Budgets`].
     Budgets { name: Option<String> },
+    /// Stops a budget, and all below it, from admitting anything new; or lifts that, which nothing
+    /// else does. Replies [`Reply::Budget`].
+    Freeze {
+        name: String,
+        frozen: bool,
+        by: Option<String>,
+        reason: Option<String>,
+    },
+    /// What each period of a budget has come to. Replies [`Reply::Periods`].
+    Periods { name: String },
+    /// What counted against a budget, or one `period` of it, from `since` to before `until`, added
+    /// up for each `step` of time that has entries. Replies [`Reply::Movements`].
+    Movements {
+        name: String,
+        period: Option<String>,
+        since: Millis,
+        until: Millis,
+        step: Millis,
+    },
+    /// Entries in order of time. Replies [`Reply::Entries`].
+    Journal {
+        #[serde(default)]
+        query: Box<JournalQuery>,
+        #[serde(default)]
+        newest_first: bool,
+        after: Option<Cursor>,
+        page_size: Option<usize>,
+    },
+    /// Lets amounts be written in a unit such as `USDC`. It may be repeated, with the same
+    /// `decimals`. Replies [`Reply::Unit`].
+    DeclareUnit { code: String, decimals: usize },
+    /// Replies [`Reply::Units`].
+    Units {},
     /// Finds the one delegation that has `name` as its id, else as the business key that it holds
-    /// now, else as an earlier business key, its task's id or the key of an effect in a receipt.
+    /// now, else as an earlier business key, its task's id, the supplier's reference, the key that
+    /// its recipe sent, or the key of an effect in a receipt.
     /// Replies [`Reply::Resolved`].
     Resolve { name: String },
     /// One delegation, by any name that [`Command::Resolve`] takes. Replies [`Reply::Story`].
     Show { name: String },
     /// Applies one change to each selected delegation, in a commit of its own. It is safe to repeat.
+    /// A `dry_run` signs and saves nothing, and says which would be changed and which refused.
     /// Replies [`Reply::Changed`].
     Change {
         select: Selection,
         change: Change,
+        #[serde(default)]
+        dry_run: bool,
         after: Option<Cursor>,
         page_size: Option<usize>,
     },
@@ -104,11 +148,11 @@ pub enum Command {
     },
 }
 
-/// Which delegations to list. By default, those that are held or disputed.
+/// Which delegations to list. By default, those that are held or disputed, or have a return open.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Query {
-    /// Closed ones too. A `search`, or `closed` among the `obligations`, says so as well.
+    /// Closed ones too. A `search`, a `reference`, or `closed` among the `obligations`, says so as well.
     pub all: bool,
     /// Only this supplier's.
     pub supplier: Option<String>,
@@ -122,8 +166,31 @@ pub struct Query {
     pub older_than: Option<Millis>,
     /// Less than this time since then.
     pub newer_than: Option<Millis>,
-    /// A whole id, business key, task id, or effect key from a receipt.
+    /// Opened at this time or later.
+    pub since: Option<Millis>,
+    /// Opened before this time.
+    pub until: Option<Millis>,
+    /// A whole name of any kind that [`Command::Resolve`] takes. All that fit are in one page.
     pub search: Option<String>,
+    /// Only this delegator's.
+    pub delegator: Option<String>,
+    /// Only those that are disputed.
+    pub disputed: bool,
+    /// Only those that need a person, closed or not.
+    pub needs_person: bool,
+    /// Only those that need one for one of these reasons, if there are any.
+    pub needs: Vec<Need>,
+    /// Only those that count against this budget, as a parent or otherwise.
+    pub budget: Option<String>,
+    /// Only those with this label, as in `team=ops`.
+    pub label: Option<String>,
+    /// Only those that this actor asked for.
+    pub actor: Option<String>,
+    /// The supplier's own reference, whole.
+    pub reference: Option<String>,
+    /// Words in the summary of what was ordered. No index has these, so the store looks through
+    /// all that the rest of the query leaves.
+    pub ordered: Option<String>,
 }
 
 /// Which delegations to change.
@@ -136,6 +203,10 @@ pub enum Selection {
     Supplier(String),
     /// All that are held or disputed.
     All {},
+    /// Those that a list would have.
+    Query(Box<Query>),
+    /// Up to 500, each by any name that [`Command::Resolve`] takes.
+    Ids(Vec<String>),
 }
 
 /// What to do to each, as the buyer's command of the same name does.
@@ -150,191 +221,11 @@ pub enum Change {
         supplier_keys: Option<String>,
         oversight_keys: Option<String>,
     },
-}
-
-/// What an operator's command gives. In JSON it is the variant's content alone.
-///
-/// A state that cannot be read stops nothing: it is left out, and named in `damaged` or `failed`.
-#[derive(Clone, Debug, Serialize)]
-#[serde(untagged)]
-#[allow(missing_docs, reason = "a variant's own comment describes its fields")]
-pub enum Reply {
-    /// A card.
-    Card(Card),
-    /// `with_closed` says whether the query looked at delegations that are closed and undisputed.
-    Delegations {
-        delegations: Vec<Listed>,
-        with_closed: bool,
-        damaged: Vec<Skipped>,
-        after: Option<Cursor>,
+    /// Has the host sign a ruling for each, on the whole of its hold.
+    Rule {
+        verdict: String,
+        by: String,
+        reason: String,
+        key: String,
     },
-    /// How many delegations there are, how many of those are held or disputed, and how many states
-    /// a supplier has.
-    Counts {
-        delegations: u64,
-        unsettled: u64,
-        ledgers: u64,
-    },
-    /// The budgets.
-    Budgets { budgets: Vec<Budget> },
-    /// The delegation's id.
-    Resolved { id: String },
-    /// One delegation.
-    Story(Box<Story>),
-    /// The ids that were changed, and those that could not be.
-    Changed {
-        changed: Vec<String>,
-        failed: Vec<Skipped>,
-        after: Option<Cursor>,
-    },
-    /// What this page `checked`, and what is wrong with it.
-    Verified {
-        checked: Checked,
-        findings: Vec<Finding>,
-        after: Option<Position>,
-    },
-    /// In order of delegator and id, and then in the order that they began.
-    Effects {
-        effects: Vec<Effect>,
-        damaged: Vec<Skipped>,
-        after: Option<Cursor>,
-    },
-    /// The work that the effect belongs to, as it now stands.
-    Repaired { view: ledger::View },
-    /// How many states were deleted, or would be. Unknown work that was opened no later than
-    /// `purged_through` is rejected.
-    Purged {
-        purged: u64,
-        purged_through: Option<Millis>,
-        damaged: Vec<Skipped>,
-    },
-    /// The store's id, and the one that it had.
-    NewLedgerId { ledger: String, former: String },
-}
-
-/// What a card says, and whether work could be delegated on it.
-#[derive(Clone, Debug, Serialize)]
-pub struct Card {
-    /// In JSON its members stand beside the others.
-    #[serde(flatten)]
-    pub agent: admission::Agent,
-    /// Absent if it has no endpoint that can be called.
-    pub exposure: Option<Exposure>,
-    /// Why no delegation would open.
-    pub blocker: Option<String>,
-}
-
-/// How a credential would travel to an endpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Exposure {
-    /// It would not leave the machine.
-    Local,
-    /// By https.
-    Encrypted,
-    /// In clear.
-    Clear,
-    /// In clear, although the card came by https, so `connect` refuses to send one.
-    Downgraded,
-}
-
-/// A delegation in a list.
-#[derive(Clone, Debug, Serialize)]
-pub struct Listed {
-    /// As time has left it, which its columns may not show yet.
-    pub view: View,
-    /// The timeline's row, as JSON text, if it was asked for.
-    pub timeline: Option<String>,
-}
-
-/// A state that a command passed over.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Skipped {
-    /// The delegation's id.
-    pub id: String,
-    /// Why.
-    pub error: Failure,
-}
-
-/// All that is known of one delegation, as of one save.
-#[derive(Clone, Debug, Serialize)]
-pub struct Story {
-    /// As it stands now.
-    pub view: View,
-    /// The audit trail's lines, oldest first. If it is damaged there are none: a story that may have
-    /// been altered is not told as fact.
-    pub records: Vec<String>,
-    /// What is wrong with the audit trail, if anything.
-    pub damage: Option<String>,
-    /// The receipts and rulings in those records.
-    pub evidence: Vec<Evidence>,
-    /// A sentence for each way.
-    pub would_close: Vec<String>,
-    /// The timeline's row, as JSON text.
-    pub timeline: String,
-}
-
-/// A receipt or a ruling that a delegation accepted.
-#[derive(Clone, Debug, Serialize)]
-pub struct Evidence {
-    /// As it was presented.
-    pub jws: String,
-    /// What [`crate::evidence::verify`] says of it, under the key that accepted it.
-    pub verified: String,
-}
-
-/// How many things of each kind were checked.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[allow(missing_docs, reason = "the names say it")]
-pub struct Checked {
-    pub delegations: u64,
-    pub ledger_states: u64,
-    pub audit_records: u64,
-    pub signatures: u64,
-    /// None are on a key-value store, which cannot be summed at one instant.
-    pub budgets: u64,
-}
-
-/// One fault in a store.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
-    /// What has the fault.
-    pub kind: Subject,
-    /// Its id or name.
-    pub id: String,
-    /// Whose work it is, where that is known.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub delegator: Option<String>,
-    /// What is wrong.
-    pub problem: String,
-}
-
-/// What a [`Finding`] is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Subject {
-    /// A buyer's state.
-    Delegation,
-    /// A supplier's state.
-    LedgerState,
-    /// A budget.
-    Budget,
-}
-
-/// An effect, and the work that it belongs to.
-#[derive(Clone, Debug, Serialize)]
-pub struct Effect {
-    /// In JSON its members stand beside the others.
-    #[serde(flatten)]
-    pub effect: ledger::Effect,
-    /// Who delegated the work.
-    pub delegator: String,
-    /// The delegation's id.
-    pub id: String,
-    /// The work's task, if it has one.
-    pub task_id: Option<String>,
-    /// The work's latest failure.
-    pub last_error: Option<String>,
-    /// As the effect was called with them, unless they are lost.
-    pub arguments: Option<String>,
 }

@@ -10,6 +10,9 @@ mod effects;
 mod examine;
 mod list;
 mod purge;
+mod query;
+mod rebuild;
+mod reply;
 mod search;
 mod show;
 mod totals;
@@ -18,12 +21,15 @@ mod verify;
 use serde::{Deserialize, Serialize};
 
 pub use command::*;
+pub use reply::*;
 pub use verify::Position;
 
+use super::books::{budgets, journal, units};
 use super::context::{Context, Flow, Then};
 use super::store::tables::LedgerIdentity;
-use super::store::{Cursor, Filter, Scan};
+use super::store::{Cursor, Scan};
 use super::{Answer, buyer};
+use crate::clock::Millis;
 use crate::error::Error;
 
 /// A state is usually a kilobyte, and one with 1,000 effects is a few hundred.
@@ -32,9 +38,13 @@ const LARGEST_PAGE: usize = 500;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Stage {
-    Changing(bulk::Changing),
+    Changing(Box<bulk::Changing>),
+    Counting(Millis),
     Fetching(card::Fetching),
+    Listing(Box<list::Listing>),
     Purging(purge::Purging),
+    Rebuilding(rebuild::Rebuilding),
+    Selecting(Box<bulk::Selecting>),
     Verifying(verify::Verifying),
 }
 
@@ -59,11 +69,70 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::List {
             query,
             timelines,
+            newest_first,
+            largest_first,
             after,
             page_size,
-        } => list::delegations(cx, &query, timelines, page(after, page_size)),
-        Command::Count {} => list::count(cx),
+        } => {
+            let paging = query::Paging {
+                query: *query,
+                newest_first,
+                largest_first,
+                after,
+                page_size,
+                now: cx.now,
+            };
+            let listing = list::Listing { paging, timelines };
+            Ok(Then::next(Stage::Listing(Box::new(listing))))
+        }
+        Command::Count {} => Ok(Then::next(Stage::Counting(cx.now))),
         Command::Budgets { name } => list::budgets(cx, name.as_deref()),
+        Command::Freeze {
+            name,
+            frozen,
+            by,
+            reason,
+        } => {
+            let (by, reason) = (by.as_deref(), reason.as_deref());
+            let budget = budgets::freeze(cx, &name, frozen, &budgets::Author { by, reason })?;
+            Ok(Then::reply(Reply::Budget(budget)))
+        }
+        Command::Periods { name } => {
+            let (currency, periods) = budgets::periods(cx, &name)?;
+            Ok(Then::reply(Reply::Periods { currency, periods }))
+        }
+        Command::Movements {
+            name,
+            period,
+            since,
+            until,
+            step,
+        } => {
+            let movements = journal::movements(cx, &name, period.as_deref(), since..until, step)?;
+            Ok(Then::reply(Reply::Movements { movements }))
+        }
+        Command::Journal {
+            query,
+            newest_first,
+            after,
+            page_size,
+        } => {
+            let scan = Scan {
+                newest_first,
+                ..page(after, page_size)
+            };
+            let page = journal::page(cx, &query, scan)?;
+            let (entries, after) = (page.rows, page.next);
+            Ok(Then::reply(Reply::Entries { entries, after }))
+        }
+        Command::DeclareUnit { code, decimals } => {
+            let unit = units::declare(cx, &code, decimals)?;
+            Ok(Then::reply(Reply::Unit(unit)))
+        }
+        Command::Units {} => {
+            let units = units::all(cx)?;
+            Ok(Then::reply(Reply::Units { units }))
+        }
         Command::Resolve { name } => {
             let id = search::resolve(cx, &name)?;
             Ok(Then::reply(Reply::Resolved { id }))
@@ -72,9 +141,10 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Change {
             select,
             change,
+            dry_run,
             after,
             page_size,
-        } => bulk::start(cx, &select, change, page(after, page_size)),
+        } => bulk::start(cx, select, change, dry_run, after, page_size),
         Command::RevokeIdentity {
             supplier,
             reason,
@@ -106,9 +176,13 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
 
 pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
     match stage {
-        Stage::Changing(changing) => changing.run(cx),
+        Stage::Changing(changing) => changing.run(cx, answer),
+        Stage::Counting(now) => list::count(cx, now),
+        Stage::Listing(listing) => listing.run(cx),
         Stage::Fetching(fetching) => fetching.resume(cx, answer),
         Stage::Purging(purging) => purging.run(cx),
+        Stage::Rebuilding(rebuilding) => rebuilding.run(cx),
+        Stage::Selecting(selecting) => selecting.run(cx),
         Stage::Verifying(verifying) => verifying.run(cx),
     }
 }
@@ -120,11 +194,6 @@ fn page(after: Option<Cursor>, size: Option<usize>) -> Scan {
         limit: size.unwrap_or(PAGE_SIZE).clamp(1, LARGEST_PAGE),
         ..Scan::default()
     }
-}
-
-fn held_or_disputed() -> Filter {
-    let held = Filter::Is("reason", None::<String>.into());
-    Filter::Any(vec![held, Filter::Is("disputed", true.into())])
 }
 
 /// Unlike a supplier's own commands, an operator's never gives a store its first id.
@@ -140,12 +209,16 @@ impl Command {
             Self::List { .. }
             | Self::Count {}
             | Self::Budgets { .. }
+            | Self::Periods { .. }
+            | Self::Movements { .. }
+            | Self::Journal { .. }
+            | Self::Units {}
             | Self::Resolve { .. }
             | Self::Show { .. }
             | Self::Verify { .. }
             | Self::Effects { .. } => true,
             Self::Change { .. } | Self::RevokeIdentity { .. } | Self::Repair { .. } => false,
-            Self::ReadCard { .. } => false,
+            Self::ReadCard { .. } | Self::Freeze { .. } | Self::DeclareUnit { .. } => false,
             Self::Purge { dry_run, .. } => *dry_run,
             Self::NewLedgerId { confirmed } => !confirmed,
         }

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use crate::engine::books::tags;
 use crate::engine::context::{Context, Flow};
-use crate::engine::store::{Row, column, record};
+use crate::engine::store::tables::{
+    BusinessKey, DELEGATIONS_BY_KEY, DELEGATIONS_BY_ORDER_KEY, DELEGATIONS_BY_SUPPLIER,
+    DELEGATIONS_BY_TAG, DELEGATIONS_BY_TASK, Index,
+};
+use crate::engine::store::{Row, Scan, column, record};
 use crate::error::{Error, Result};
 use crate::json::{self, Json};
 use crate::limits;
 
-/// A key with an empty id names nothing: a chain has blocked it.
-const KEY_HOLDERS: &str = "SELECT id FROM holdback_keys WHERE business_key = ? AND id <> ''";
-const BY_COLUMN: &str =
-    "SELECT id FROM holdback_delegations WHERE id = ? OR business_key = ? OR task_id = ?";
 /// REPLACE finds text with no pattern to escape, in both dialects.
 const RECEIPTS_THAT_QUOTE: &str = "SELECT id, line FROM holdback_records \
     WHERE REPLACE(line, CAST(? AS TEXT), '') <> line AND line LIKE '%\"receipt_accepted\"%' \
@@ -19,10 +20,13 @@ const RECEIPTS_THAT_QUOTE: &str = "SELECT id, line FROM holdback_records \
 const SUPPLIERS: &str = "SELECT DISTINCT supplier FROM holdback_delegations";
 /// An error lists at most this many ids.
 const LISTED: usize = 10;
+/// The most that are found by one kind of name.
+const FOUND: usize = 1000;
 
 record! {
     DelegationId in DELEGATIONS {
         id: String,
+        delegator: String,
     }
 }
 
@@ -38,14 +42,17 @@ pub(super) fn typed(text: &str) -> Result<&str> {
 /// The id of the one delegation that `name` names.
 pub(super) fn resolve(cx: &mut Context, name: &str) -> Flow<String> {
     let name = typed(name)?;
-    if let Some(DelegationId { id }) = cx.store.get(&[name.into()])? {
+    if let Some(DelegationId { id, .. }) = cx.store.get(&[name.into()])? {
         return Ok(id);
     }
     // Several attempts may have had one business key, and it names the newest.
-    let holders = cx
-        .store
-        .query("key_holders", KEY_HOLDERS, vec![name.into()])?;
-    let mut found = texts(&holders, "id")?;
+    let attempts = by_index(cx, &DELEGATIONS_BY_KEY, name, FOUND)?.into_iter();
+    let delegators = BTreeSet::from_iter(attempts.map(|it| it.delegator)).into_iter();
+    let holders = delegators.map(|it| cx.store.get::<BusinessKey>(&[it.into(), name.into()]));
+    let mut found = BTreeSet::new();
+    for holder in Vec::from_iter(holders) {
+        found.extend(holder?.filter(|it| !it.is_blocked()).map(|it| it.id));
+    }
     if found.is_empty() {
         found = search(cx, name)?;
     }
@@ -61,14 +68,27 @@ pub(super) fn resolve(cx: &mut Context, name: &str) -> Flow<String> {
     Err(Error::invalid(refusal).into())
 }
 
-/// The ids of the delegations with this id, business key or task id, or a receipt for this effect.
+/// The ids of the delegations with this id, business key, task id, reference or recipe's key. If
+/// there are none, those with a receipt for this effect, which no index has.
 pub(super) fn search(cx: &mut Context, text: &str) -> Flow<BTreeSet<String>> {
     let text = typed(text)?;
-    let by_column = (cx.store).query("search_delegations", BY_COLUMN, vec![text.into(); 3]);
+    let by_id = cx.store.get::<DelegationId>(&[text.into()]);
+    let by_name = [
+        (&DELEGATIONS_BY_KEY, text),
+        (&DELEGATIONS_BY_TASK, text),
+        (&DELEGATIONS_BY_ORDER_KEY, text),
+        (&DELEGATIONS_BY_TAG, &tags::reference(text)),
+    ]
+    .map(|(index, name)| by_index(cx, index, name, FOUND));
+    let mut ids = BTreeSet::from_iter(by_id?.map(|it| it.id));
+    for rows in by_name {
+        ids.extend(rows?.into_iter().map(|it| it.id));
+    }
+    if !ids.is_empty() || !cx.store.is_sql() {
+        return Ok(ids);
+    }
     let quoted = vec![json::write(&text).into()];
-    let receipts = (cx.store).query("search_receipts", RECEIPTS_THAT_QUOTE, quoted);
-    let mut ids = texts(&by_column?, "id")?;
-    for record in receipts? {
+    for record in (cx.store).query("search_receipts", RECEIPTS_THAT_QUOTE, quoted)? {
         // A damaged record is for `verify` to name.
         let line: String = column(&record, "line").unwrap_or_default();
         if effects_in(&line).is_some_and(|keys| keys.iter().any(|key| key == text)) {
@@ -78,6 +98,21 @@ pub(super) fn search(cx: &mut Context, text: &str) -> Flow<BTreeSet<String>> {
     Ok(ids)
 }
 
+fn by_index(
+    cx: &mut Context,
+    index: &'static Index,
+    name: &str,
+    limit: usize,
+) -> Flow<Vec<DelegationId>> {
+    let scan = Scan {
+        index: Some(index),
+        prefix: vec![name.into()],
+        limit,
+        ..Scan::default()
+    };
+    Ok(cx.store.scan(&scan)?.rows)
+}
+
 fn effects_in(line: &str) -> Option<Vec<String>> {
     let record = Json::parse("the record", line, limits::STATE).ok()?;
     record.get("detail")?.get("effects")?.read()
@@ -85,11 +120,16 @@ fn effects_in(line: &str) -> Option<Vec<String>> {
 
 /// A mistyped name would match nothing, and look like success.
 pub(super) fn check_supplier(cx: &mut Context, supplier: &str, advice: &str) -> Flow<()> {
-    let suppliers = cx.store.query("suppliers", SUPPLIERS, Vec::new())?;
-    let known = texts(&suppliers, "supplier")?;
-    if known.contains(supplier) {
+    if !by_index(cx, &DELEGATIONS_BY_SUPPLIER, typed(supplier)?, 1)?.is_empty() {
         return Ok(());
     }
+    let known = match cx.store.is_sql() {
+        true => texts(
+            &cx.store.query("suppliers", SUPPLIERS, Vec::new())?,
+            "supplier",
+        )?,
+        false => BTreeSet::new(),
+    };
     let nearest = known.iter().min_by_key(|name| difference(name, supplier));
     let hint = nearest
         .filter(|name| difference(name, supplier) * 2 < name.len())

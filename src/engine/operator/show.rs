@@ -1,9 +1,10 @@
 //! One delegation's story: its audit trail, its evidence, and what would close it.
 
 use super::{Evidence, Reply, Story, search};
+use crate::engine::books::journal;
 use crate::engine::buyer::delegation;
 use crate::engine::context::{Context, Flow, Then, attempt};
-use crate::engine::store::tables::AuditLine;
+use crate::engine::store::tables::{AuditLine, JOURNAL_BY_DELEGATION};
 use crate::error::{Error, Kind, Result};
 use crate::json::Json;
 use crate::{evidence, limits, timeline};
@@ -16,7 +17,10 @@ pub(super) fn story(cx: &mut Context, name: &str) -> Flow {
     })?;
     let trail = &loaded.gate.trail;
     // They are read after the state, so any beyond its count are a worker's next save.
-    let lines = cx.store.all::<AuditLine>(None, &[id.into()])?;
+    let lines = cx.store.all::<AuditLine>(None, &[(&id).into()]);
+    let entries = (cx.store).all(Some(&JOURNAL_BY_DELEGATION), &[(&id).into()]);
+    let request = delegation::request(cx, &id);
+    let (lines, entries, request) = (lines?, entries?, request?);
     let lines = lines.into_iter().take(trail.len()).map(|it| it.line);
     let mut records: Vec<_> = lines.collect();
     let damage = trail.verify(&records.join("\n")).err();
@@ -33,6 +37,11 @@ pub(super) fn story(cx: &mut Context, name: &str) -> Flow {
     Ok(Then::reply(Reply::Story(Box::new(Story {
         view: gate.view(),
         evidence: evidence.collect::<Result<_>>()?,
+        request,
+        entries: entries
+            .into_iter()
+            .map(journal::entry)
+            .collect::<Result<_>>()?,
         records,
         damage: damage.map(|error| error.to_string()),
         would_close: gate.ways_to_close(),

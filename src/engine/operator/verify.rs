@@ -1,4 +1,5 @@
-//! Checks a whole store: each state by `examine`, and then what spans tables by `totals`.
+//! Checks a whole store: each state by `examine`, and then what spans tables by `totals` or
+//! `rebuild`.
 //!
 //! A state's row is read first, and the rows that go with it afterwards, so a worker's save can come
 //! between and look like damage. A fault is therefore believed only if a later read finds the state
@@ -9,7 +10,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use super::examine::{self, Examined};
-use super::{Checked, Finding, Reply, Stage, Subject, page, totals};
+use super::{Checked, Finding, Reply, Stage, Subject, page, rebuild, totals};
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::store::tables::{Delegation, LedgerRow};
 use crate::engine::store::{Cursor, Record, Value, record};
@@ -92,10 +93,10 @@ pub(super) fn start(cx: &mut Context, after: Option<Position>, page_size: Option
             (
                 Subject::LedgerState,
                 (rows.map(|it| waiting(it.delegator, it.id, it.version))).collect(),
-                (page.next.map(|next| Part::Ledgers(Some(next))))
-                    .or(cx.store.is_sql().then_some(Part::Totals)),
+                (page.next.map(|next| Part::Ledgers(Some(next)))).or(Some(Part::Totals)),
             )
         }
+        Part::Totals if !cx.store.is_sql() => return rebuild::start(cx),
         Part::Totals => {
             let (budgets, findings) = totals::check(cx)?;
             return Ok(Then::reply(Reply::Verified {

@@ -1,7 +1,8 @@
 //! Reads and changes for a store that only has get, an ordered scan and a conditional batch.
 //!
 //! A row is a JSON object under `<table>/<key>/`. Its place in an index is an entry of its own,
-//! `<index>/<columns>/`, whose value is the row's key. Both change in one batch.
+//! `<index>/<columns>/`, whose value is the row's key. Both change in one batch. A scan goes only
+//! forwards, so an index that goes both ways has a mirror image, under `<index>.back/`.
 
 use std::fmt::Write;
 
@@ -9,14 +10,14 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 
 use super::row::Column;
-use super::tables::Table;
+use super::tables::{Index, Table, tags_of};
 use super::{
     Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Source, Store, Value, cell, column,
     values_of,
 };
 use crate::engine::context::Flow;
 use crate::error::{Error, Result};
-use crate::json;
+use crate::{json, limits};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 /// It sorts after every character that a key can have.
@@ -59,19 +60,69 @@ fn parse(value: &str) -> Result<Row> {
     serde_json::from_str(value).map_err(|_| Error::corrupt("an entry of the store is no row"))
 }
 
+/// Where `values`, which are an index's first columns, stand in its mirror image.
+fn mirrored_path(index: &Index, values: &[Value]) -> String {
+    let kept = index.columns.len().saturating_sub(2);
+    let mirrored = values.iter().enumerate().map(|(at, value)| match value {
+        Value::Integer(number) if at >= kept => (limits::INTEGER.cast_signed() - number).into(),
+        // `z` is after every hexadecimal digit, so a text comes after those that begin with it.
+        Value::Text(text) if at >= kept => {
+            (hex::encode(Vec::from_iter(text.bytes().map(|byte| !byte))) + "z").into()
+        }
+        value => value.clone(),
+    });
+    path(&format!("{}.back", index.name), &Vec::from_iter(mirrored))
+}
+
 fn index_keys(table: &Table, row: Option<&Row>) -> Vec<String> {
-    let Some(row) = row else { return Vec::new() };
-    let indexes = table.indexes.iter().filter(|index| index.has(row));
-    (indexes.map(|index| path(index.name, &values_of(row, index.columns)))).collect()
+    let mut keys = Vec::new();
+    for index in table.indexes {
+        for entry in row.iter().flat_map(|row| index.entries(row)) {
+            keys.push(path(index.name, &entry));
+            keys.extend(index.both_ways.then(|| mirrored_path(index, &entry)));
+        }
+    }
+    keys
+}
+
+impl Scan {
+    /// The lowest key, and one above the highest.
+    fn keys(&self, table: &Table) -> (String, String) {
+        let mirror = self.index.filter(|_| self.newest_first);
+        let at = |edge: Option<u64>| {
+            let mut values = self.prefix.clone();
+            values.extend(edge.map(|edge| edge.min(limits::INTEGER).into()));
+            match mirror {
+                Some(index) => mirrored_path(index, &values),
+                None => path(self.index.map_or(table.name, |it| it.name), &values),
+            }
+        };
+        let past = |edge| format!("{}{AFTER}", at(edge));
+        let (start, end) = match (mirror, self.until) {
+            (None, None) => (at(self.from), past(None)),
+            (None, until) => (at(self.from), at(until)),
+            (Some(_), None) => (at(None), past(self.from)),
+            (Some(_), until) => (past(until), past(self.from)),
+        };
+        match self.after.as_ref().and_then(|after| after.0.first()) {
+            Some(Value::Text(last)) => (format!("{last}{AFTER}").max(start), end),
+            _ => (start, end),
+        }
+    }
 }
 
 impl Filter {
-    fn admits(&self, row: &Row) -> bool {
+    pub(crate) fn admits(&self, row: &Row) -> bool {
         match self {
             Self::Is(column, value) => cell(row, column) == value,
             Self::IsNot(column, value) => cell(row, column) != value,
             Self::Below(column, end) => i64::read(cell(row, column)).is_some_and(|it| it < *end),
             Self::Above(column, start) => i64::read(cell(row, column)) > Some(*start),
+            Self::Flag(column) => *cell(row, column) == true.into(),
+            Self::NotNull(column) => *cell(row, column) != Value::Null,
+            Self::Contains(column, text) => String::read(cell(row, column))
+                .is_some_and(|it| it.to_lowercase().contains(&text.to_lowercase())),
+            Self::Tagged(tag) => tags_of(row).any(|it| it == tag),
             Self::Any(filters) => filters.iter().any(|filter| filter.admits(row)),
         }
     }
@@ -89,12 +140,11 @@ impl Store<'_> {
     }
 
     pub(super) fn scan_by_key(&mut self, table: &Table, scan: &Scan) -> Flow<Page<Row>> {
-        let prefix = path(scan.index.map_or(table.name, |it| it.name), &scan.prefix);
-        let start = match scan.after.as_ref().and_then(|after| after.0.first()) {
-            Some(Value::Text(last)) => format!("{last}{AFTER}"),
-            _ => prefix.clone(),
-        };
-        let (end, limit) = (format!("{prefix}{AFTER}"), scan.limit);
+        let ((start, end), limit) = (scan.keys(table), scan.limit);
+        if start >= end {
+            let (rows, next) = (Vec::new(), None);
+            return Ok(Page { rows, next });
+        }
         let id = format!("{start} {end} {limit}");
         let entries = self.fetch(id, Source::Scan { start, end, limit })?.to_vec();
         let last = entries.last().filter(|_| entries.len() >= limit);
@@ -130,7 +180,13 @@ impl Store<'_> {
         batch
     }
 
-    fn add_to(&self, batch: &mut Batch, Change { table, row, kind }: Change) {
+    fn add_to(
+        &self,
+        batch: &mut Batch,
+        Change {
+            table, row, kind, ..
+        }: Change,
+    ) {
         let key = path(table.name, &values_of(&row, table.key));
         let entry = self.fetched.get(&key).and_then(|rows| rows.first());
         let stored = entry.and_then(|entry| String::read(cell(entry, "value")));
@@ -148,7 +204,7 @@ impl Store<'_> {
                 }
                 Some(row)
             }
-            ChangeKind::Update(_) => {
+            ChangeKind::Update { .. } => {
                 expect(&key, stored);
                 Some(before.clone().into_iter().flatten().chain(row).collect())
             }

@@ -14,7 +14,12 @@ use crate::error::Error;
 
 const VERSION: u64 = 2;
 const VERSION_NAME: &str = "schema_version";
-const SCHEMA: &str = include_str!("schema.sql");
+/// Each part of the engine keeps its own tables. The first statement creates `holdback_meta`.
+const SCHEMAS: &[&str] = &[
+    include_str!("schema.sql"),
+    // Budgets, units and the journal.
+    include_str!("books.sql"),
+];
 const FROM_VERSION_1: &str = include_str!("from_version_1.sql");
 const AS_VERSION_2: &str = include_str!("as_version_2.sql");
 
@@ -109,7 +114,7 @@ impl Store<'_> {
         if self.is_sql() {
             self.lock_schema();
             // The other process may be of an older release, whose tables these would not fit.
-            let mut statements = statements(SCHEMA);
+            let mut statements = SCHEMAS.iter().flat_map(|script| statements(script));
             self.run_script(statements.by_ref().take(1), 0);
             self.guard_version("INSERT INTO holdback_meta (value, name) VALUES (?, ?) ON CONFLICT (name) DO NOTHING");
             self.run_script(statements, 0);
@@ -131,9 +136,9 @@ impl Store<'_> {
             self.run_script([lock.to_owned()].into_iter(), now);
         }
         let (before, after) = FROM_VERSION_1
-            .split_once("-- schema.sql runs here, and creates whatever is missing.")
+            .split_once("-- The schema runs here, and creates whatever is missing.")
             .unwrap_or_default();
-        for script in [before, SCHEMA, after] {
+        for script in [&[before], SCHEMAS, &[after]].concat() {
             self.run_script(statements(script), now);
         }
     }

@@ -4,6 +4,7 @@
 //! a batch of changes that holds only if the rows that it was decided on are unchanged. `sql` and
 //! `key_value` say those in each kind of store's own terms.
 
+mod book_tables;
 mod key_value;
 mod migration;
 mod row;
@@ -74,6 +75,12 @@ pub(crate) struct Scan {
     /// The values of the first columns of that order.
     pub prefix: Vec<Value>,
     pub filters: Vec<Filter>,
+    /// The least value of the column after the prefix, which is a time or an amount.
+    pub from: Option<u64>,
+    /// Above that column's greatest value.
+    pub until: Option<u64>,
+    /// Backwards, through an index that goes `both_ways`.
+    pub newest_first: bool,
     pub after: Option<Cursor>,
     pub limit: usize,
 }
@@ -86,6 +93,13 @@ pub(crate) enum Filter {
     IsNot(&'static str, Value),
     Below(&'static str, i64),
     Above(&'static str, i64),
+    NotNull(&'static str),
+    /// This flag is set.
+    Flag(&'static str),
+    /// The column has this text in it, in either case.
+    Contains(&'static str, String),
+    /// This is one of the row's `tags`.
+    Tagged(String),
     /// One of these, and so with none, no row.
     Any(Vec<Filter>),
 }
@@ -109,6 +123,8 @@ struct Change {
     /// The key's columns, and those that are written.
     row: Row,
     kind: ChangeKind,
+    /// The entries that the row leaves and takes in its table's index of tags.
+    retagged: [Vec<Vec<Value>>; 2],
 }
 
 #[derive(Debug)]
@@ -119,8 +135,11 @@ enum ChangeKind {
     },
     Append,
     Put,
-    /// Holds if these columns are unchanged.
-    Update(Row),
+    /// Holds if the columns are unchanged, and the bound is kept.
+    Update {
+        unchanged: Row,
+        bound: Option<Bound>,
+    },
     Delete(Row),
     /// `row` has increments. Holds if the columns are unchanged, and the bound is kept.
     Add {
@@ -254,17 +273,35 @@ impl<'a> Store<'a> {
     /// `before` was read in this step. Conflicts if its `version` has changed since or, if it has
     /// none, any of its columns.
     pub fn update<T: Record>(&mut self, before: &T, after: T) {
-        self.update_row(T::TABLE, before.clone().into_row(), after.into_row());
+        self.update_within(before, after, None);
     }
 
-    fn update_row(&mut self, table: &'static Table, mut before: Row, mut after: Row) {
-        after.retain(|name, value| table.key.contains(&&**name) || cell(&before, name) != value);
-        let is_versioned = before.contains_key("version");
-        before.retain(|name, _| match is_versioned {
+    /// As [`Self::update`], and conflicts too unless the totals that others [`Self::add`] to are
+    /// within `bound`.
+    pub fn update_within<T: Record>(&mut self, before: &T, after: T, bound: Option<Bound>) {
+        self.update_row(T::TABLE, before.clone().into_row(), after.into_row(), bound);
+    }
+
+    fn update_row(
+        &mut self,
+        table: &'static Table,
+        mut unchanged: Row,
+        mut row: Row,
+        bound: Option<Bound>,
+    ) {
+        let retagged = retagged(table, &unchanged, &row);
+        row.retain(|name, value| table.key.contains(&&**name) || cell(&unchanged, name) != value);
+        let is_versioned = unchanged.contains_key("version");
+        unchanged.retain(|name, _| match is_versioned {
             true => name == "version",
             false => !table.key.contains(&&**name),
         });
-        self.change(table, after, ChangeKind::Update(before));
+        self.changes.push(Change {
+            table,
+            row,
+            kind: ChangeKind::Update { unchanged, bound },
+            retagged,
+        });
     }
 
     /// `row` was read in this step. Conflicts if it has a `version`, and that has changed since.
@@ -283,7 +320,13 @@ impl<'a> Store<'a> {
     }
 
     fn change(&mut self, table: &'static Table, row: Row, kind: ChangeKind) {
-        self.changes.push(Change { table, row, kind });
+        let retagged = retagged(table, &Row::new(), &row);
+        self.changes.push(Change {
+            table,
+            row,
+            kind,
+            retagged,
+        });
     }
 
     fn fetch(&mut self, id: String, source: Source) -> Flow<&[Row]> {
@@ -313,7 +356,7 @@ impl<'a> Store<'a> {
         if self.changes.is_empty() && self.script.is_empty() {
             return None;
         }
-        self.changes.sort_by_key(Change::rank);
+        self.changes.sort_by_cached_key(Change::rank);
         Some(match self.is_sql() {
             true => Writes::Sql(self.into_statements()),
             false => Writes::Batch(self.into_batch()),
@@ -323,16 +366,34 @@ impl<'a> Store<'a> {
 
 impl Change {
     /// A step that has lost a race must meet a guard, which is a conflict, before it adds a row that
-    /// the winner has added, which is an error. A budget is locked late, since all its holds wait.
-    fn rank(&self) -> u8 {
-        match self.kind {
-            ChangeKind::Insert { .. } | ChangeKind::Update(_) | ChangeKind::Delete(_) => 0,
-            ChangeKind::Add { .. } => 2,
-            // The entry for a budget's new limit has no other guard than the budget's.
-            _ if self.table.name == tables::JOURNAL.name => 3,
-            ChangeKind::Append | ChangeKind::Put => 1,
-        }
+    /// the winner has added, which is an error. Budgets are locked late, since all their holds wait,
+    /// and in order of name, so that no two steps wait for each other. A budget's lock covers its
+    /// periods, and the entry for its new terms has no other guard.
+    fn rank(&self) -> (u8, Vec<Value>) {
+        let is_in = |table: &Table| self.table.name == table.name;
+        let rank = match self.kind {
+            _ if is_in(&tables::BUDGETS) => return (2, values_of(&self.row, self.table.key)),
+            _ if is_in(&tables::PERIODS) => 3,
+            _ if is_in(&tables::JOURNAL) => 4,
+            ChangeKind::Insert { .. } | ChangeKind::Update { .. } | ChangeKind::Delete(_) => 0,
+            ChangeKind::Append | ChangeKind::Put | ChangeKind::Add { .. } => 1,
+        };
+        (rank, Vec::new())
     }
+}
+
+fn retagged(table: &Table, before: &Row, after: &Row) -> [Vec<Vec<Value>>; 2] {
+    let Some(index) = table.tag_index() else {
+        return Default::default();
+    };
+    let (old, new) = (index.entries(before), index.entries(after));
+    [(&old, &new), (&new, &old)].map(|(these, others)| {
+        these
+            .iter()
+            .filter(|it| !others.contains(it))
+            .cloned()
+            .collect()
+    })
 }
 
 /// A row's key, and its `version` if it has one.

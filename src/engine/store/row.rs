@@ -177,8 +177,11 @@ macro_rules! record {
         }
 
         impl $crate::engine::store::Record for $name {
-            const TABLE: &'static $crate::engine::store::tables::Table =
-                &$crate::engine::store::tables::$table;
+            const TABLE: &'static $crate::engine::store::tables::Table = {
+                #[allow(unused_imports, reason = "the table may be the caller's own")]
+                use $crate::engine::store::tables::*;
+                &$table
+            };
             const COLUMNS: &'static [&'static str] = &[$(stringify!($field)),*];
 
             fn read(row: &$crate::engine::store::Row) -> $crate::error::Result<Self> {

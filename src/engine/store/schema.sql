@@ -7,29 +7,6 @@ CREATE TABLE IF NOT EXISTS holdback_meta (
 
 -- The delegator's side.
 
-CREATE TABLE IF NOT EXISTS holdback_budgets (
-    name TEXT PRIMARY KEY,
-    version BIGINT NOT NULL,
-    currency TEXT NOT NULL,
-    limit_amount BIGINT NOT NULL,
-    held BIGINT NOT NULL,
-    spent BIGINT NOT NULL,
-    written_off BIGINT NOT NULL
-);
-
-CREATE TABLE IF NOT EXISTS holdback_journal (
-    id TEXT PRIMARY KEY,
-    at BIGINT NOT NULL,
-    event TEXT NOT NULL,
-    delegation TEXT,
-    budget TEXT,
-    currency TEXT NOT NULL,
-    held BIGINT NOT NULL,
-    spent BIGINT NOT NULL,
-    written_off BIGINT NOT NULL,
-    limit_amount BIGINT
-);
-
 CREATE TABLE IF NOT EXISTS holdback_delegations (
     id TEXT PRIMARY KEY,
     version BIGINT NOT NULL,
@@ -56,7 +33,15 @@ CREATE TABLE IF NOT EXISTS holdback_delegations (
     due_at BIGINT,
     urgent INTEGER NOT NULL DEFAULT 0,
     updated_at BIGINT NOT NULL DEFAULT 0,
-    charged BIGINT NOT NULL DEFAULT 0
+    charged BIGINT NOT NULL DEFAULT 0,
+    written_off_since BIGINT NOT NULL DEFAULT 0,
+    closed_at BIGINT,
+    order_key TEXT,
+    tags TEXT NOT NULL DEFAULT '',
+    summary TEXT,
+    unsettled INTEGER NOT NULL DEFAULT 0,
+    attention_at BIGINT,
+    at_risk BIGINT
 );
 
 CREATE INDEX IF NOT EXISTS holdback_delegations_due
@@ -67,6 +52,36 @@ ON holdback_delegations (opened_at, id) WHERE reason IS NULL;
 
 CREATE INDEX IF NOT EXISTS holdback_delegations_task
 ON holdback_delegations (task_id, id) WHERE task_id IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_key
+ON holdback_delegations (business_key, id) WHERE business_key IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_order_key
+ON holdback_delegations (order_key, id) WHERE order_key IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_age ON holdback_delegations (opened_at, id);
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_supplier
+ON holdback_delegations (supplier, opened_at, id);
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_unsettled
+ON holdback_delegations (opened_at, id) WHERE unsettled = 1;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_disputed
+ON holdback_delegations (opened_at, id) WHERE disputed = 1;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_attention
+ON holdback_delegations (attention_at, id) WHERE attention_at IS NOT NULL;
+
+CREATE INDEX IF NOT EXISTS holdback_delegations_at_risk
+ON holdback_delegations (at_risk, id) WHERE at_risk IS NOT NULL;
+
+CREATE TABLE IF NOT EXISTS holdback_delegation_tags (
+    tag TEXT NOT NULL,
+    opened_at BIGINT NOT NULL,
+    id TEXT NOT NULL,
+    PRIMARY KEY (tag, opened_at, id)
+);
 
 CREATE TABLE IF NOT EXISTS holdback_keys (
     delegator TEXT NOT NULL,

@@ -5,10 +5,13 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use super::tables::{BARRED_SUPPLIERS, Covers, Table};
-use super::{Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Store, Value, cell, values_of};
+use super::{
+    Bound, Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Store, Value, cell, values_of,
+};
 use crate::blob;
 use crate::engine::context::Flow;
 use crate::engine::{StoreConfig, StoreKind};
+use crate::error::Error;
 
 /// A connection that goes silent in mid-transaction would keep its locks, a budget's among them,
 /// until TCP gave up. It is set for each transaction, since a pooler refuses it at start-up.
@@ -89,18 +92,50 @@ impl Clauses {
         }
     }
 
-    fn filter(&mut self, filter: &Filter) {
+    fn filter(&mut self, table: &Table, filter: &Filter) {
         match filter.clone() {
             Filter::Is(column, value) => self.equal(column, value),
             Filter::IsNot(column, value) => self.push(format!("{column} <> ?"), [value]),
             Filter::Below(column, end) => self.push(format!("{column} < ?"), [end.into()]),
             Filter::Above(column, start) => self.push(format!("{column} > ?"), [start.into()]),
+            Filter::NotNull(column) => self.push(format!("{column} IS NOT NULL"), None),
+            // A partial index is used only if the query spells its condition out.
+            Filter::Flag(column) => self.push(format!("{column} = 1"), None),
+            Filter::Contains(column, text) => {
+                let text = text
+                    .replace('!', "!!")
+                    .replace('%', "!%")
+                    .replace('_', "!_");
+                let test = format!("LOWER({column}) LIKE LOWER(?) ESCAPE '!'");
+                self.push(test, [format!("%{text}%").into()]);
+            }
+            Filter::Tagged(tag) => self.tagged(table, tag),
             Filter::Any(none) if none.is_empty() => self.push("1 = 0".to_owned(), None),
             Filter::Any(filters) => {
                 let mut any = Self::default();
-                filters.iter().for_each(|filter| any.filter(filter));
+                filters.iter().for_each(|filter| any.filter(table, filter));
                 self.push(format!("({})", any.texts.join(" OR ")), any.parameters);
             }
+        }
+    }
+
+    fn tagged(&mut self, table: &Table, tag: String) {
+        let Some(index) = table.tag_index() else {
+            return self.push("1 = 0".to_owned(), None);
+        };
+        let same = (index.columns.iter().skip(1))
+            .map(|column| format!(" AND other.{column} = holdback_{}.{column}", table.name));
+        let text = format!(
+            "EXISTS (SELECT 1 FROM holdback_{} other WHERE other.tag = ?{})",
+            index.name,
+            same.collect::<String>()
+        );
+        self.push(text, [tag.into()]);
+    }
+
+    fn within(&mut self, bound: Option<Bound>) {
+        if let Some((totals, at_most)) = bound {
+            self.push(format!("{} <= ?", totals.join(" + ")), [at_most.into()]);
         }
     }
 
@@ -146,24 +181,51 @@ impl Store<'_> {
         let order = scan.order(table);
         let rest = order.get(scan.prefix.len()..).unwrap_or_default();
         let mut conditions = Clauses::all_equal(order, scan.prefix.clone());
-        match scan.index.map(|index| index.covers) {
-            Some(Covers::Null(column)) => conditions.equal(column, Value::Null),
-            Some(Covers::NotNull(column)) => conditions.push(format!("{column} IS NOT NULL"), None),
-            Some(Covers::All) | None => {}
+        let mut source = format!("holdback_{}", table.name);
+        match scan.index.map(|index| (index.covers, index.name)) {
+            Some((Covers::Null(column), _)) => conditions.equal(column, Value::Null),
+            Some((Covers::NotNull(column), _)) => {
+                conditions.filter(table, &Filter::NotNull(column))
+            }
+            Some((Covers::Flag(column), _)) => conditions.filter(table, &Filter::Flag(column)),
+            Some((Covers::Tags, tags)) => {
+                let shared = order.get(1..).unwrap_or_default().join(", ");
+                source = format!("holdback_{tags} JOIN {source} USING ({shared})");
+            }
+            Some((Covers::All, _)) | None => {}
         }
         for filter in &scan.filters {
-            conditions.filter(filter);
+            conditions.filter(table, filter);
+        }
+        // A cursor is the tighter bound on its side, and SQLite seeks by only one.
+        let (from, until, beyond, direction) = match (scan.newest_first, &scan.after) {
+            (false, after) => (scan.from.filter(|_| after.is_none()), scan.until, ">", ""),
+            (true, after) => (
+                scan.from,
+                scan.until.filter(|_| after.is_none()),
+                "<",
+                " DESC",
+            ),
+        };
+        for (edge, test) in [(from, ">="), (until, "<")] {
+            if let (Some(edge), Some(column)) = (edge, rest.first()) {
+                conditions.push(format!("{column} {test} ?"), [edge.into()]);
+            }
         }
         if let Some(Cursor(after)) = &scan.after {
-            let text = format!("({}) > ({})", rest.join(", "), marks(after.len()));
+            if after.len() != rest.len() {
+                return Err(Error::invalid("`after` is from another list than this one").into());
+            }
+            let text = format!("({}) {beyond} ({})", rest.join(", "), marks(after.len()));
             conditions.push(text, after.clone());
         }
         let mut selected = columns.to_vec();
         selected.extend(rest.iter().filter(|column| !columns.contains(column)));
         let text = format!(
-            "{} ORDER BY {} LIMIT {}",
-            select(table, &selected, &conditions),
-            order.join(", "),
+            "SELECT {} FROM {source}{} ORDER BY {}{direction} LIMIT {}",
+            selected.join(", "),
+            conditions.where_clause(),
+            order.join(&format!("{direction}, ")),
             scan.limit
         );
         let statement = self.statement("scan", table, &text, conditions.parameters);
@@ -183,8 +245,37 @@ impl Store<'_> {
             );
             statements.extend(changes.iter().filter_map(|change| self.lock_for(change)));
         }
-        statements.extend(changes.into_iter().map(|change| self.write(change)));
+        for change in changes {
+            let retagging = self.retag(&change);
+            statements.push(self.write(change));
+            statements.extend(retagging);
+        }
         statements
+    }
+
+    fn retag(&self, change: &Change) -> Vec<Statement> {
+        let ([left, taken], Some(index)) = (&change.retagged, change.table.tag_index()) else {
+            return Vec::new();
+        };
+        let (table, columns) = (index.name, index.columns);
+        let mut statements = Vec::new();
+        for entry in left {
+            let found = Clauses::all_equal(columns, entry.clone());
+            let text = format!("DELETE FROM holdback_{table}{}", found.where_clause());
+            statements.push((format!("delete_{table}"), text, found.parameters));
+        }
+        // Some stores take no more than 100 parameters.
+        for entries in taken.chunks(16) {
+            let rows = vec![format!("({})", marks(columns.len())); entries.len()].join(", ");
+            let text = format!(
+                "INSERT INTO holdback_{table} ({}) VALUES {rows}",
+                columns.join(", ")
+            );
+            statements.push((format!("insert_{table}"), text, entries.concat()));
+        }
+        (statements.into_iter())
+            .map(|(name, text, parameters)| Statement::new(self.config, &name, &text, parameters))
+            .collect()
     }
 
     /// At READ COMMITTED, "this row is absent" holds only until someone inserts it. So a delegation
@@ -208,7 +299,12 @@ impl Store<'_> {
         ))
     }
 
-    fn write(&self, Change { table, row, kind }: Change) -> Statement {
+    fn write(
+        &self,
+        Change {
+            table, row, kind, ..
+        }: Change,
+    ) -> Statement {
         let on_conflict = format!(" ON CONFLICT ({}) DO", table.key.join(", "));
         match kind {
             ChangeKind::Append => self.insert_by_sql(table, row, None, ""),
@@ -223,8 +319,9 @@ impl Store<'_> {
                 let ending = format!("{on_conflict} UPDATE SET {}", sets.join(", "));
                 self.insert_by_sql(table, row, None, &ending)
             }
-            ChangeKind::Update(unchanged) => {
-                let (conditions, mut changed) = conditions_of(table, row, unchanged);
+            ChangeKind::Update { unchanged, bound } => {
+                let (mut conditions, mut changed) = conditions_of(table, row, unchanged);
+                conditions.within(bound);
                 let mut sets = Clauses::default();
                 while let Some((name, value)) = changed.pop_first() {
                     sets.push(format!("{name} = ?"), [value]);
@@ -233,9 +330,7 @@ impl Store<'_> {
             }
             ChangeKind::Add { unchanged, bound } => {
                 let (mut conditions, increments) = conditions_of(table, row, unchanged);
-                if let Some((totals, at_most)) = bound {
-                    conditions.push(format!("{} <= ?", totals.join(" + ")), [at_most.into()]);
-                }
+                conditions.within(bound);
                 let mut sets = Clauses::default();
                 for (name, by) in increments {
                     sets.push(format!("{name} = {name} + ?"), [by]);

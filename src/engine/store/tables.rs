@@ -2,7 +2,9 @@
 //!
 //! Only a `state` decides anything. The columns beside it are copies of its view, for queries.
 
+pub(crate) use super::book_tables::*;
 use super::row::{Row, Value, cell, record};
+use super::values_of;
 use crate::clock::Millis;
 
 #[derive(Debug)]
@@ -19,6 +21,9 @@ pub(crate) struct Index {
     /// They end with the table's key, so that every row has a place of its own.
     pub columns: &'static [&'static str],
     pub covers: Covers,
+    /// It can be scanned backwards too, for which a key-value store keeps each entry twice. Only
+    /// its last two columns are then reversed.
+    pub both_ways: bool,
 }
 
 /// Which rows an index has.
@@ -27,21 +32,62 @@ pub(crate) enum Covers {
     All,
     Null(&'static str),
     NotNull(&'static str),
+    /// Those in which this flag is set.
+    Flag(&'static str),
+    /// Each row, once for each line of its column `tags`, which is the index's first column, `tag`.
+    /// In SQL it is a table that has the index's name. Such rows are never deleted or `put`.
+    Tags,
 }
 
 impl Index {
-    pub fn has(&self, row: &Row) -> bool {
-        match self.covers {
+    /// The places that a row has in the index.
+    pub fn entries(&self, row: &Row) -> Vec<Vec<Value>> {
+        let has = match self.covers {
             Covers::All => true,
             Covers::Null(column) => *cell(row, column) == Value::Null,
             Covers::NotNull(column) => *cell(row, column) != Value::Null,
-        }
+            Covers::Flag(column) => *cell(row, column) == true.into(),
+            Covers::Tags => {
+                let rest = values_of(row, self.columns.get(1..).unwrap_or_default());
+                let entry = |tag: &str| [&[tag.into()], rest.as_slice()].concat();
+                return tags_of(row).map(entry).collect();
+            }
+        };
+        Vec::from_iter(has.then(|| values_of(row, self.columns)))
     }
 }
 
-const fn table(name: &'static str, key: &'static [&'static str]) -> Table {
+impl Table {
+    pub fn tag_index(&self) -> Option<&'static Index> {
+        let mut indexes = self.indexes.iter().copied();
+        indexes.find(|index| matches!(index.covers, Covers::Tags))
+    }
+}
+
+pub(super) fn tags_of(row: &Row) -> std::str::Lines<'_> {
+    match cell(row, "tags") {
+        Value::Text(tags) => tags.lines(),
+        _ => "".lines(),
+    }
+}
+
+pub(crate) const fn table(name: &'static str, key: &'static [&'static str]) -> Table {
     let indexes = &[];
     Table { name, key, indexes }
+}
+
+/// An index that people page through, from either end.
+pub(super) const fn listing(
+    name: &'static str,
+    columns: &'static [&'static str],
+    covers: Covers,
+) -> Index {
+    Index {
+        name,
+        columns,
+        covers,
+        both_ways: true,
+    }
 }
 
 pub(crate) const META: Table = table("meta", &["name"]);
@@ -56,7 +102,20 @@ record! {
 // The buyer's side.
 
 pub(crate) const DELEGATIONS: Table = Table {
-    indexes: &[&DUE_DELEGATIONS, &OPEN_DELEGATIONS, &DELEGATIONS_BY_TASK],
+    indexes: &[
+        &DUE_DELEGATIONS,
+        &OPEN_DELEGATIONS,
+        &DELEGATIONS_BY_TASK,
+        &DELEGATIONS_BY_KEY,
+        &DELEGATIONS_BY_ORDER_KEY,
+        &DELEGATIONS_BY_AGE,
+        &DELEGATIONS_BY_SUPPLIER,
+        &DELEGATIONS_BY_TAG,
+        &UNSETTLED_DELEGATIONS,
+        &DISPUTED_DELEGATIONS,
+        &DELEGATIONS_BY_ATTENTION,
+        &DELEGATIONS_AT_RISK,
+    ],
     ..table("delegations", &["id"])
 };
 
@@ -64,19 +123,72 @@ pub(crate) const DUE_DELEGATIONS: Index = Index {
     name: "delegations_due",
     columns: &["delegator", "urgent", "due_at", "id"],
     covers: Covers::NotNull("due_at"),
+    both_ways: false,
 };
 
 pub(crate) const OPEN_DELEGATIONS: Index = Index {
     name: "delegations_open",
     columns: &["opened_at", "id"],
     covers: Covers::Null("reason"),
+    both_ways: false,
 };
 
 pub(crate) const DELEGATIONS_BY_TASK: Index = Index {
     name: "delegations_task",
     columns: &["task_id", "id"],
     covers: Covers::NotNull("task_id"),
+    both_ways: false,
 };
+
+pub(crate) const DELEGATIONS_BY_KEY: Index = Index {
+    name: "delegations_key",
+    columns: &["business_key", "id"],
+    covers: Covers::NotNull("business_key"),
+    both_ways: false,
+};
+
+pub(crate) const DELEGATIONS_BY_ORDER_KEY: Index = Index {
+    name: "delegations_order_key",
+    columns: &["order_key", "id"],
+    covers: Covers::NotNull("order_key"),
+    both_ways: false,
+};
+
+pub(crate) const DELEGATIONS_BY_AGE: Index =
+    listing("delegations_age", &["opened_at", "id"], Covers::All);
+
+pub(crate) const DELEGATIONS_BY_SUPPLIER: Index = listing(
+    "delegations_supplier",
+    &["supplier", "opened_at", "id"],
+    Covers::All,
+);
+
+pub(crate) const DELEGATIONS_BY_TAG: Index =
+    listing("delegation_tags", &["tag", "opened_at", "id"], Covers::Tags);
+
+pub(crate) const UNSETTLED_DELEGATIONS: Index = listing(
+    "delegations_unsettled",
+    &["opened_at", "id"],
+    Covers::Flag("unsettled"),
+);
+
+pub(crate) const DISPUTED_DELEGATIONS: Index = listing(
+    "delegations_disputed",
+    &["opened_at", "id"],
+    Covers::Flag("disputed"),
+);
+
+pub(crate) const DELEGATIONS_BY_ATTENTION: Index = listing(
+    "delegations_attention",
+    &["attention_at", "id"],
+    Covers::NotNull("attention_at"),
+);
+
+pub(crate) const DELEGATIONS_AT_RISK: Index = listing(
+    "delegations_at_risk",
+    &["at_risk", "id"],
+    Covers::NotNull("at_risk"),
+);
 
 record! {
     Delegation in DELEGATIONS {
@@ -108,8 +220,23 @@ record! {
         urgent: bool,
         /// On the clock of whoever saved it, and 0 if that was the release of format 1.
         updated_at: Millis,
-        /// Spent beside the settlement, less what has been credited.
-        charged: u64,
+        /// Spent beside the settlement or after it, less what has been credited.
+        charged: i64,
+        /// The same for what is written off.
+        written_off_since: i64,
+        closed_at: Option<Millis>,
+        /// The key that its recipe sends downstream.
+        order_key: Option<String>,
+        /// Its accounts and whatever else it is found by, from `books::tags`.
+        tags: String,
+        /// What was ordered, in a line.
+        summary: Option<String>,
+        /// It is held or disputed, or a return is open.
+        unsettled: bool,
+        /// Since when it needs a person, or when it will if nothing else happens.
+        attention_at: Option<Millis>,
+        /// The money in question, if it needed a person when it was saved.
+        at_risk: Option<u64>,
     }
 }
 
@@ -179,42 +306,6 @@ record! {
     }
 }
 
-pub(crate) const BUDGETS: Table = table("budgets", &["name"]);
-
-record! {
-    Budget in BUDGETS {
-        name: String,
-        /// Counts the changes to its terms, and not those to its totals.
-        version: u64,
-        currency: String,
-        limit_amount: u64,
-        held: u64,
-        spent: u64,
-        written_off: u64,
-    }
-}
-
-pub(crate) const JOURNAL: Table = table("journal", &["id"]);
-
-record! {
-    /// One movement of money, or one change to a budget. Entries are only ever added, and every
-    /// balance is the sum of its entries.
-    JournalEntry in JOURNAL {
-        /// `delegation:<id>:<version>` or `budget:<name>:<version>`.
-        id: String,
-        at: Millis,
-        /// `hold`, `close`, `charge`, `credit`, `limit`, or `opening` for a balance that a migration carried over.
-        event: String,
-        delegation: Option<String>,
-        budget: Option<String>,
-        currency: String,
-        held: i64,
-        spent: i64,
-        written_off: i64,
-        limit_amount: Option<u64>,
-    }
-}
-
 pub(crate) const ORDERS: Table = table("orders", &["recipe", "supplier", "reference"]);
 
 record! {
@@ -266,6 +357,7 @@ pub(crate) const DUE_LEDGERS: Index = Index {
     name: "ledgers_due",
     columns: &["due_at", "delegator", "id"],
     covers: Covers::NotNull("due_at"),
+    both_ways: false,
 };
 
 /// In SQL it is unique.
@@ -273,6 +365,7 @@ pub(crate) const LEDGERS_BY_TASK: Index = Index {
     name: "ledgers_task",
     columns: &["task_id", "delegator", "id"],
     covers: Covers::NotNull("task_id"),
+    both_ways: false,
 };
 
 record! {
@@ -302,6 +395,7 @@ pub(crate) const EFFECTS_BY_KEY: Index = Index {
     name: "effects_key",
     columns: &["effect_key", "delegator", "id"],
     covers: Covers::All,
+    both_ways: false,
 };
 
 record! {

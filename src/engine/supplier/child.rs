@@ -125,6 +125,7 @@ fn completed(cx: &mut Context, opened_by: Millis, after: Option<Cursor>) -> Flow
         ],
         after,
         limit: PAGE,
+        ..Scan::default()
     })?;
     let children = page.rows.into_iter().filter_map(|child| {
         let key = child.business_key?.strip_prefix(KEY_PREFIX)?.parse().ok()?;

@@ -55,6 +55,7 @@ pub(in crate::engine) fn due(cx: &mut Context, wanted: Wanted) -> Flow<Page<work
             .collect(),
         after: wanted.after,
         limit: wanted.limit,
+        ..Scan::default()
     })?;
     let rows = page.rows.into_iter().map(|row| {
         let (delegator, id) = (row.delegator, row.id);

@@ -25,7 +25,7 @@ use crate::protocol::order;
 use crate::{clock, json, limits};
 
 /// The key that goes downstream. It derives from the id alone, so equal orders are never merged.
-fn key_of(delegator: &str, id: &str) -> String {
+pub(crate) fn key_of(delegator: &str, id: &str) -> String {
     derive(&[delegator, id])
 }
 

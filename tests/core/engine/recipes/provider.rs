@@ -232,7 +232,7 @@ impl Story {
     pub fn money(&self) -> [i64; 2] {
         let journal = self.host.rows("journal");
         ["held", "spent"].map(|total| {
-            let entries = journal.iter().filter(|it| it["budget"] == "q4");
+            let entries = journal.iter().filter(|it| it["tags"] == "budget:q4");
             let sum: i64 = entries.map(|it| it[total].as_i64().unwrap()).sum();
             assert_eq!(self.host.rows("budgets")[0][total], sum);
             sum
