@@ -16,6 +16,9 @@ use crate::limits;
 pub(crate) enum Type {
     Receipt,
     Ruling,
+    /// Or a denial.
+    Approval,
+    Correction,
 }
 
 impl Type {
@@ -27,9 +30,14 @@ impl Type {
     fn of(typ: &str) -> Option<Self> {
         let typ = typ.to_ascii_lowercase();
         let typ = typ.strip_prefix("application/").unwrap_or(&typ);
-        [Self::Receipt, Self::Ruling]
-            .into_iter()
-            .find(|kind| kind.media_type() == typ)
+        [
+            Self::Receipt,
+            Self::Ruling,
+            Self::Approval,
+            Self::Correction,
+        ]
+        .into_iter()
+        .find(|kind| kind.media_type() == typ)
     }
 }
 
@@ -80,7 +88,7 @@ impl<'a> Jws<'a> {
         };
         Ok(Self {
             kind: Type::of(&required("typ", typ)?)
-                .ok_or_else(|| Error::refused("its typ is neither a receipt's nor a ruling's"))?,
+                .ok_or_else(|| Error::refused("its typ is neither a receipt's nor a ruling's, an approval's or a correction's"))?,
             kid: required("kid", kid)?,
             alg: required("alg", alg)?,
             text,

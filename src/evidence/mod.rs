@@ -1,13 +1,17 @@
-//! Receipts and rulings: compact JWS, checked against pinned keys.
+//! Receipts, rulings, approvals and corrections: compact JWS, checked against pinned keys.
 //!
-//! A [`Receipt`] or a [`Ruling`] can be had only by verifying a signature, and a gate closes on
-//! nothing else.
+//! A [`Receipt`], a [`Ruling`], a [`Decision`] or a [`Correction`] can be had only by verifying a
+//! signature.
 
+pub(crate) mod correction;
+pub(crate) mod decision;
 mod jws;
 mod keys;
 pub(crate) mod receipt;
 pub(crate) mod ruling;
 
+pub(crate) use correction::Correction;
+pub(crate) use decision::Decision;
 pub(crate) use jws::{Jws, Proof, Type, signing_input};
 pub(crate) use keys::{Jwks, Key, KeySet, Point};
 pub(crate) use receipt::Receipt;
@@ -37,7 +41,7 @@ pub fn seal(input: &str, signature: &str, key: &str) -> Result<String> {
     Ok(sealed)
 }
 
-/// Checks a receipt or a ruling against a key set, and gives its `type`, `kid` and `claims`.
+/// Checks evidence of any kind against a key set, and gives its `type`, `kid` and `claims`.
 pub fn verify(jws: &str, keys: &str) -> Result<String> {
     #[derive(Serialize)]
     struct Verified<'a> {
@@ -51,6 +55,8 @@ pub fn verify(jws: &str, keys: &str) -> Result<String> {
     match jws.kind {
         Type::Receipt => receipt::Claims::read(&signed).map(drop)?,
         Type::Ruling => ruling::Claims::read(&signed).map(drop)?,
+        Type::Approval => decision::Claims::read(&signed).map(drop)?,
+        Type::Correction => correction::Claims::read(&signed).map(drop)?,
     }
     Ok(json::write(&Verified {
         r#type: jws.kind.to_string(),

@@ -27,6 +27,9 @@ pub(super) struct Claims {
     _issued_at: IgnoredAny,
     verdict: Verdict,
     amount: Option<u64>,
+    /// The number of the return that it is about. Without one, it is about the hold.
+    #[serde(rename = "return")]
+    returning: Option<u32>,
     reason: String,
 }
 
@@ -38,21 +41,34 @@ impl Claims {
     }
 }
 
-/// The delegation that a ruling is about.
+/// The delegation that a signer decides on.
 #[derive(Clone, Copy)]
 pub(crate) struct Case<'a> {
     pub delegator: &'a str,
     pub id: &'a str,
+    /// The hold or, if there is a return, what the work cost.
     pub hold: u64,
+    pub returning: Option<u32>,
     pub currency: &'a str,
 }
 
 impl Case<'_> {
+    pub(super) fn check_currency(&self, named: &str) -> Result<()> {
+        if named != self.currency {
+            let (named, own) = (limits::excerpt(named), self.currency);
+            return Err(Error::refused(format!(
+                "it is in {named}, and the delegation in {own}"
+            )));
+        }
+        Ok(())
+    }
+
     fn amount(&self, named: Option<u64>) -> Result<u64> {
         match named {
             Some(amount) if amount > self.hold => Err(Error::invalid(format!(
-                "the ruling's amount, {}, is more than the hold of {}",
+                "the ruling's amount, {}, is more than the {} of {}",
                 money::describe(amount, self.currency),
+                self.returning.map_or("hold", |_| "return"),
                 money::describe(self.hold, self.currency)
             ))),
             _ => Ok(named.unwrap_or(self.hold)),
@@ -88,6 +104,8 @@ struct Draft<'a> {
     verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     amount: Option<u64>,
+    #[serde(rename = "return", skip_serializing_if = "Option::is_none")]
+    returning: Option<u32>,
     reason: &'a str,
 }
 
@@ -96,6 +114,15 @@ impl Ruling {
         let signed = jws.verify_as(Type::Ruling, keys)?;
         let claims = Claims::read(&signed)?;
         jws::check_addressee(&claims.aud, &claims.sub, case.delegator, case.id)?;
+        if claims.returning != case.returning {
+            let name =
+                |it: Option<u32>| it.map_or("the hold".to_owned(), |it| format!("return {it}"));
+            return Err(Error::refused(format!(
+                "it is about {}, not {}",
+                name(claims.returning),
+                name(case.returning)
+            )));
+        }
         Ok(Self {
             amount: case.amount(claims.amount).map_err(jws::refusal)?,
             record: Record {
@@ -114,6 +141,14 @@ impl Ruling {
 
     pub fn amount(&self) -> u64 {
         self.amount
+    }
+
+    pub fn by(&self) -> &str {
+        &self.record.by
+    }
+
+    pub fn reason(&self) -> &str {
+        &self.record.reason
     }
 
     pub fn into_record(self) -> Record {
@@ -145,6 +180,7 @@ pub(crate) fn draft(
         iat: now / SECOND,
         verdict,
         amount: ruling.amount,
+        returning: case.returning,
         reason: &ruling.reason,
     };
     Ok(jws::signing_input(Type::Ruling, key, &claims))

@@ -223,7 +223,7 @@ impl Gate {
     /// The authority, from the moment that it is to be taken away.
     fn revoked_authority(&self) -> Option<&Authority> {
         let may_go =
-            |authority: &&Authority| authority.second_credential || self.settlement.is_some();
+            |authority: &&Authority| authority.second_credential || self.closing().is_some();
         self.authority
             .as_ref()
             .filter(|_| self.undo.is_some())

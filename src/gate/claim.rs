@@ -1,6 +1,6 @@
 //! A business key names one delegation, so that one requisition becomes one order.
 
-use super::settlement::Reason;
+use super::settlement::Undone;
 use super::state::Gate;
 use super::terms::{BusinessKey, Terms};
 use crate::error::{Error, Result};
@@ -25,7 +25,7 @@ impl Gate {
         if key.supersedes.as_ref() == Some(&holder.terms.id) {
             return holder.check_may_be_superseded(key).map(|()| true);
         }
-        if !same_request || !holder.terms.is_same_call_as(&new.terms) {
+        if !same_request || !holder.is_same_call_as(&new.terms) {
             return Err(Error::invalid(format!(
                 "the key {:?} already names the delegation {:?}, which asked for something else; \
                  to replace that one, name it in supersedes",
@@ -36,26 +36,26 @@ impl Gate {
     }
 }
 
-impl Terms {
-    fn is_same_call_as(&self, new: &Self) -> bool {
-        let (Some(held), Some(key)) = (&self.business_key, &new.business_key) else {
+impl Gate {
+    fn is_same_call_as(&self, new: &Terms) -> bool {
+        let old = &self.terms;
+        let (Some(held), Some(key)) = (&old.business_key, &new.business_key) else {
             return false;
         };
-        (&self.supplier, self.amount, &self.currency) == (&new.supplier, new.amount, &new.currency)
+        (&old.supplier, self.opening_amount(), &old.currency)
+            == (&new.supplier, new.amount, &new.currency)
             && (key.supersedes.is_none() || key.supersedes == held.supersedes)
     }
-}
 
-impl Gate {
     fn check_may_be_superseded(&self, key: &BusinessKey) -> Result<()> {
-        let settlement = self.settlement.ok_or_else(|| self.still_held())?;
+        let settlement = self.closing().ok_or_else(|| self.still_held())?;
         let id = &self.terms.id;
         if settlement.paid {
             return Err(Error::not_allowed(format!(
                 "the work of {id:?} was done and paid for, so another attempt would duplicate it"
             )));
         }
-        if (settlement.reason == Reason::WrittenOff || self.disputed) && !key.accept_duplicate {
+        if self.undone() == Undone::Never && !key.accept_duplicate {
             return Err(Error::not_allowed(format!(
                 "the effects of {id:?} may still stand; pass accept_duplicate to order again anyway"
             )));

@@ -1,14 +1,12 @@
 //! What a user or an operator asks for.
 
-use super::event::{Event, KeysFrom, Stated};
-use super::settlement::Reason;
+use super::balance::Entry;
+use super::event::{Event, KeysFrom};
 use super::state::Cause;
-use super::task::Phase;
 use super::terms;
 use super::ticket::Ticket;
 use super::transition::Transition;
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::protocol::{Peer, Protocol, http};
 
 impl Transition {
@@ -34,55 +32,20 @@ impl Transition {
         Ok(())
     }
 
-    /// Pays for the work: all of the hold, or `amount` of it. The same again changes nothing.
-    pub fn accept(&mut self, amount: Option<u64>) -> Result<()> {
-        let gate = &self.gate;
-        let hold = gate.terms.amount;
-        let spent = amount.unwrap_or(hold);
-        if let Some(paid) = gate.settlement.filter(|it| it.reason == Reason::Completed) {
-            return match paid.spent == spent || (amount.is_none() && gate.recipe.is_some()) {
-                true => Ok(()),
-                false => Err(Error::not_allowed(format!(
-                    "the delegation has closed as completed for {}, so it is too late to pay {}",
-                    gate.describe(paid.spent),
-                    gate.describe(spent)
-                ))),
-            };
-        }
-        self.check_wanted("accept it")?;
-        if !matches!(gate.task.phase, Phase::Completed | Phase::Gone) && !gate.task.is_unreadable {
-            return Err(Error::not_allowed(
-                "only a task that is completed or gone, or whose answer cannot be read, can be accepted",
-            ));
-        }
-        if spent > hold {
-            return Err(Error::invalid(format!(
-                "{} is more than the hold of {}",
-                gate.describe(spent),
-                gate.describe(hold)
-            )));
-        }
-        self.record(Event::Accepted { amount: spent });
-        match amount {
-            None if self.gate.recipe.is_some() => self.pay_for_orders(),
-            _ => self.close(self.gate.pay(Reason::Completed, spent)),
-        }
-        Ok(())
-    }
-
     /// Makes an undo owed. The hold stays, unless the work cannot have started.
     pub fn revoke(&mut self, reason: Option<&str>) -> Result<()> {
-        reason.map(limits::reason).transpose()?;
-        match self.gate.settlement {
+        self.because(reason)?;
+        match self.gate.closing() {
             // An error, so that nobody believes it worked.
             Some(settlement) if settlement.paid => {
                 return Err(Error::not_allowed(
-                    "the work was completed and paid for, so it cannot be revoked",
+                    "the work was completed and paid for, so it cannot be revoked: take it back instead",
                 ));
             }
             Some(_) => {}
             None => {
-                self.record(Event::RevokeRequested(Stated { reason }));
+                self.book_act(Entry::Revoke);
+                self.record(Event::RevokeRequested(self.stated()));
                 self.owe_undo(Cause::Revoked);
                 self.settle();
             }
@@ -92,10 +55,10 @@ impl Transition {
 
     /// Stops trusting the supplier: an undo is owed, and its receipts no longer count.
     pub fn revoke_identity(&mut self, reason: Option<&str>) -> Result<()> {
-        reason.map(limits::reason).transpose()?;
+        self.because(reason)?;
         if !self.gate.trust.identity_revoked {
             self.gate.trust.identity_revoked = true;
-            self.record(Event::IdentityRevoked(Stated { reason }));
+            self.record(Event::IdentityRevoked(self.stated()));
             self.owe_undo(Cause::IdentityRevoked);
             self.settle();
         }
@@ -130,7 +93,8 @@ impl Transition {
         }
         self.forget_backoff();
         self.gate.trail.unfold();
-        self.record(Event::RetryRequested {});
+        self.book_act(Entry::Retry);
+        self.record(Event::RetryRequested(self.stated()));
     }
 
     /// The supplier has moved, and the caller vouches that `peer` is the same one. Whatever is owed
@@ -138,7 +102,7 @@ impl Transition {
     pub fn follow(&mut self, peer: Peer) -> Result<()> {
         let context = self.gate.peer.context.clone();
         let peer = Peer { context, ..peer };
-        if peer == self.gate.peer || self.gate.settlement.is_some() {
+        if peer == self.gate.peer || self.gate.closing().is_some() {
             return Ok(());
         }
         let old = std::mem::replace(&mut self.gate.peer, peer.clone());

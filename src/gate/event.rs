@@ -3,14 +3,15 @@
 
 use serde::Serialize;
 
+use super::balance::Flag;
 use super::obligation::Escalation;
-use super::recipe::{Flag, Verdict};
+use super::recipe::Verdict;
 use super::settlement::Reason;
 use super::state::Cause;
 use super::task::Phase;
 use super::terms::Exemption;
 use crate::clock::Millis;
-use crate::evidence::{receipt, ruling};
+use crate::evidence::{correction, decision, receipt, ruling};
 
 #[derive(Serialize, strum::IntoStaticStr)]
 #[serde(untagged)]
@@ -38,10 +39,10 @@ pub(super) enum Event<'a> {
         from: &'a str,
         to: &'a str,
     },
-    RetryRequested {},
+    RetryRequested(Stated),
 
-    RevokeRequested(Stated<'a>),
-    IdentityRevoked(Stated<'a>),
+    RevokeRequested(Stated),
+    IdentityRevoked(Stated),
     UndoOwed {
         cause: Cause,
     },
@@ -93,6 +94,11 @@ pub(super) enum Event<'a> {
     Flagged {
         flags: &'a [Flag],
     },
+    #[cfg(feature = "guard")]
+    Unflagged {
+        flag: Flag,
+    },
+    Acknowledged(Stated),
     /// Money that moves after the close, which stays as it was.
     Charged {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -104,6 +110,51 @@ pub(super) enum Event<'a> {
         amount: u64,
     },
 
+    ApprovalRequested {
+        number: u64,
+        amount: u64,
+        budgets: Vec<String>,
+        #[serde(flatten)]
+        stated: Stated,
+    },
+    Approved(decision::Record),
+    Denied(decision::Record),
+    ApprovalLapsed {
+        number: u64,
+    },
+    Raised {
+        was: u64,
+        amount: u64,
+        #[serde(flatten)]
+        stated: Stated,
+    },
+
+    ReturnOpened {
+        number: u32,
+        amount: u64,
+        fee_cap: u64,
+        #[serde(flatten)]
+        stated: Stated,
+    },
+    ReturnClosed {
+        number: u32,
+        reason: Reason,
+        spent: u64,
+        written_off: u64,
+        credited: u64,
+    },
+    Corrected {
+        #[serde(flatten)]
+        correction: correction::Record,
+        was: u64,
+    },
+
+    Referenced {
+        reference: &'a str,
+    },
+    PriceRead {
+        amount: u64,
+    },
     Accepted {
         amount: u64,
     },
@@ -145,6 +196,8 @@ pub(super) struct Opening<'a> {
     pub cooperative: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub policy_version: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -159,11 +212,13 @@ pub(super) struct TaskChange<'a> {
     pub by: Option<Party>,
 }
 
-/// What a person gave as the reason for a command.
+/// Who gave a command, and why, as far as they said.
 #[derive(Serialize)]
-pub(super) struct Stated<'a> {
+pub(super) struct Stated {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<&'a str>,
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
 }
 
 #[derive(Clone, Copy, Serialize)]

@@ -2,26 +2,31 @@
 
 use super::obligation::Escalation;
 use super::proof::Obstacle;
-use super::settlement::{Reason, Settlement};
 use super::state::Gate;
 use super::task::Phase;
 use super::terms::Settle;
 use crate::error::{Error, Kind};
+use crate::evidence::ruling::Verdict;
 
 impl Gate {
     /// The error for a caller that needs the gate to have closed.
     pub fn still_held(&self) -> Error {
-        let hold = self.describe(self.terms.amount);
+        let hold = self.describe(self.at_stake());
+        let (is, moved) = match self.has_open_return() {
+            true => ("is still being returned", "credited"),
+            false => ("is still held", "released"),
+        };
         Kind::CompensationUnconfirmed(format!(
-            "{hold} is still held for the delegation {:?}, and nothing was released. What would close it: {}",
+            "{hold} {is} for the delegation {:?}, and nothing was {moved}. What would close it: {}",
             self.terms.id,
             self.ways_to_close().join(" ")
-        )).into()
+        ))
+        .into()
     }
 
-    /// What would close the gate, a sentence for each way.
+    /// What would close the hold or the open return, a sentence for each way.
     pub fn ways_to_close(&self) -> Vec<String> {
-        if self.settlement.is_some() {
+        if self.closing().is_some() {
             return Vec::new();
         }
         let by_the_work = match self.undo {
@@ -29,14 +34,55 @@ impl Gate {
             Some(_) => self.by_undoing(),
         };
         let by_mending = self.escalation().and_then(by_mending).map(String::from);
-        [by_mending, by_the_work, self.by_ruling()]
+        [
+            self.by_approving(),
+            by_mending,
+            by_the_work,
+            self.by_ruling(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
+    }
+
+    /// As [`Self::ways_to_close`], and then what would end a dispute.
+    pub fn ways_out(&self) -> Vec<String> {
+        let by_correcting = self.disputed.then(|| {
+            format!("A correction that states what the work cost in all, signed with an oversight key{}, which ends the dispute.", self.once_pinned())
+        });
+        self.ways_to_close()
             .into_iter()
-            .flatten()
+            .chain(by_correcting)
             .collect()
+    }
+
+    fn by_approving(&self) -> Option<String> {
+        let approval = self.awaited_approval()?;
+        let (amount, budgets) = (
+            self.describe(approval.amount),
+            approval.budgets.join("\", \""),
+        );
+        let (what, otherwise) = match approval.is_raise {
+            true => ("the raise to ", "leaves the hold as it is"),
+            false => ("", "releases the hold"),
+        };
+        Some(format!(
+            "An approval of {what}{amount} for the budget \"{budgets}\", by someone who did not ask for it. A denial, or a day with neither, {otherwise}."
+        ))
+    }
+
+    fn once_pinned(&self) -> &'static str {
+        match self.trust.oversight.is_empty() {
+            true => ", once one is pinned with rekey",
+            false => "",
+        }
     }
 
     fn by_finishing(&self) -> &'static str {
         match (self.task.phase, self.terms.settle) {
+            (_, Settle::OnCompletion) if self.awaited_reader().is_some() => {
+                "Its price being read; or accepting the work at an amount; or revoking it, and its undo."
+            }
             (Phase::Unsent, _) => {
                 "Sending the work, or revoking it, which releases the hold at once."
             }
@@ -73,7 +119,7 @@ impl Gate {
             );
         }
         let newer = if self.receipt.is_some() { "newer " } else { "" };
-        let fee = match self.terms.fee_cap {
+        let fee = match self.fee_cap() {
             0 => "no fee".to_owned(),
             cap => format!("a fee of at most {}", self.describe(cap)),
         };
@@ -83,12 +129,8 @@ impl Gate {
     }
 
     fn by_ruling(&self) -> Option<String> {
-        let write_off = Settlement {
-            written_off: self.terms.amount,
-            ..self.release_all(Reason::WrittenOff)
-        };
-        let to_undone = self.obstacle_to(&self.release_all(Reason::RuledUndone));
-        let verdicts = match (to_undone, self.obstacle_to(&write_off)) {
+        let obstacle = |verdict| self.obstacle_to_verdict(verdict, None);
+        let verdicts = match (obstacle(Verdict::Undone), obstacle(Verdict::WriteOff)) {
             (None, _) => "undone, keep or write_off",
             (Some(Obstacle::NoReceipt), None) => "write_off, the only one allowed before a receipt",
             (Some(Obstacle::SendInFlight), None) => {
@@ -98,11 +140,7 @@ impl Gate {
             _ if self.undo.is_some() => "allowed once the cancel has been tried",
             _ => return None,
         };
-        let first = if self.trust.oversight.is_empty() {
-            ", once one is pinned with rekey"
-        } else {
-            ""
-        };
+        let first = self.once_pinned();
         Some(format!(
             "A ruling ({verdicts}) signed with an oversight key{first}."
         ))
@@ -144,6 +182,9 @@ fn by_mending(cause: Escalation) -> Option<&'static str> {
         }
         Escalation::OrderNotFound => {
             "Finding the order: the work was reported done, and `find` lists none."
+        }
+        Escalation::ReaderMissing => {
+            "A worker that declares this delegation's price reader, under its name."
         }
         Escalation::FeeUnreadable => "A `fee` step that gives an amount in the hold's currency.",
         _ => return None,

@@ -43,5 +43,10 @@ pub fn facts(state: &str, later: Millis) -> Result<String> {
     if let Some(settlement) = &mut gate.settlement {
         settlement.at = 0;
     }
+    if let Some(open) = &mut gate.returning {
+        open.opened_at = 0;
+        open.closing.iter_mut().for_each(|it| it.at = 0);
+    }
+    gate.books.changed_at = 0;
     gate.encode()
 }

@@ -106,6 +106,11 @@ impl From<Gate> for state::Gate {
             trail: old.trail.into(),
             extension: Extension::Working,
             recipe: None,
+            books: Default::default(),
+            reader: None,
+            approval: None,
+            returning: None,
+            references: Vec::new(),
             unknown: Unknown::default(),
         }
     }
@@ -156,7 +161,14 @@ frozen!(Terms => terms::Terms {
     policy_version: Option<String>,
     budget: Option<String>,
     business_key: Option<BusinessKey> => if_any,
-} ..|_old| { send_within: SEND_WITHIN });
+} ..|_old| {
+    send_within: SEND_WITHIN,
+    accounts: Vec::new(),
+    actor: None,
+    labels: Default::default(),
+    summary: None,
+    approval_only_permits: false,
+});
 
 frozen!(BusinessKey => terms::BusinessKey {
     name: String,

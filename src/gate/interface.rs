@@ -6,12 +6,14 @@ use serde_json::value::RawValue;
 
 use super::reply::Rules;
 use super::ticket::Source;
-use super::{AuthorityTerms, Exemption, Gate, NewTerms, Outcome, Settle, Ticket, Transition};
+use super::{
+    AuthorityTerms, Entry, Exemption, Gate, Movement, NewTerms, Outcome, Settle, Ticket, Transition,
+};
 use crate::clock::{self, Millis};
 use crate::error::{Error, Result};
 use crate::json::{self, Json};
 use crate::protocol::{self, Binding, Call, Protocol, Request, Route};
-use crate::wit::gate::{Ruling, Step, Terms, View};
+use crate::wit::gate::{BudgetDelta, Ruling, Step, Terms, View};
 use crate::wit::types::Action;
 use crate::{limits, wit};
 
@@ -107,7 +109,7 @@ pub fn revoke(state: &str, options: &str, now: u64) -> Result<Step> {
 
 /// Pays for the work: all of the hold, or `amount` of it.
 pub fn accept(state: &str, amount: Option<u64>, now: u64) -> Result<Step> {
-    apply(state, now, &|transition| transition.accept(amount))
+    apply(state, now, &|transition| transition.accept(amount, false))
 }
 
 /// Takes a receipt or a ruling, as a compact JWS.
@@ -194,10 +196,31 @@ fn finish(transition: Transition) -> Result<Step> {
             .map(|it| action(it, step.gate.request(it)))
             .collect(),
         records: step.records,
-        budget_delta: step.budget,
+        budget_delta: budget_delta(&step.movements)?,
         result: step.result,
         wake_at: step.wake_at,
     })
+}
+
+/// The record cannot say that spending went down, and its hosts know nothing of a charge.
+fn budget_delta(movements: &[Movement]) -> Result<BudgetDelta> {
+    let mut delta = BudgetDelta {
+        held: 0,
+        spent: 0,
+        written_off: 0,
+    };
+    for movement in movements {
+        if !matches!(movement.event, Entry::Hold | Entry::Close) {
+            return Err(Error::not_allowed(format!(
+                "only the engine can book a {}",
+                movement.event
+            )));
+        }
+        delta.held += movement.held;
+        delta.spent += movement.spent.cast_unsigned();
+        delta.written_off += movement.written_off.cast_unsigned();
+    }
+    Ok(delta)
 }
 
 fn action(ticket: &Ticket, request: Request) -> Action {
@@ -234,7 +257,9 @@ fn read_ticket(gate: &Gate, name: &str, send: Option<u32>) -> Result<Ticket> {
         Some(Source::FetchKeys) => Ticket::FetchKeys,
         Some(Source::RevokeToken) => Ticket::RevokeToken,
         Some(Source::Probe(surface)) => Ticket::Probe(surface),
-        Some(Source::Observe | Source::Recipe) | None => return Err(Ticket::takes_no_reply(name)),
+        Some(Source::Observe | Source::Recipe | Source::Approval) | None => {
+            return Err(Ticket::takes_no_reply(name));
+        }
     })
 }
 
@@ -330,7 +355,6 @@ fn read_terms(terms: &Terms) -> Result<NewTerms> {
     let protocol = Protocol::parse(&terms.protocol)?;
     let route = options.route.as_deref().map(Json::from);
     Ok(NewTerms {
-        recipe: None,
         id: terms.id.clone(),
         protocol: Some(protocol),
         endpoint: terms.endpoint.clone(),
@@ -364,5 +388,6 @@ fn read_terms(terms: &Terms) -> Result<NewTerms> {
         payload_digest: options.payload_digest,
         supersedes: options.supersedes,
         accept_duplicate: options.accept_duplicate.unwrap_or_default(),
+        ..NewTerms::default()
     })
 }

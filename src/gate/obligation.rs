@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::APPROVAL_LASTS;
 use super::event::Event;
 use super::state::{Gate, Refusal};
 use super::task::Phase;
@@ -41,13 +42,20 @@ pub(crate) enum Escalation {
     UndoUnconfirmed,
     OrderNotFound,
     FeeUnreadable,
+    ReaderMissing,
 }
 
 impl Gate {
     /// Derived from the facts on every call, so it cannot disagree with them.
     pub fn obligation(&self) -> Obligation {
+        self.settlement
+            .map_or_else(|| self.standing(), |_| Obligation::Closed)
+    }
+
+    /// How the latest obligation stands: the return if there has been one, and otherwise the hold.
+    pub fn standing(&self) -> Obligation {
         match self.alarm() {
-            _ if self.settlement.is_some() => Obligation::Closed,
+            _ if self.closing().is_some() => Obligation::Closed,
             Some(Alarm::Escalated(_)) => Obligation::Escalated,
             Some(Alarm::Unconfirmed) => Obligation::CompensationUnconfirmed,
             None if self.is_gated() && self.undo.is_some() => {
@@ -65,7 +73,7 @@ impl Gate {
     }
 
     fn alarm(&self) -> Option<Alarm> {
-        if self.settlement.is_some() {
+        if self.closing().is_some() {
             return None;
         }
         if let Some(cause) = self.escalation_by_facts() {
@@ -76,13 +84,26 @@ impl Gate {
         (at <= self.now || unanswered || self.undo_is_overdue()).then_some(alarm)
     }
 
+    /// When the alarm went off, as nearly as is known, or when it will if nothing else happens.
+    pub(super) fn alarm_at(&self) -> Option<Millis> {
+        let is_early = self.escalation_by_facts().is_some()
+            || self
+                .undo
+                .is_some_and(|it| it.was_overdue || (it.went_unanswered && self.is_gated()));
+        let at = match is_early {
+            true => self.undo.map_or(self.task.since, |it| it.since),
+            false => self.timed_alarm().0,
+        };
+        self.closing().is_none().then_some(at)
+    }
+
     fn escalation_by_facts(&self) -> Option<Escalation> {
         let receipt = self.receipt.as_ref();
         Some(match receipt.map(|receipt| receipt.outcome) {
             _ if self.trust.identity_revoked => Escalation::IdentityRevoked,
             Some(Outcome::Partial) => Escalation::PartialReceipt,
             Some(Outcome::Unknown) => Escalation::UnknownReceipt,
-            _ if receipt.is_some_and(|it| it.fee > self.terms.fee_cap) => Escalation::FeeOverCap,
+            _ if receipt.is_some_and(|it| it.fee > self.fee_cap()) => Escalation::FeeOverCap,
             _ if self.task.is_anothers || self.receipt_misses_the_work() => {
                 Escalation::OtherDelegation
             }
@@ -90,6 +111,7 @@ impl Gate {
             _ if self.refusal == Some(Refusal::Scope) => Escalation::InsufficientScope,
             _ if self.refusal == Some(Refusal::Credential) => Escalation::CredentialRefused,
             _ if let Some(cause) = self.recipe_escalation() => cause,
+            _ if self.awaited_reader().is_some_and(|it| it.is_missing) => Escalation::ReaderMissing,
             _ if self.undo.is_none() && self.task.is_unreadable => Escalation::AnswerUnreadable,
             _ if self.undo.is_none() && self.task.phase == Phase::Gone => Escalation::TaskGone,
             _ => return None,
@@ -117,6 +139,12 @@ impl Gate {
                 confirm.min(stale),
                 Alarm::Escalated(Escalation::SendInDoubt),
             ),
+            // Work that waits to be approved, or then to be sent, lapses before it is stale.
+            None if self.task.phase == Phase::Unsent && self.approval.is_some() => (
+                self.task.since,
+                stale.max(2 * APPROVAL_LASTS),
+                Alarm::Escalated(Escalation::Stale),
+            ),
             None => (self.task.since, stale, Alarm::Escalated(Escalation::Stale)),
         };
         (since.saturating_add(wait), alarm)
@@ -134,7 +162,7 @@ impl Transition {
                 self.record_folded(cause.into(), Event::Escalated { cause })
             }
             Some(Alarm::Unconfirmed) => self.record_folded("", Event::CompensationUnconfirmed {}),
-            None if self.gate.settlement.is_none() => self.record_folded("", Event::Recovered {}),
+            None if self.gate.closing().is_none() => self.record_folded("", Event::Recovered {}),
             None => {}
         }
     }

@@ -1,23 +1,31 @@
-//! What the gate does with evidence: receipts and rulings.
+//! What the gate does with evidence: receipts and rulings, and where the other kinds go.
 
+use super::approval::Approvers;
 use super::event::Event;
 use super::settlement::{Reason, Settlement};
 use super::state::{Cause, Gate, HeldReceipt};
 use super::task::Phase;
 use super::transition::Transition;
 use crate::error::{Error, Result};
-use crate::evidence::ruling;
+use crate::evidence::ruling::{self, Verdict};
 use crate::evidence::{Jws, Key, Receipt, Ruling, Type};
 use crate::timeline::Reconciliation;
 use crate::wit;
 
 impl Transition {
-    /// Takes a receipt or a ruling, as a compact JWS.
+    /// Takes a receipt, a ruling or a correction, as a compact JWS.
     pub fn present(&mut self, jws: &str) -> Result<()> {
+        self.present_to(jws, &[])
+    }
+
+    /// Takes those, or the decision of one of `approvers`.
+    pub fn present_to(&mut self, jws: &str, approvers: &[Approvers]) -> Result<()> {
         let jws = Jws::parse(jws)?;
         match jws.kind {
             Type::Receipt => self.take_receipt(&jws)?,
             Type::Ruling => self.take_ruling(&jws)?,
+            Type::Approval => self.decide(&jws, approvers)?,
+            Type::Correction => self.take_correction(&jws)?,
         }
         self.settle();
         Ok(())
@@ -58,10 +66,14 @@ impl Transition {
             saw_no_work: claims.task.is_none() && claims.effects.is_empty(),
         };
         self.record(Event::ReceiptAccepted(receipt.into_record()));
-        if self
-            .gate
-            .settlement
+        let gate = &self.gate;
+        let bears_out_a_correction = gate.books.is_corrected
+            && held.outcome.leaves_nothing_standing()
+            && held.fee == gate.total();
+        if gate
+            .closing()
             .is_some_and(|it| it.is_contradicted_by(&held))
+            && !bears_out_a_correction
         {
             self.dispute("a later receipt contradicts the settlement");
         }
@@ -72,11 +84,12 @@ impl Transition {
 
     fn take_ruling(&mut self, jws: &Jws) -> Result<()> {
         let ruling = Ruling::verify(jws, &self.gate.trust.oversight, self.gate.case())?;
-        let ruled = self.gate.as_ruled(&ruling);
-        let standing = self.gate.settlement;
+        let ruled = self.gate.as_ruled(ruling.verdict(), ruling.amount());
+        let standing = self.gate.closing();
         if let (None, Some(obstacle)) = (standing, self.gate.obstacle_to(&ruled)) {
             return Err(Error::not_allowed(obstacle.to_string()));
         }
+        self.on_behalf_of(Some(ruling.by()), Some(ruling.reason()))?;
         self.record(Event::RulingAccepted(ruling.into_record()));
         if standing.is_some_and(|it| it.differs_from(&ruled)) {
             self.dispute("a later ruling contradicts the settlement");
@@ -89,6 +102,10 @@ impl Transition {
 impl Gate {
     /// The signing input of a ruling on this delegation, for an oversight key given as a JWK.
     pub fn draft_ruling(&self, ruling: &wit::gate::Ruling, key: &str) -> Result<String> {
+        ruling::draft(ruling, self.case(), &self.oversight_key(key)?, self.now)
+    }
+
+    pub(super) fn oversight_key(&self, key: &str) -> Result<Key> {
         let key = Key::parse(key)?;
         if self.trust.oversight.find(&key.kid) != Some(&key) {
             return Err(Error::refused(format!(
@@ -96,7 +113,7 @@ impl Gate {
                 key.kid
             )));
         }
-        ruling::draft(ruling, self.case(), &key, self.now)
+        Ok(key)
     }
 
     fn verify_receipt(&self, jws: &Jws) -> Result<Receipt> {
@@ -122,13 +139,18 @@ impl Gate {
         }
     }
 
+    /// What stands in the way of a ruling on `amount`, by default all that is at stake.
+    pub fn obstacle_to_verdict(&self, verdict: Verdict, amount: Option<u64>) -> Option<Obstacle> {
+        self.obstacle_to(&self.as_ruled(verdict, amount.unwrap_or(self.at_stake())))
+    }
+
     /// What stands in the way of a ruling that leads to `settlement`, if anything does.
     ///
     /// A revoke, a wait of `confirm_within` and a write-off of the whole hold get past all of these,
     /// so every hold has a way out.
-    pub(super) fn obstacle_to(&self, settlement: &Settlement) -> Option<Obstacle> {
+    fn obstacle_to(&self, settlement: &Settlement) -> Option<Obstacle> {
         let is_write_off = settlement.reason == Reason::WrittenOff;
-        let frees_nothing = is_write_off && settlement.written_off == self.terms.amount;
+        let frees_nothing = is_write_off && settlement.written_off == self.at_stake();
         let cancel_was_tried = self.undo.is_some_and(|undo| undo.cancel_had_outcome);
         let awaits_receipt =
             self.is_gated() && self.supplier_can_attest() && self.receipt.is_none();
@@ -151,7 +173,7 @@ impl Gate {
 
 /// Why a ruling is not allowed yet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Obstacle {
+pub(crate) enum Obstacle {
     #[error("nothing is owed or escalated, so there is nothing to rule on")]
     NothingToRuleOn,
     #[error(

@@ -69,7 +69,7 @@ impl Schedule {
 impl Gate {
     /// From when there is reason for an action, whatever its backoff.
     fn wanted_from(&self, action: Action) -> Option<Millis> {
-        if self.settlement.is_some() {
+        if self.closing().is_some() {
             return None;
         }
         let running = self.task.phase.is_running();
@@ -105,7 +105,13 @@ impl Gate {
     /// When the next action is due.
     pub(crate) fn next_action_at(&self) -> Option<Millis> {
         let due = ACTIONS.iter().filter_map(|action| self.due_at(*action));
-        Some(due.chain(self.recipe_due_at()).min()?.max(self.now))
+        let price = self.awaited_reader().map(|it| it.retry.due_at());
+        Some(
+            due.chain(self.recipe_due_at())
+                .chain(price)
+                .min()?
+                .max(self.now),
+        )
     }
 
     /// When the next action is due, or time next changes the view.
@@ -113,12 +119,13 @@ impl Gate {
         let timers = [
             self.deadline(),
             self.give_up_at(),
+            self.approval_lapses_at(),
             Some(self.timed_alarm().0),
         ]
         .into_iter()
         .flatten()
         .chain(self.recipe_timers())
-        .filter(|at| *at > self.now && self.settlement.is_none());
+        .filter(|at| *at > self.now && self.closing().is_none());
         timers
             .chain(self.next_action_at())
             .chain(self.authority_wake_at())
@@ -127,7 +134,7 @@ impl Gate {
 
     /// Whether what falls due stops or undoes something, and so should go before routine polls.
     pub fn is_urgent(&self) -> bool {
-        self.undo.is_some() && (self.settlement.is_none() || self.authority_wake_at().is_some())
+        self.undo.is_some() && (self.closing().is_none() || self.authority_wake_at().is_some())
     }
 
     /// The first and the longest wait. A healthy task is polled steadily. Anything else backs off.
@@ -150,7 +157,7 @@ impl Gate {
             Ticket::Cancel(_) => Action::Cancel,
             Ticket::Compensate(_) => Action::Compensate,
             Ticket::FetchKeys => Action::FetchKeys,
-            Ticket::Recipe(_) => return None,
+            Ticket::Recipe(_) | Ticket::Price(_) => return None,
             Ticket::RevokeToken => return Some(&mut self.authority.as_mut()?.revocation),
             Ticket::Probe(name) => return Some(&mut self.authority.as_mut()?.surface(name)?.probe),
         }))
@@ -174,6 +181,7 @@ impl Gate {
             retries.extend(authority.surfaces.iter_mut().map(|it| &mut it.probe));
         }
         retries.extend(self.recipe.iter_mut().flat_map(|it| it.retries()));
+        retries.extend(self.reader.as_mut().map(|it| &mut it.retry));
         retries
     }
 
@@ -226,6 +234,7 @@ impl Transition {
             }
         }
         self.hand_out_recipe();
+        self.hand_out_price();
         self.hand_out_authority();
     }
 

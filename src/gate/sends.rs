@@ -136,8 +136,11 @@ impl Gate {
         Some(sends.latest_at.saturating_add(grace))
     }
 
-    /// From when the work may be sent again.
+    /// From when the worker may send the work: again, or for the first time once it is approved.
     pub(super) fn resend_from(&self) -> Option<Millis> {
+        if self.is_approved_and_unsent() {
+            return (!self.terms.approval_only_permits).then_some(0);
+        }
         let repeat_is_known =
             self.supplier_can_attest() && self.extension.is_relied_on() && !self.task.is_anothers;
         let is_safe =
@@ -159,6 +162,9 @@ impl Gate {
 impl Transition {
     /// Hands out [`Ticket::Send`]. A repeat is allowed only while [`Ticket::Resend`] is due.
     pub fn submit(&mut self) -> Result<()> {
+        if self.gate.sends.is_none() && self.gate.approval.as_ref().is_some_and(|it| !it.is_raise) {
+            self.gate.check_approved()?;
+        }
         self.check_wanted("send it")?;
         let gate = &mut self.gate;
         let now = gate.now;
@@ -198,7 +204,7 @@ impl Transition {
 
     /// Releases the hold, if every send is known to have started nothing.
     pub(super) fn give_up_sending(&mut self) {
-        if self.gate.every_send_failed() && self.gate.settlement.is_none() {
+        if self.gate.every_send_failed() && self.gate.closing().is_none() {
             self.enter(Phase::Rejected);
             self.close(self.gate.release_all(Reason::NeverStarted));
         }

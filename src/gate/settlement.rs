@@ -1,20 +1,18 @@
-//! When the money moves. It moves once, for one of these reasons and no other: time, retries and
-//! fast cancels close nothing.
+//! When a hold, or a return, closes. It closes once, for one of these reasons and no other: time,
+//! retries and fast cancels close nothing that may have started.
 
 use serde::{Deserialize, Serialize};
 
+use super::balance::{Balance, Entry};
 use super::event::Event;
 use super::state::{Gate, HeldReceipt};
 use super::task::Phase;
 use super::terms::{Exemption, Settle};
 use super::transition::Transition;
+use crate::blob;
 use crate::clock::Millis;
-use crate::error::{Error, Result};
-use crate::evidence::Ruling;
 use crate::evidence::receipt::Outcome;
 use crate::evidence::ruling::Verdict;
-use crate::wit::gate::BudgetDelta;
-use crate::{blob, limits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -91,7 +89,8 @@ impl Gate {
         }
         let pays_itself = self.terms.settle == Settle::OnCompletion
             && !self.task.is_anothers
-            && self.recipe.is_none();
+            && self.recipe.is_none()
+            && self.reader.is_none();
         if !owed && phase == Phase::Completed && pays_itself {
             return Some(self.pay(Reason::Completed, self.terms.amount));
         }
@@ -114,7 +113,10 @@ impl Gate {
 
     fn exemption_closes(&self) -> bool {
         let owed = self.undo.is_some();
-        match (self.terms.exemption, self.task.phase) {
+        match (
+            self.terms.exemption.filter(|_| !self.is_gated()),
+            self.task.phase,
+        ) {
             (None, _) => false,
             (Some(Exemption::ReadOnly), Phase::Gone) => true,
             (Some(Exemption::ReadOnly), Phase::InDoubt) => owed,
@@ -124,11 +126,13 @@ impl Gate {
 
     /// Whether nothing of the work stands.
     pub fn undone(&self) -> Undone {
-        match self.settlement {
+        match self.closing() {
             None => Undone::NotYet,
             Some(it) if it.paid || it.reason == Reason::WrittenOff || self.disputed => {
                 Undone::Never
             }
+            // A correction says that more was paid than the fee.
+            Some(it) if self.total() > it.spent => Undone::Never,
             Some(_) if self.is_still_searched() => Undone::NotYet,
             Some(_) => Undone::Yes,
         }
@@ -146,7 +150,7 @@ impl Gate {
         self.receipt.as_ref().filter(|receipt| {
             !self.trust.identity_revoked
                 && receipt.outcome.leaves_nothing_standing()
-                && receipt.fee <= self.terms.fee_cap
+                && receipt.fee <= self.fee_cap()
                 && !self.receipt_misses_the_work()
         })
     }
@@ -159,12 +163,12 @@ impl Gate {
         work_ran && self.receipt.as_ref().is_some_and(|it| it.saw_no_work)
     }
 
-    pub(super) fn as_ruled(&self, ruling: &Ruling) -> Settlement {
-        match ruling.verdict() {
+    pub(super) fn as_ruled(&self, verdict: Verdict, amount: u64) -> Settlement {
+        match verdict {
             Verdict::Undone => self.release_all(Reason::RuledUndone),
-            Verdict::Keep => self.pay(Reason::RuledKept, ruling.amount()),
+            Verdict::Keep => self.pay(Reason::RuledKept, amount),
             Verdict::WriteOff => Settlement {
-                written_off: ruling.amount(),
+                written_off: amount,
                 ..self.release_all(Reason::WrittenOff)
             },
         }
@@ -189,57 +193,6 @@ impl Gate {
     }
 }
 
-/// The books. Nothing here saturates: a sum that does not add up is an error, and is not saved.
-impl Gate {
-    pub(super) fn held(&self) -> u64 {
-        self.settlement.map_or(self.terms.amount, |_| 0)
-    }
-
-    /// Absent if more went out than was held, which `check_money` refuses.
-    pub(super) fn released(&self) -> Option<u64> {
-        self.settlement.map_or(Some(0), |it| {
-            self.terms
-                .amount
-                .checked_sub(it.spent)?
-                .checked_sub(it.written_off)
-        })
-    }
-
-    /// What a budget's totals should have of this delegation.
-    pub(super) fn counted(&self) -> BudgetDelta {
-        BudgetDelta {
-            held: self.held().cast_signed(),
-            spent: self.settlement.map_or(0, |it| it.spent),
-            written_off: self.settlement.map_or(0, |it| it.written_off),
-        }
-    }
-
-    /// Checks that what is held, spent, written off and released makes up the amount.
-    pub(super) fn check_money(&self) -> Result<()> {
-        match self.released() {
-            Some(_) if self.terms.amount <= limits::INTEGER => Ok(()),
-            _ => Err(self.money_is_wrong()),
-        }
-    }
-
-    /// Checks too that `delta` takes a budget from what it had `before` to what it should have.
-    pub(super) fn check_conserved(&self, before: BudgetDelta, delta: BudgetDelta) -> Result<()> {
-        self.check_money()?;
-        let after = self.counted();
-        let adds_up = before.held.checked_add(delta.held) == Some(after.held)
-            && before.spent.checked_add(delta.spent) == Some(after.spent)
-            && before.written_off.checked_add(delta.written_off) == Some(after.written_off);
-        adds_up.then_some(()).ok_or_else(|| self.money_is_wrong())
-    }
-
-    fn money_is_wrong(&self) -> Error {
-        Error::corrupt(format!(
-            "its money does not add up to the hold of {}",
-            self.describe(self.terms.amount)
-        ))
-    }
-}
-
 impl Transition {
     /// Closes the gate if the facts call for it.
     pub(super) fn settle(&mut self) {
@@ -251,11 +204,13 @@ impl Transition {
             self.close(settlement);
         }
         self.settle_by_recipe();
+        self.settle_by_reader();
+        self.settle_approval();
     }
 
-    /// The only place where money moves. Closing is final.
+    /// The only place where a hold or a return closes. Closing is final.
     pub(super) fn close(&mut self, settlement: Settlement) {
-        if self.gate.settlement.is_some() {
+        if self.gate.closing().is_some() {
             return;
         }
         let Settlement {
@@ -264,14 +219,20 @@ impl Transition {
             written_off,
             ..
         } = settlement;
-        self.gate.settlement = Some(settlement);
-        self.budget.held -= self.gate.terms.amount.cast_signed();
-        self.budget.spent = spent;
-        self.budget.written_off = written_off;
         // Why a send did not start is all that its sender will have to go on.
         if reason != Reason::NeverStarted {
             self.gate.last_error = None;
         }
+        if self.gate.has_open_return() {
+            return self.close_return(settlement);
+        }
+        self.gate.settlement = Some(settlement);
+        let change = Balance {
+            held: -self.gate.terms.amount.cast_signed(),
+            spent: spent.cast_signed(),
+            written_off: written_off.cast_signed(),
+        };
+        self.book(Entry::Close, change, Some(reason.to_string()));
         if let Some(released) = self.gate.released() {
             self.record(Event::Closed {
                 reason,

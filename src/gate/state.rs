@@ -2,11 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::Approval;
 use super::authority::Authority;
+use super::balance::Books;
 use super::card::Extension;
 use super::format1;
 use super::obligation::Alarm;
+use super::price::Reader;
 use super::recipe::Recipe;
+use super::returns::Return;
 use super::schedule::Schedule;
 use super::sends::Sends;
 use super::settlement::Settlement;
@@ -37,6 +41,7 @@ pub(crate) struct Gate {
     pub undo: Option<Undo>,
     /// The newest valid receipt.
     pub receipt: Option<HeldReceipt>,
+    /// How the hold closed. For whether anything is still owed, ask [`Gate::closing`].
     pub settlement: Option<Settlement>,
     pub disputed: bool,
     /// Why the peer's latest answer kept us out, if it did.
@@ -50,6 +55,12 @@ pub(crate) struct Gate {
     pub extension: Extension,
     /// For a supplier that signs no receipts, if the user has one.
     pub recipe: Option<Recipe>,
+    pub books: Books,
+    pub reader: Option<Reader>,
+    pub approval: Option<Approval>,
+    pub returning: Option<Return>,
+    /// The supplier's own, besides those of a recipe's orders.
+    pub references: Vec<String>,
     pub unknown: Unknown,
 }
 
@@ -73,6 +84,11 @@ blob::record!(Gate {
     34: trail,
     36: extension,
     38: recipe,
+    40: books,
+    42: reader,
+    44: approval,
+    46: returning,
+    48: references,
     ..unknown
 });
 
@@ -179,6 +195,7 @@ pub(crate) enum Cause {
     TaskEnded,
     SendDeclined,
     Receipt,
+    Returned,
 }
 
 /// What the gate needs of a receipt. The audit trail has the whole of it.
@@ -231,9 +248,9 @@ impl Gate {
         blob::encode(Kind::Gate, self)
     }
 
-    /// Whether only a receipt or a ruling can count the work as undone.
+    /// Whether only a receipt or a ruling can count the work as undone. No exemption covers a return.
     pub fn is_gated(&self) -> bool {
-        self.terms.exemption.is_none()
+        self.terms.exemption.is_none() || self.returning.is_some()
     }
 
     /// Whether the supplier signs receipts that count. Any other agent would read a request to
@@ -257,7 +274,8 @@ impl Gate {
         ruling::Case {
             delegator: &self.terms.delegator,
             id: &self.terms.id,
-            hold: self.terms.amount,
+            hold: self.at_stake(),
+            returning: self.returning.as_ref().map(|it| it.number),
             currency: &self.terms.currency,
         }
     }

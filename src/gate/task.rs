@@ -184,7 +184,7 @@ impl Transition {
             gate.task.id = Some(id.to_owned());
             gate.last_error = None;
             if gate
-                .settlement
+                .closing()
                 .is_some_and(|it| it.reason == Reason::NeverStarted)
             {
                 self.dispute("the supplier has a task for work that was taken as never started");
@@ -234,7 +234,7 @@ impl Transition {
         let is_news = !std::mem::replace(&mut self.gate.task.was_seen_completed, true);
         let gate = &self.gate;
         let has_effects = gate.terms.exemption != Some(Exemption::ReadOnly);
-        if is_news && has_effects && gate.settlement.is_some() && gate.undone() != Undone::Never {
+        if is_news && has_effects && gate.closing().is_some() && gate.undone() != Undone::Never {
             self.dispute("the work completed after it was taken as undone");
         }
     }

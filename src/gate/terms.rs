@@ -1,9 +1,13 @@
 //! What was agreed, and the checks that a delegation passes before anything is held.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::authority::{Authority, AuthorityTerms};
+use super::balance::Books;
 use super::card::Extension;
+use super::price::Reader;
 use super::recipe::Recipe;
 use super::schedule::Schedule;
 use super::state::{Gate, Trust};
@@ -27,6 +31,7 @@ pub(crate) struct Terms {
     pub delegator: String,
     pub supplier: String,
     pub class: String,
+    /// The hold, with any raises.
     pub amount: u64,
     pub currency: String,
     pub exemption: Option<Exemption>,
@@ -43,6 +48,12 @@ pub(crate) struct Terms {
     pub budget: Option<String>,
     pub business_key: Option<BusinessKey>,
     pub send_within: Millis,
+    /// Each budget that it counts against, and the period. Ask [`Gate::accounts`].
+    pub accounts: Vec<(String, String)>,
+    pub actor: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub summary: Option<String>,
+    pub approval_only_permits: bool,
 }
 
 blob::record!(Terms {
@@ -64,7 +75,12 @@ blob::record!(Terms {
     32: policy_version,
     34: budget,
     36: business_key,
-    38: send_within
+    38: send_within,
+    40: accounts,
+    42: actor,
+    44: labels,
+    46: summary,
+    48: approval_only_permits
 });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,12 +154,23 @@ pub(crate) struct NewTerms {
     pub supersedes: Option<String>,
     pub accept_duplicate: bool,
     pub recipe: Option<Recipe>,
+    /// As the engine's commands describe them.
+    pub budgets: Vec<String>,
+    pub actor: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    pub reference: Option<String>,
+    pub summary: Option<String>,
+    pub reader: Option<String>,
+    pub approval_only_permits: bool,
 }
 
 impl Gate {
     /// Checks the terms. Nothing is held until `Transition::open`.
     pub fn new(options: NewTerms, now: Millis) -> Result<Self> {
         let now = clock::checked_time("now", now)?;
+        // The receipt decides, wherever there is one to be had.
+        let recipe = options.recipe.clone().filter(|_| !options.cooperative);
+        let reader = optional_name("the reader", &options.reader)?.filter(|_| recipe.is_none());
         let gate = Gate {
             terms: Terms::read(&options, now)?,
             peer: Peer {
@@ -183,8 +210,15 @@ impl Gate {
             announced: None,
             trail: Trail::default(),
             extension: Extension::Working,
-            // The receipt decides, wherever there is one to be had.
-            recipe: options.recipe.filter(|_| !options.cooperative),
+            recipe,
+            books: Books::default(),
+            reader: reader.map(|name| Reader {
+                name,
+                ..Reader::default()
+            }),
+            approval: None,
+            returning: None,
+            references: Vec::from_iter(optional_name("the reference", &options.reference)?),
             unknown: Unknown::default(),
         };
         if let Some(url) = &gate.trust.card_url {
@@ -193,6 +227,15 @@ impl Gate {
         gate.peer.protocol.plane().check(&gate.subject())?;
         gate.check_an_undo_could_end()?;
         Ok(gate)
+    }
+
+    /// Each budget that it counts against, and the period in which it was opened.
+    pub fn accounts(&self) -> Vec<(String, String)> {
+        match &self.terms.budget {
+            // Format 1 had one budget, with no period.
+            Some(budget) if self.terms.accounts.is_empty() => vec![(budget.clone(), String::new())],
+            _ => self.terms.accounts.clone(),
+        }
     }
 }
 
@@ -227,6 +270,11 @@ impl Terms {
             policy_version: optional_name("the policy version", &options.policy_version)?,
             budget: optional_name("the budget", &options.budget)?,
             business_key: options.business_key()?,
+            accounts: Vec::new(),
+            actor: optional_name("the actor", &options.actor)?,
+            labels: options.labels.clone(),
+            summary: options.summary.clone(),
+            approval_only_permits: options.approval_only_permits,
         };
         if terms.fee_cap > terms.amount {
             return Err(Error::invalid(format!(

@@ -27,6 +27,8 @@ pub(crate) enum Ticket {
     /// Ask the surface of this name whether it still takes the work's token.
     Probe(String),
     Recipe(super::recipe::Question),
+    /// Run the reader on the result.
+    Price(u32),
 }
 
 impl Ticket {
@@ -57,7 +59,8 @@ impl Ticket {
             | Self::FetchKeys
             | Self::RevokeToken
             | Self::Probe(_)
-            | Self::Recipe(_) => return None,
+            | Self::Recipe(_)
+            | Self::Price(_) => return None,
         })
     }
 }
@@ -145,6 +148,7 @@ pub(crate) enum Source {
     Probe(String),
     Observe,
     Recipe,
+    Approval,
 }
 
 impl Source {

@@ -1,11 +1,11 @@
 //! One step of a gate: time passes, events happen, and the money settles as soon as it can.
 
+use super::balance::{Balance, Entry, Movement};
 use super::event::{Event, Opening};
 use super::state::{Cause, Gate, LastError, Undo};
 use super::ticket::{Source, Ticket};
 use crate::clock::{self, Millis};
 use crate::error::Result;
-use crate::wit::gate::BudgetDelta;
 use crate::wit::types::AuditRecord;
 
 /// What to save in one transaction, and what to do once it is saved.
@@ -14,7 +14,8 @@ pub(crate) struct Step {
     pub gate: Gate,
     pub tickets: Vec<Ticket>,
     pub records: Vec<AuditRecord>,
-    pub budget: BudgetDelta,
+    /// For the journal and the budgets, in order.
+    pub movements: Vec<Movement>,
     /// The peer's whole task or answer, if an event carried a current one.
     pub result: Option<String>,
     /// When to `advance`, on the caller's clock. Absent if time alone will change nothing.
@@ -27,28 +28,30 @@ pub(crate) struct Step {
 pub(crate) struct Transition {
     pub(super) gate: Gate,
     pub(super) tickets: Vec<Ticket>,
-    pub(super) budget: BudgetDelta,
+    pub(super) movements: Vec<Movement>,
+    /// Who gave the command that this step carries out, and why.
+    pub(super) by: Option<String>,
+    pub(super) reason: Option<String>,
     pub(super) result: Option<String>,
     records: Vec<AuditRecord>,
     /// What the budget had of this delegation when the step began.
-    counted: BudgetDelta,
+    counted: Balance,
     /// The caller's time, which may be a little behind the gate's.
     now: Millis,
 }
-
-const NOTHING: BudgetDelta = BudgetDelta {
-    held: 0,
-    spent: 0,
-    written_off: 0,
-};
 
 impl Transition {
     /// Holds the amount of a gate that is new.
     pub fn open(gate: Gate) -> Self {
         let terms = gate.terms.clone();
         let protocol = gate.peer.protocol.to_string();
-        let mut transition = Self::new(gate.now, NOTHING, gate);
-        transition.budget.held = terms.amount.cast_signed();
+        let mut transition = Self::new(gate.now, Balance::default(), gate);
+        transition.by.clone_from(&terms.actor);
+        transition.book(
+            Entry::Hold,
+            Balance::holding(terms.amount),
+            terms.summary.clone(),
+        );
         transition.record(Event::Opened(Opening {
             delegator: &terms.delegator,
             supplier: &terms.supplier,
@@ -61,6 +64,7 @@ impl Transition {
             exemption: terms.exemption,
             cooperative: terms.ledger.is_some(),
             policy_version: terms.policy_version.as_deref(),
+            actor: terms.actor.as_deref(),
         }));
         transition.pass_time();
         transition
@@ -72,16 +76,18 @@ impl Transition {
             Some(by) => gate.set_back(by),
             None => clock::tick(&mut gate.now, now)?,
         }
-        let mut transition = Self::new(now, gate.counted(), gate);
+        let mut transition = Self::new(now, gate.balance(), gate);
         transition.pass_time();
         Ok(transition)
     }
 
-    fn new(now: Millis, counted: BudgetDelta, gate: Gate) -> Self {
+    fn new(now: Millis, counted: Balance, gate: Gate) -> Self {
         Self {
             gate,
             tickets: Vec::new(),
-            budget: NOTHING,
+            movements: Vec::new(),
+            by: None,
+            reason: None,
             result: None,
             records: Vec::new(),
             counted,
@@ -99,7 +105,7 @@ impl Transition {
         self.settle();
         self.announce();
         self.announce_denial();
-        self.gate.check_conserved(self.counted, self.budget)?;
+        self.gate.check_conserved(self.counted, &self.movements)?;
         // What is due already is due now, even for a caller whose clock is behind the gate's.
         let on_callers_clock = |at| if at <= self.gate.now { self.now } else { at };
         Ok(Step {
@@ -107,7 +113,7 @@ impl Transition {
             gate: self.gate,
             tickets: self.tickets,
             records: self.records,
-            budget: self.budget,
+            movements: self.movements,
             result: self.result,
         })
     }
@@ -125,7 +131,7 @@ impl Transition {
 
     fn owe_undo_since(&mut self, since: Millis, cause: Cause) {
         let gate = &mut self.gate;
-        if gate.undo.is_none() && gate.settlement.is_none() {
+        if gate.undo.is_none() && gate.closing().is_none() {
             gate.undo = Some(Undo {
                 cause,
                 since,
@@ -174,7 +180,7 @@ impl Transition {
     }
 
     /// Returns false if this only repeats the last error.
-    fn set_error(&mut self, source: &Source, text: &str) -> bool {
+    pub(super) fn set_error(&mut self, source: &Source, text: &str) -> bool {
         let error = LastError {
             source: source.clone(),
             text: text.to_owned(),
@@ -208,8 +214,12 @@ impl Gate {
         for retry in self.retries() {
             retry.set_back(by);
         }
-        if self.settlement.is_some() {
+        if self.closing().is_some() {
             return;
+        }
+        if let Some(approval) = &mut self.approval {
+            approval.asked_at = approval.asked_at.min(now);
+            approval.decided_at = approval.decided_at.min(now);
         }
         self.recipe.iter_mut().for_each(|it| it.set_back(now));
         self.task.since = self.task.since.min(now);

@@ -1,9 +1,15 @@
 //! The gate as its host sees it.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
+use super::approval::State;
+use super::attention::Need;
+use super::balance::Flag;
 use super::obligation::Escalation;
-use super::recipe::{Basis, Flag};
+use super::recipe::{Amount, Basis};
+use super::settlement::Reason;
 use super::state::{Cause, Gate};
 use super::task::Phase;
 use super::terms::Exemption;
@@ -11,7 +17,7 @@ use crate::clock::Millis;
 use crate::evidence::receipt::Outcome;
 use crate::json;
 use crate::protocol::Binding;
-use crate::wit::gate::{TaskState, View};
+use crate::wit::gate::{Obligation, TaskState, View};
 
 /// The view's `detail`, which may gain members as the WIT's record cannot.
 #[derive(Serialize)]
@@ -54,13 +60,87 @@ struct Detail<'a> {
     basis: Option<Basis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     recipe: Option<RecipeDetail<'a>>,
+    #[serde(flatten)]
+    money: MoneyDetail<'a>,
+}
+
+/// Who asked for what, and what has become of the money besides the hold's own figures.
+#[derive(Serialize)]
+struct MoneyDetail<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    actor: Option<&'a str>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    labels: &'a BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    references: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    summary: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    budgets: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    opening_amount: Option<u64>,
+    /// As the reader gave it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    price: Option<u64>,
+    /// Only if it is not what the close spent and wrote off.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    total: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_entry: Option<u32>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    flags: &'a [Flag],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    needs: Vec<Need>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<ApprovalDetail<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    r#return: Option<ReturnDetail<'a>>,
+}
+
+#[derive(Serialize)]
+struct ApprovalDetail<'a> {
+    state: State,
+    amount: u64,
+    raise: bool,
+    budgets: &'a [String],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asked_by: Option<&'a str>,
+    asked_at: Millis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct ReturnDetail<'a> {
+    number: u32,
+    obligation: Obligation,
+    opened_at: Millis,
+    why: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'a str>,
+    amount: u64,
+    fee_cap: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    escalation: Option<Escalation>,
+    #[serde(flatten)]
+    closed: Option<ReturnClosed>,
+}
+
+#[derive(Serialize)]
+struct ReturnClosed {
+    reason: Reason,
+    basis: Basis,
+    credited: u64,
+    closed_at: Millis,
 }
 
 #[derive(Serialize)]
 struct RecipeDetail<'a> {
     name: &'a str,
     orders: Vec<OrderDetail<'a>>,
-    charged: u64,
+    charged: i64,
     flags: &'a [Flag],
     #[serde(skip_serializing_if = "Option::is_none")]
     search_until: Option<Millis>,
@@ -146,7 +226,8 @@ impl Gate {
             }),
             next_action_at: self.next_action_at(),
             closed_at: self.settlement.map(|it| it.at),
-            basis: self.basis(),
+            basis: self.settlement.map(|it| self.basis(it)),
+            money: self.money_detail(),
             recipe: self.recipe.as_ref().map(|recipe| RecipeDetail {
                 name: &recipe.name,
                 orders: (recipe.orders.iter())
@@ -155,11 +236,61 @@ impl Gate {
                         undone: order.fee.is_some(),
                     })
                     .collect(),
-                charged: recipe.charged,
-                flags: &recipe.flags,
+                charged: self.books.spent_since,
+                flags: &self.books.flags,
                 search_until: recipe.search_until,
             }),
         })
+    }
+
+    fn money_detail(&self) -> MoneyDetail<'_> {
+        let (terms, books) = (&self.terms, &self.books);
+        let price = self.reader.as_ref().and_then(|it| it.price);
+        MoneyDetail {
+            actor: terms.actor.as_deref(),
+            labels: &terms.labels,
+            references: self.references(),
+            summary: terms.summary.as_deref(),
+            budgets: self.accounts().into_iter().map(|(name, _)| name).collect(),
+            opening_amount: (books.raised > 0).then(|| self.opening_amount()),
+            price: match price {
+                Some(Amount::Is(price)) => Some(price),
+                _ => None,
+            },
+            total: (books.spent_since != 0 || books.written_off_since != 0).then(|| self.total()),
+            last_entry: self.settlement.map(|_| self.last_entry()),
+            flags: &books.flags,
+            needs: self.needs(),
+            approval: self.approval.as_ref().map(|it| ApprovalDetail {
+                state: it.state,
+                amount: it.amount,
+                raise: it.is_raise,
+                budgets: &it.budgets,
+                asked_by: it.asked_by.as_deref(),
+                asked_at: it.asked_at,
+                expires_at: self.approval_lapses_at(),
+                by: it.by.as_deref(),
+            }),
+            r#return: self.returning.as_ref().map(|it| ReturnDetail {
+                number: it.number,
+                obligation: self.standing(),
+                opened_at: it.opened_at,
+                why: &it.why,
+                by: it.by.as_deref(),
+                amount: it.amount,
+                fee_cap: it.fee_cap,
+                escalation: self.escalation(),
+                closed: it
+                    .closing
+                    .zip(it.credited())
+                    .map(|(closing, credited)| ReturnClosed {
+                        reason: closing.reason,
+                        basis: self.basis(closing),
+                        credited,
+                        closed_at: closing.at,
+                    }),
+            }),
+        }
     }
 }
 

@@ -255,7 +255,8 @@ impl Ledger {
     }
 
     fn read_fee(&self, key: EffectKey, text: Option<&str>) -> Result<u64> {
-        let Some(fee) = text.map(money::parse).transpose()? else {
+        let read = |text| money::parse_knowing(text, self.currency.as_deref());
+        let Some(fee) = text.map(read).transpose()? else {
             return Ok(0);
         };
         match &self.currency {

@@ -1,28 +1,16 @@
 //! Booking what a step moved: an entry for each movement, and their sum to each account.
 
 use super::accounts::{Balance, admit_all, altered};
-use super::{Event, tags};
+use super::tags;
 use crate::engine::context::{Context, Flow};
 use crate::engine::store::Bound;
 use crate::engine::store::tables::{Delegation, JournalEntry, Period};
 use crate::error::{Error, Result};
-use crate::gate::Gate;
+use crate::gate::{Gate, Movement};
 
 const TOTALS: [&str; 3] = ["held", "spent", "written_off"];
 /// The audit trail has the whole of a longer reason.
 const REASON_CHARS: usize = 1000;
-
-/// One thing that happened to a delegation's money. The amounts are changes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Movement {
-    pub entry: u32,
-    pub event: Event,
-    pub held: i64,
-    pub spent: i64,
-    pub written_off: i64,
-    pub by: Option<String>,
-    pub reason: Option<String>,
-}
 
 /// Books the movements that took a delegation from `before` to `row`. If they hold more, every
 /// account has to admit that, now and again as it commits. If it fails, it has written nothing.

@@ -11,7 +11,6 @@ mod accounts;
 mod booking;
 pub(crate) mod budgets;
 mod command;
-pub(crate) mod interim;
 pub(crate) mod journal;
 mod period;
 mod summary;
@@ -19,7 +18,7 @@ pub(crate) mod tags;
 pub(crate) mod units;
 
 pub(crate) use accounts::{Account, Approval, accounts, admit, approvers, prefetch};
-pub(crate) use booking::{Movement, at_risk, book};
+pub(crate) use booking::{at_risk, book};
 pub use command::*;
 pub(crate) use summary::summary;
 pub(crate) use tags::{check_labels, tags};

@@ -70,7 +70,7 @@ pub(super) fn start(cx: &mut Context, delegate: Delegate) -> Flow {
     let context = followed.map(|it| result::context_of(cx, it)).transpose()?;
     terms.context = terms.context.or(context.flatten()).or(request.context);
     // Bad terms are refused before any of the user's callbacks is called.
-    terms.over(NewTerms::default(), false)?;
+    terms.over(cx, NewTerms::default(), false)?;
 
     let for_whom = Peer {
         supplier: supplier.clone(),
@@ -219,9 +219,8 @@ impl Work {
 
         let updates = stream::within_cap(cx, self.connection.updates);
         let has_control_token = credentials.secrets.contains_key(&Secret::ControlToken);
-        let mut terms = self
-            .terms
-            .over(self.connection.terms(cx, updates), has_control_token)?;
+        let agreed = self.connection.terms(cx, updates);
+        let mut terms = self.terms.over(cx, agreed, has_control_token)?;
         if let Some(name) = &self.connection.recipe {
             terms.recipe = Some(recipe::for_new_work(
                 cx,

@@ -13,7 +13,7 @@ use crate::gate::recipe::Question;
 use crate::gate::{Gate, Step, Ticket, Transition};
 use crate::json;
 use crate::protocol::Protocol;
-use crate::wit::gate::{Obligation, View};
+use crate::wit::gate::View;
 
 /// Something that happens to a gate. It is applied again if another process saves first.
 pub(crate) type Event<'e> = &'e dyn Fn(&mut Transition) -> Result<()>;
@@ -125,6 +125,9 @@ pub(crate) fn apply_to(
         if let Ok(recipe) = recipe::usable(cx, gate) {
             transition.use_recipe(recipe.abilities());
         }
+        if (gate.reader.as_ref()).is_some_and(|it| recipe::reader(cx, &it.name).is_ok()) {
+            transition.use_reader();
+        }
         event(&mut transition)?;
         let step = transition.clone().finish()?;
         let is_due = step.wake_at.is_some_and(|at| at <= cx.now);
@@ -138,8 +141,8 @@ pub(crate) fn apply_to(
 
     // A crash can come between barring a supplier and telling each of its delegations. So look
     // before any close, which may rest on its word, and whenever the worker comes by.
-    let closes = step.gate.settlement.is_some();
-    if gate.settlement.is_none()
+    let closes = step.gate.closing().is_some();
+    if (gate.closing().is_none() || gate.returning != step.gate.returning)
         && !gate.trust.identity_revoked
         && (closes || advancing == Advancing::Yes)
     {
@@ -191,7 +194,7 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
         gate,
         tickets,
         records,
-        budget: moved,
+        movements,
         result,
         wake_at,
     } = step;
@@ -199,12 +202,7 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
     let id = &view.id;
     let version = before.map_or(1, |row| row.version + 1);
     let row = row_of(&gate, &view, version, cx.now, wake_at)?;
-    books::book(
-        cx,
-        before,
-        &row,
-        &books::interim::movements(before, &row, &moved),
-    )?;
+    books::book(cx, before, &row, &movements)?;
     match before {
         Some(before) => cx.store.update(before, row),
         None => super::open::insert(cx, row),
@@ -217,7 +215,7 @@ pub(super) fn save(cx: &mut Context, before: Option<&Delegation>, step: Step) ->
         keep_result(cx, id, result);
     }
 
-    let is_closed = view.obligation == Obligation::Closed;
+    let is_closed = gate.closing().is_some();
     if is_closed && wake_at.is_none() && tickets.is_empty() {
         cx.notify(Notice::Finished { id: id.clone() });
     }
@@ -252,11 +250,13 @@ fn start_job(cx: &mut Context, gate: &Gate, ticket: Ticket) {
     };
     let key = json::write(&[kind, &gate.terms.id, subject]);
     let group = super::due::group(&gate.terms.supplier, gate.is_urgent());
-    let stage =
-        match matches!(ticket, Ticket::Recipe(_)) || gate.peer.protocol == Protocol::Function {
-            true => super::Stage::Recipe(recipe::Job::new(gate, ticket)),
-            false => exchange::job(gate, ticket),
-        };
+    let is_for_recipe =
+        matches!(ticket, Ticket::Recipe(_)) || gate.peer.protocol == Protocol::Function;
+    let stage = match ticket {
+        Ticket::Price(attempt) => super::Stage::Reading(recipe::Reading::new(gate, attempt)),
+        _ if is_for_recipe => super::Stage::Recipe(recipe::Job::new(gate, ticket)),
+        _ => exchange::job(gate, ticket),
+    };
     cx.start_job(key, group, stage);
 }
 
@@ -282,7 +282,6 @@ pub(crate) fn row_of(
     updated_at: Millis,
     due_at: Option<Millis>,
 ) -> Result<Delegation> {
-    let accounts = Vec::from_iter(gate.terms.budget.clone().map(|it| (it, String::new())));
     let mut row = Delegation {
         id: view.id.clone(),
         version,
@@ -309,13 +308,18 @@ pub(crate) fn row_of(
         due_at,
         urgent: gate.is_urgent(),
         updated_at,
-        charged: gate.charged().cast_signed(),
-        written_off_since: 0,
+        charged: gate.books.spent_since,
+        written_off_since: gate.books.written_off_since,
         closed_at: gate.settlement.map(|it| it.at),
         order_key: (gate.recipe.as_ref()).map(|_| recipe::key_of(&view.delegator, &view.id)),
-        tags: books::tags(&accounts, None, &Default::default(), []),
-        summary: None,
-        unsettled: view.reason.is_none() || view.disputed,
+        tags: books::tags(
+            &gate.accounts(),
+            gate.terms.actor.as_deref(),
+            &gate.terms.labels,
+            gate.references(),
+        ),
+        summary: gate.terms.summary.clone(),
+        unsettled: gate.is_unsettled(),
         attention_at: gate.attention_at(),
         at_risk: None,
     };

@@ -309,10 +309,9 @@ impl Exchange {
 
     /// No request goes, or no further one.
     fn give_up(mut self, cx: &mut Context, loaded: &Loaded, why: String) -> Flow {
-        let heard = self
-            .refusal
-            .take()
-            .unwrap_or(Heard::not_started(why, false));
+        // An approval may come while no process is connected, as just after a restart.
+        let may_pass = loaded.gate.was_approved() && matches!(self.errand, Errand::Send { .. });
+        let heard = (self.refusal.take()).unwrap_or(Heard::not_started(why, may_pass));
         self.finish(cx, loaded, heard.into())
     }
 
@@ -345,7 +344,7 @@ impl Exchange {
         let gate = &loaded.gate;
         let heard = &reply.heard;
         let has_failed = !heard.is_success() || heard.is_not_found(&gate.subject());
-        let may_have_moved = has_failed && ticket.call().is_some() && gate.settlement.is_none();
+        let may_have_moved = has_failed && ticket.call().is_some() && gate.closing().is_none();
         let successor = may_have_moved.then(|| moved::successor(cx, gate));
         let mut following = Following::after(cx, gate, &self.errand, &reply)?;
         let news = following
@@ -359,7 +358,7 @@ impl Exchange {
             stream::observe_all(transition, &news);
             if let Some((peer, card_url)) = successor
                 .clone()
-                .filter(|_| transition.gate().settlement.is_none())
+                .filter(|_| transition.gate().closing().is_none())
             {
                 transition.follow(peer)?;
                 card_url

@@ -20,9 +20,11 @@ mod moved;
 mod open;
 mod push;
 pub(crate) mod queries;
-mod recipe;
+mod raise;
+pub(crate) mod recipe;
 mod result;
 mod settle;
+mod signing;
 mod stream;
 pub(crate) mod transport;
 pub(crate) mod wait;
@@ -33,9 +35,12 @@ pub use command::*;
 pub(super) use due::due;
 pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep};
 
+use self::settle::Asker;
+use self::signing::Signer;
 use super::Answer;
 use super::books::budgets;
 use super::context::{Context, Flow, Then};
+use crate::evidence::decision::Verdict;
 use crate::gate::Gate;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,10 +51,11 @@ pub(crate) enum Stage {
     Exchange(exchange::Stage),
     Exposure(queries::Exposure),
     Push(push::Stage),
+    Reading(recipe::Reading),
     Recipe(recipe::Job),
     Result(result::Stage),
     Revoking(identity::Revoking),
-    Ruling(settle::Ruling),
+    Signing(signing::Signing),
     Stream(stream::Following),
     Wait(wait::Waiting),
 }
@@ -80,13 +86,15 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Delegate(delegate) => delegate::start(cx, *delegate),
         Command::Perform(perform) => recipe::perform(cx, *perform),
         Command::Abandon { id } => settle::abandon(cx, &id),
-        Command::Answer { id, message, .. } => result::answer(cx, id, &message),
+        Command::Answer { id, message, hold } => result::answer(cx, &id, &message, hold.as_deref()),
         Command::Result {
             id,
             timeout,
             answered,
         } => result::start(cx, id, timeout, answered),
         Command::Settled { id, timeout } => wait::start(cx, id, wait::Goal::Settled, timeout),
+        Command::Returned { id, timeout } => wait::start(cx, id, wait::Goal::Returned, timeout),
+        Command::Approved { id, timeout } => wait::start(cx, id, wait::Goal::Approved, timeout),
         Command::Denied { id, timeout } => wait::start(cx, id, wait::Goal::Denied, timeout),
         Command::ReceivePush { headers, body } => push::receive(cx, &headers, body),
         Command::Get { id } => queries::get(cx, &id),
@@ -97,12 +105,84 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Records { id } => queries::records(cx, &id),
         Command::Timeline { id } => queries::timeline(cx, &id),
         Command::StoredResult { id } => queries::stored_result(cx, &id),
-        Command::Revoke { id, reason, .. } => {
-            settle::record(cx, &id, &|it| it.revoke(reason.as_deref()))
+        Command::Revoke {
+            id,
+            reason,
+            by,
+            version,
+        } => {
+            let asker = Asker {
+                by,
+                reason,
+                version,
+            };
+            asker.record(cx, &id, &|it| it.revoke(asker.reason.as_deref()))
         }
-        Command::Accept { id, amount, .. } => settle::accept(cx, &id, amount.as_deref()),
-        Command::Present { id, jws } => settle::record(cx, &id, &|it| it.present(&jws)),
-        Command::Retry { id, .. } => settle::record(cx, &id, &|it| {
+        Command::Raise {
+            id,
+            hold,
+            by,
+            reason,
+        } => {
+            let version = None;
+            raise::start(
+                cx,
+                &id,
+                &hold,
+                &Asker {
+                    by,
+                    reason,
+                    version,
+                },
+            )
+        }
+        Command::TakeBack {
+            id,
+            reason,
+            fee_cap,
+            by,
+            version,
+        } => {
+            let reason = Some(reason);
+            Asker {
+                by,
+                reason,
+                version,
+            }
+            .take_back(cx, &id, fee_cap.as_deref())
+        }
+        Command::Acknowledge {
+            id,
+            by,
+            reason,
+            version,
+        } => {
+            let by = Some(by);
+            Asker {
+                by,
+                reason,
+                version,
+            }
+            .record(cx, &id, &|it| it.acknowledge())
+        }
+        Command::Accept {
+            id,
+            amount,
+            over,
+            reference,
+        } => settle::accept(cx, &id, amount.as_deref(), over, reference.as_deref()),
+        Command::Present { id, jws } => Asker::default().present(cx, &id, &jws),
+        Command::Retry {
+            id,
+            by,
+            reason,
+            version,
+        } => Asker {
+            by,
+            reason,
+            version,
+        }
+        .record(cx, &id, &|it| {
             it.retry();
             Ok(())
         }),
@@ -120,27 +200,19 @@ pub(super) fn start(cx: &mut Context, command: Command) -> Flow {
             reason,
             amount,
             key,
-            ..
-        } => {
-            let amount = settle::amount_of(cx, &id, amount.as_deref())?;
-            let ruling = crate::wit::gate::Ruling {
-                by,
-                verdict,
-                amount,
-                reason,
-            };
-            settle::rule(cx, id, &ruling, key)
-        }
-        Command::Raise { .. }
-        | Command::Returned { .. }
-        | Command::Approved { .. }
-        | Command::TakeBack { .. }
-        | Command::Approve(_)
-        | Command::Deny(_)
-        | Command::Correct { .. }
-        | Command::Acknowledge { .. } => {
-            Err(crate::error::Error::not_allowed("this command is not built yet").into())
-        }
+            version,
+        } => Signer { id, key, version }.rule(cx, verdict, amount.as_deref(), by, reason),
+        Command::Correct {
+            id,
+            total,
+            by,
+            reason,
+            key,
+            last_entry,
+            version,
+        } => Signer { id, key, version }.correct(cx, &total, last_entry, &by, &reason),
+        Command::Approve(decision) => signing::decide(cx, Verdict::Approve, *decision),
+        Command::Deny(decision) => signing::decide(cx, Verdict::Deny, *decision),
         Command::RevokeIdentity { supplier, reason } => identity::bar(cx, supplier, reason),
     }
 }
@@ -153,10 +225,11 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Exchange(stage) => exchange::resume(cx, stage, answer),
         Stage::Exposure(sums) => queries::exposure(cx, sums),
         Stage::Push(stage) => push::resume(cx, stage, answer),
+        Stage::Reading(job) => job.resume(cx, answer),
         Stage::Recipe(job) => job.resume(cx, answer),
         Stage::Result(stage) => result::resume(cx, stage, answer),
         Stage::Revoking(revoking) => revoking.run(cx),
-        Stage::Ruling(ruling) => ruling.present(cx, answer),
+        Stage::Signing(signing) => signing.present(cx, answer),
         Stage::Stream(following) => following.resume(cx, answer),
         Stage::Wait(waiting) => waiting.run(cx),
     }

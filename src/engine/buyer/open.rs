@@ -1,7 +1,7 @@
 //! Opening a delegation: its key, its budget, its request and its first send, in one transaction.
 
-use super::Terms;
 use super::delegation::{self, Loaded, Saved};
+use super::{Terms, raise, recipe};
 use crate::canonical::canonical;
 use crate::engine::books;
 use crate::engine::context::{Context, Flow, attempt};
@@ -13,7 +13,7 @@ use crate::gate::{AuthorityTerms, Gate, NewTerms, SurfaceTerms, Transition};
 use crate::{blob, limits, money};
 
 pub(super) enum Opened {
-    /// Its `own` ticket is the send, unless its deadline had already passed.
+    /// Its `own` ticket is the send, unless that awaits approval.
     New(Saved),
     /// The business key names this delegation, which asked for the same. Nothing is saved.
     Repeated(Gate),
@@ -26,20 +26,30 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
     if terms.key.is_some() {
         terms.payload_digest = Some(hex::encode(blob::digest::<32>(request)));
     }
+    books::check_labels(terms.actor.as_deref(), &terms.labels)?;
+    let summary = terms
+        .summary
+        .as_deref()
+        .map_or_else(|| books::summary(request), limits::excerpt);
+    terms.summary = Some(summary).filter(|it| !it.trim().is_empty());
+    let budgets = Vec::from_iter(terms.budget.iter().chain(&terms.budgets).cloned());
     let given_id = terms.id.clone();
-    let gate = Gate::new(terms, cx.now)?;
+    let mut gate = Gate::new(terms, cx.now)?;
     let terms = &gate.terms;
+    gate.reader
+        .as_ref()
+        .map(|it| recipe::reader(cx, &it.name))
+        .transpose()?;
 
     let barred = cx.store.get::<BarredSupplier>(&[(&terms.supplier).into()]);
     // A minted id differs each time that this step is run, and is not taken.
     let taken = given_id.map(|id| cx.store.get::<Delegation>(&[id.into()]));
-    attempt(books::accounts(
+    let accounts = attempt(books::accounts(
         cx,
-        terms.budget.as_slice(),
+        &budgets,
         &terms.supplier,
         &terms.currency,
-    ))?
-    .ok();
+    ))?;
     let is_taken = taken.transpose()?.flatten().is_some();
 
     // Only now, since reads are no snapshot: a racer with the same key may have just used up the
@@ -79,12 +89,6 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
         return Err(Error::invalid(why).into());
     }
 
-    books::accounts(
-        cx,
-        terms.budget.as_slice(),
-        &terms.supplier,
-        &terms.currency,
-    )?;
     let id = terms.id.clone();
     if let Some(key) = key {
         let named = BusinessKey {
@@ -97,8 +101,13 @@ pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow
             None => cx.store.insert(named),
         }
     }
+    gate.terms.accounts = accounts?;
+    let approvers = raise::approvers_for(cx, &gate, gate.terms.amount, gate.terms.amount)?;
     let mut transition = Transition::open(gate);
-    transition.submit()?;
+    match approvers.is_empty() {
+        true => transition.submit()?,
+        false => transition.await_approval(&approvers, request)?,
+    }
     let saved = delegation::save(cx, None, transition.finish()?)?;
     let request = request.to_owned();
     cx.store.append(StoredRequest { id, request });
@@ -126,9 +135,14 @@ fn asks_the_same(cx: &mut Context, holder: &Loaded, new: &Gate, request: &str) -
 impl Terms {
     /// Puts the user's terms over those that follow from the connection. `second_credential`: the
     /// owner has a control token.
-    pub(super) fn over(&self, connection: NewTerms, second_credential: bool) -> Result<NewTerms> {
+    pub(super) fn over(
+        &self,
+        cx: &mut Context,
+        connection: NewTerms,
+        second_credential: bool,
+    ) -> Flow<NewTerms> {
         let terms = self.clone();
-        let hold = money::parse(&terms.hold)?;
+        let hold = books::amount(cx, &terms.hold)?;
         let fee_cap = terms
             .fee_cap
             .map(|cap| money::parse_in(&cap, &hold.currency));
@@ -163,6 +177,13 @@ impl Terms {
                     .collect(),
             }),
             budget: terms.budget,
+            budgets: terms.budgets,
+            actor: terms.actor,
+            labels: terms.labels,
+            reference: terms.reference,
+            summary: terms.summary,
+            reader: terms.reader,
+            approval_only_permits: terms.approval_only_permits,
             key: terms.key,
             supersedes: terms.supersedes,
             accept_duplicate: terms.accept_duplicate,

@@ -112,9 +112,9 @@ pub(super) fn exposure(cx: &mut Context, mut sums: Exposure) -> Flow {
 pub(super) fn explain(cx: &mut Context, id: &str) -> Flow {
     let gate = delegation::load(cx, id)?.at(cx.now)?;
     Ok(Then::reply(Reply::Ways {
-        ways: gate.ways_to_close(),
-        can: Vec::new(),
-        version: String::new(),
+        ways: gate.ways_out(),
+        can: gate.choices(),
+        version: gate.version(),
         view: gate.view(),
     }))
 }

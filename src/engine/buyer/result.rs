@@ -5,17 +5,18 @@ use serde::{Deserialize, Serialize};
 use super::call::Errand;
 use super::delegation::{self, Advancing, Loaded};
 use super::exchange::Exchange;
+use super::raise::Raise;
 use super::transport::Heard;
-use super::{Reply, stream, wait};
+use super::{Reply, recipe, settle, stream, wait};
 use crate::clock::Millis;
 use crate::engine::Answer;
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::error::{Error, Kind, Result};
 use crate::gate::Gate;
 use crate::json::Json;
-use crate::limits;
 use crate::protocol::{Call, Protocol, Purpose, Status, StoredResult, mcp};
 use crate::wit::gate::TaskState;
+use crate::{limits, money};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stage {
@@ -48,6 +49,8 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, _: Answer) -> Flow {
     let gate = &look.gate;
     let state = TaskState::from(gate.task.phase);
     let has_stopped = match gate.undo {
+        // The caller is about to look at what was spent.
+        _ if gate.awaits_price() && is_read_here(cx, gate)? => false,
         _ if gate.task.phase.has_ended() || gate.settlement.is_some() => true,
         // With no task to watch, nothing more will be learned of the work.
         Some(_) => gate.task.id.is_none(),
@@ -79,6 +82,11 @@ pub(super) fn resume(cx: &mut Context, stage: Stage, _: Answer) -> Flow {
         look.sleep(stage.until),
         super::Stage::Result(stage),
     ))
+}
+
+fn is_read_here(cx: &mut Context, gate: &Gate) -> Flow<bool> {
+    let has_reader = (gate.reader.as_ref()).is_some_and(|it| recipe::reader(cx, &it.name).is_ok());
+    Ok(has_reader && delegation::is_served(cx, gate)?)
 }
 
 /// Saves the whole result that was read from the peer, and gives it to the caller if there is one.
@@ -137,11 +145,34 @@ pub(super) fn take_fetched(
     ))
 }
 
-pub(super) fn answer(cx: &mut Context, id: String, message: &str) -> Flow {
-    let (loaded, stored) = (delegation::load(cx, &id), delegation::result(cx, &id));
+/// The raise and the answer are saved together, or neither is.
+pub(super) fn answer(cx: &mut Context, id: &str, message: &str, hold: Option<&str>) -> Flow {
+    let (loaded, stored) = (delegation::load(cx, id), delegation::result(cx, id));
     let (loaded, stored) = (loaded?, stored?);
-    let saved = delegation::apply_to(cx, &loaded, Advancing::IfServed, &|it| it.answer())?;
+    let hold = hold.map(|it| settle::amount_in(&loaded, it)).transpose()?;
+    // A quote may well come in under the hold.
+    let raise = hold.filter(|it| *it > loaded.gate.terms.amount);
+    let raise = raise
+        .map(|total| Raise::to(cx, &loaded, total))
+        .transpose()?;
+    let must_wait = raise.as_ref().is_some_and(Raise::needs_approval);
+    let saved = delegation::apply_to(cx, &loaded, Advancing::IfServed, &|it| {
+        raise.iter().try_for_each(|raise| raise.apply(it))?;
+        match must_wait {
+            // Nobody is asked to approve an answer that could not be given.
+            true => it.clone().answer(),
+            false => it.answer(),
+        }
+    })?;
     let gate = &saved.gate;
+    if must_wait {
+        let why = format!(
+            "the raise to {} awaits approval, so the answer was not sent: give it again once that has come",
+            money::describe(hold.unwrap_or_default(), &gate.terms.currency)
+        );
+        gate.peer.protocol.store(message, Purpose::Answer)?;
+        return Ok(Then::Fail(Kind::ApprovalRequired(why).into()));
+    }
     let errand = Errand::Answer {
         request: gate.peer.protocol.store(message, Purpose::Answer)?.text,
         ticket: (saved.own).ok_or_else(|| Error::not_allowed("the task cannot be answered now"))?,

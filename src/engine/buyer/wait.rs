@@ -32,7 +32,7 @@ pub(crate) fn look(cx: &mut Context, id: &str) -> Flow<Look> {
     let is_due = is_ours && step.wake_at.is_some_and(|at| at <= cx.now);
     // Time alone has closed it, or has raised an alarm that nobody else would record.
     let has_changed =
-        step.gate.settlement != loaded.gate.settlement || (is_ours && !step.records.is_empty());
+        step.gate.closing() != loaded.gate.closing() || (is_ours && !step.records.is_empty());
     if !is_due && !has_changed {
         return Ok(Look {
             gate: step.gate,
@@ -82,6 +82,8 @@ pub(crate) fn end_of(cx: &Context, timeout: Option<Millis>) -> Result<Option<Mil
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Goal {
     Settled,
+    Returned,
+    Approved,
     Denied,
 }
 
@@ -113,11 +115,16 @@ impl Waiting {
 
 impl Goal {
     fn is_met(self, gate: &Gate) -> Result<bool> {
-        let is_closed = gate.settlement.is_some();
         let never = match (self, gate.view().authority) {
-            (Self::Settled, _) => return Ok(is_closed),
+            (Self::Settled, _) => return Ok(gate.settlement.is_some()),
+            (Self::Returned, _) if gate.returning.is_none() => {
+                return Err(Error::not_allowed("the work has not been taken back"));
+            }
+            (Self::Returned, _) => return Ok(gate.closing().is_some()),
+            (Self::Approved, _) if gate.awaits_approval() => return Ok(false),
+            (Self::Approved, _) => return gate.check_approved().map(|()| true),
             (_, Authority::Untracked) => "was delegated with no authority",
-            (_, Authority::Granted) if is_closed => "was not taken back",
+            (_, Authority::Granted) if gate.closing().is_some() => "was not taken back",
             (_, authority) => return Ok(authority == Authority::Denied),
         };
         Err(Error::not_allowed(format!(
@@ -127,7 +134,12 @@ impl Goal {
 
     fn timed_out(self, gate: &Gate) -> Error {
         match self {
-            Self::Settled => gate.still_held(),
+            Self::Settled | Self::Returned => gate.still_held(),
+            Self::Approved => Kind::TimedOut(format!(
+                "delegation {} still awaits approval",
+                gate.terms.id
+            ))
+            .into(),
             Self::Denied => Kind::TimedOut(format!(
                 "the authority of delegation {} is still {}",
                 gate.terms.id,

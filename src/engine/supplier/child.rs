@@ -36,7 +36,7 @@ pub struct ChildReply(Told);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Ask {
-    /// Revokes the child of this effect, and waits a little for it to close.
+    /// Revokes the child of this effect, or returns it if it is paid for, and waits a little for it to close.
     Undo { key: EffectKey },
     /// A page of the children that have completed, and are still held.
     Completed {
@@ -51,7 +51,7 @@ pub(super) enum Ask {
 pub(super) enum Told {
     Undone {},
     NotYet {},
-    /// It was paid for, written off or disputed.
+    /// It was kept, written off or disputed.
     Stands {},
     Completed {
         children: Vec<Candidate>,
@@ -93,9 +93,15 @@ fn undo(cx: &mut Context, key: EffectKey) -> Flow {
         Some(named) if named.is_blocked() => return Ok(tell(Told::Undone {})),
         Some(named) => named.id,
     };
-    if delegation::load(cx, &id)?.at(cx.now)?.undone() == Undone::NotYet {
-        let reason = "the work that it was part of was taken back";
-        delegation::apply(cx, &id, &|child| child.revoke(Some(reason)))?;
+    let reason = "the work that it was part of was taken back";
+    let child = delegation::load(cx, &id)?.at(cx.now)?;
+    match child.settlement {
+        None => drop(delegation::apply(cx, &id, &|it| it.revoke(Some(reason)))?),
+        // Once only: a ruling that ends the return has the last word.
+        Some(closed) if closed.paid && child.returning.is_none() => {
+            delegation::apply(cx, &id, &|it| it.take_back(reason, None))?;
+        }
+        Some(_) => {}
     }
     let left = QUICK_UNDO;
     Ok(Then::next(Stage::WaitingForChild(Waiting { id, left })))
@@ -140,7 +146,7 @@ fn completed(cx: &mut Context, opened_by: Millis, after: Option<Cursor>) -> Flow
 fn accept(cx: &mut Context, id: &str) -> Flow {
     // The gate would refuse too, and the refusal would be logged at every sweep.
     if delegation::load(cx, id)?.at(cx.now)?.undo.is_none() {
-        delegation::apply(cx, id, &|child| child.accept(None))?;
+        delegation::apply(cx, id, &|child| child.accept(None, false))?;
     }
     Ok(tell(Told::Stands {}))
 }

@@ -1,9 +1,9 @@
 //! A chain, from the ledger's side: a delegation to the next supplier, as an effect of this one's work.
 //!
-//! The child settles manually, because paying for it would make it impossible to undo. Nobody tells a
+//! The child settles manually, so that its money stays held while it may still be undone. Nobody tells a
 //! supplier that its own work was accepted, so the child is accepted once the parent has stood for a
 //! while. That is read from the two stores and never remembered, so a crash cannot lose it. An accept
-//! and a revoke meet in the child's one state, where only the first succeeds.
+//! and a revoke meet in the child's one state, where only the first succeeds; a child that was paid for is returned.
 
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,11 @@ pub(super) fn delegate(
         kind: KIND.to_owned(),
         name,
         arguments: json::write(&Summary {
-            hold: money::format(&money::parse(&terms.hold)?)?,
+            // Only the gate's store knows its own units.
+            hold: match money::unit_in(&terms.hold) {
+                Some(_) => terms.hold.clone(),
+                None => money::format(&money::parse(&terms.hold)?)?,
+            },
             request: hex::encode(blob::digest::<32>(&child.message)),
         }),
         lease: BEFORE_SEND + send_within,

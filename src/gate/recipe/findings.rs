@@ -77,7 +77,7 @@ impl Transition {
         if self.gate.task.phase == Phase::InDoubt {
             self.result = Some(value);
         }
-        if self.gate.settlement.is_none() || self.gate.task.phase == Phase::InDoubt {
+        if self.gate.closing().is_none() || self.gate.task.phase == Phase::InDoubt {
             self.enter(Phase::Completed);
         }
     }
@@ -136,7 +136,7 @@ impl Transition {
             price,
         }: Reading,
     ) {
-        let is_open = self.gate.settlement.is_none();
+        let is_open = self.gate.closing().is_none();
         let Some(recipe) = self
             .gate
             .recipe
@@ -170,7 +170,7 @@ impl Transition {
     }
 
     fn take_search(&mut self, began_at: Millis, orders: Vec<Found>) {
-        let now = self.gate.now;
+        let (now, is_closed) = (self.gate.now, self.gate.closing().is_some());
         let Some(recipe) = &mut self.gate.recipe else {
             return;
         };
@@ -184,7 +184,7 @@ impl Transition {
             );
         }
         // After an ordinary close, nothing is left that a late search could change.
-        if self.gate.settlement.is_some() && recipe.basis != Some(super::Basis::Assumed) {
+        if is_closed && recipe.basis != Some(super::Basis::Assumed) {
             return;
         }
         recipe.hindrance = None;
@@ -221,7 +221,7 @@ impl Transition {
             ..Order::default()
         });
         self.record(Event::OrderFound { order: &reference });
-        if self.gate.settlement.is_some() {
+        if self.gate.closing().is_some() {
             let amount = self.gate.cost(price);
             self.change_order(&reference, |it| it.charged = amount);
             self.charge(Some(&reference), amount);

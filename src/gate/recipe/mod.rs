@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::findings::{Finding, Found, Reading};
 pub(crate) use self::outcome::Basis;
-pub use self::outcome::Flag;
 pub(crate) use self::schedule::Question;
 use crate::blob;
 use crate::clock::Millis;
@@ -47,9 +46,6 @@ pub(crate) struct Recipe {
     /// After a close that rests on the lease, when the search ends.
     pub search_until: Option<Millis>,
     pub basis: Option<Basis>,
-    pub flags: Vec<Flag>,
-    /// Spent beyond the settlement: a price above the hold, and orders that turned up later.
-    pub charged: u64,
     pub appraisal: Retry,
     pub search: Retry,
     pub fence: Retry,
@@ -70,8 +66,6 @@ blob::record!(Recipe {
     24: believed_from,
     26: search_until,
     28: basis,
-    30: flags,
-    32: charged,
     34: appraisal,
     36: search,
     38: fence,
@@ -186,6 +180,15 @@ impl Order {
 impl Recipe {
     pub fn order(&self, reference: &str) -> Option<&Order> {
         self.orders.iter().find(|it| it.reference == reference)
+    }
+
+    /// A correction has given back so much, which the orders' own undoing must not give again.
+    pub(super) fn take_credit(&mut self, mut credit: u64) {
+        for order in self.orders.iter_mut().filter(|it| !it.is_cleared()) {
+            let part = credit.min(order.charged);
+            order.charged -= part;
+            credit -= part;
+        }
     }
 
     pub(super) fn retries(&mut self) -> Vec<&mut Retry> {

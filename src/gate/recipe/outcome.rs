@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::schedule::{FIRST_WAIT, WATCH_FOR};
 use super::{Amount, Hindrance, Order, Recipe, Verdict};
 use crate::clock::Millis;
-use crate::gate::event::Event;
 use crate::gate::obligation::Escalation;
 use crate::gate::settlement::{Reason, Settlement};
 use crate::gate::state::Gate;
@@ -26,24 +25,16 @@ pub(crate) enum Basis {
     Ruled,
 }
 
-/// Something about a payment that a person should know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Flag {
-    OverHold,
-    PriceUnreadable,
-    SeveralOrders,
-    Uncollected,
-}
-
 impl Gate {
-    pub(in crate::gate) fn basis(&self) -> Option<Basis> {
+    pub(in crate::gate) fn basis(&self, closing: Settlement) -> Basis {
         let by_recipe = self.recipe.as_ref().and_then(|it| it.basis);
-        Some(by_recipe.unwrap_or(match self.settlement?.reason {
+        match closing.reason {
             Reason::NeverStarted | Reason::Completed | Reason::Exempt => Basis::Observed,
-            Reason::Compensated | Reason::NoCompensationRequired => Basis::Signed,
+            Reason::Compensated | Reason::NoCompensationRequired => {
+                by_recipe.unwrap_or(Basis::Signed)
+            }
             Reason::WrittenOff | Reason::RuledUndone | Reason::RuledKept => Basis::Ruled,
-        }))
+        }
     }
 
     pub(in crate::gate) fn is_still_searched(&self) -> bool {
@@ -52,23 +43,10 @@ impl Gate {
             .is_some_and(|it| it.search_until.is_some())
     }
 
-    /// What has been spent beside the settlement, less what has been credited.
-    pub fn charged(&self) -> u64 {
-        self.recipe.as_ref().map_or(0, |it| it.charged)
-    }
-
     /// Whether the task has completed and, if a recipe has a say, its order has gone through.
     pub(in crate::gate) fn is_completed(&self) -> bool {
         let is_done = |recipe| self.was_reported_done(recipe) || self.work_is_done(recipe);
         self.task.phase == Phase::Completed && self.recipe.as_ref().is_none_or(is_done)
-    }
-
-    /// With no price to go by, an order costs the hold.
-    pub(super) fn cost(&self, price: Amount) -> u64 {
-        match price {
-            Amount::Is(price) => price,
-            Amount::Unstated | Amount::Unreadable => self.terms.amount,
-        }
     }
 
     pub(super) fn is_one_call(&self, recipe: &Recipe) -> bool {
@@ -133,7 +111,7 @@ impl Gate {
             return None;
         }
         let settlement = Settlement {
-            spent: Self::fees(recipe).filter(|fees| *fees <= self.terms.fee_cap)?,
+            spent: Self::fees(recipe).filter(|fees| *fees <= self.fee_cap())?,
             ..self.release_all(match recipe.orders.is_empty() {
                 true => Reason::NoCompensationRequired,
                 false => Reason::Compensated,
@@ -173,7 +151,7 @@ impl Gate {
             {
                 Escalation::FeeUnreadable
             }
-            _ if Self::fees(recipe).is_none_or(|fees| fees > self.terms.fee_cap) => {
+            _ if Self::fees(recipe).is_none_or(|fees| fees > self.fee_cap()) => {
                 Escalation::FeeOverCap
             }
             Some(Hindrance::Unproven) if may_be_more || is_missing || !(is_owed || is_settled) => {
@@ -190,7 +168,7 @@ impl Transition {
     /// Closes the gate if the recipe's facts call for it.
     pub(in crate::gate) fn settle_by_recipe(&mut self) {
         let gate = &self.gate;
-        let Some(recipe) = gate.active_recipe().filter(|_| gate.settlement.is_none()) else {
+        let Some(recipe) = gate.active_recipe().filter(|_| gate.closing().is_none()) else {
             return;
         };
         if gate.undo.is_none() && gate.work_is_done(recipe) {
@@ -217,45 +195,16 @@ impl Transition {
         }
     }
 
-    /// The close spends at most the hold. Any more is a charge beside it, which no budget refuses.
+    /// Pays for each order that stands or, if none is named, for the answer.
     pub(in crate::gate) fn pay_for_orders(&mut self) {
-        let gate = &self.gate;
-        let Some(recipe) = &gate.recipe else { return };
+        let Some(recipe) = &self.gate.recipe else {
+            return;
+        };
         let standing = recipe.orders.iter().filter(|it| it.fee.is_none());
         let mut prices: Vec<_> = standing.map(|it| it.price).collect();
         if prices.is_empty() {
             prices.push(recipe.price);
         }
-        // At most a hundred amounts, each below 2^53.
-        let total: u64 = prices.iter().map(|price| gate.cost(*price)).sum();
-        let spent = total.min(gate.terms.amount);
-        let flags = [
-            (total > spent, Flag::OverHold),
-            (prices.contains(&Amount::Unreadable), Flag::PriceUnreadable),
-            (prices.len() > 1, Flag::SeveralOrders),
-        ];
-        let flags: Vec<_> = flags.into_iter().filter(|it| it.0).map(|it| it.1).collect();
-        self.close(self.gate.pay(Reason::Completed, spent));
-        if !flags.is_empty() {
-            self.record(Event::Flagged { flags: &flags });
-        }
-        if let Some(recipe) = &mut self.gate.recipe {
-            recipe.flags = flags;
-        }
-        self.charge(None, total - spent);
-    }
-
-    pub(super) fn charge(&mut self, order: Option<&str>, amount: u64) {
-        if let Some(recipe) = self.gate.recipe.as_mut().filter(|_| amount > 0) {
-            recipe.charged += amount;
-            self.record(Event::Charged { order, amount });
-        }
-    }
-
-    pub(super) fn credit(&mut self, order: &str, amount: u64) {
-        if let Some(recipe) = self.gate.recipe.as_mut().filter(|it| amount <= it.charged) {
-            recipe.charged -= amount;
-            self.record(Event::Credited { order, amount });
-        }
+        self.pay_prices(&prices);
     }
 }

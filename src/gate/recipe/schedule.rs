@@ -54,13 +54,17 @@ impl Gate {
     pub(super) fn active_recipe(&self) -> Option<&Recipe> {
         let recipe = self.recipe.as_ref().filter(|_| self.may_have_started())?;
         let has_late_order = recipe.basis.is_some() && !recipe.orders.iter().all(Order::is_cleared);
-        (self.settlement.is_none() || recipe.search_until.is_some() || has_late_order)
+        (self.closing().is_none() || recipe.search_until.is_some() || has_late_order)
             .then_some(recipe)
     }
 
-    /// Whether what stands should be undone.
+    /// Whether what stands should be undone. After a close, that is only an order that has turned
+    /// up behind a release: a read-back that was under way must not undo what was paid for or kept.
     pub(super) fn wants_orders_undone(&self) -> bool {
-        self.undo.is_some() || self.settlement.is_some()
+        match self.closing() {
+            None => self.undo.is_some(),
+            Some(_) => self.recipe.as_ref().is_some_and(|it| it.basis.is_some()),
+        }
     }
 
     /// A task is asked to stop before its orders are touched, or it could place them again.
@@ -76,7 +80,7 @@ impl Gate {
             self.task.phase,
             Phase::Completed | Phase::Failed | Phase::Rejected
         );
-        let unread = has_answer && recipe.answer == Verdict::Unread && self.settlement.is_none();
+        let unread = has_answer && recipe.answer == Verdict::Unread && self.closing().is_none();
         let mut due = Vec::from_iter(unread.then(|| (Action::Appraise, recipe.appraisal.due_at())));
         // The answer usually names the order, which saves a search.
         if unread && recipe.appraisal.attempts == 0 {
@@ -106,13 +110,13 @@ impl Gate {
             && self.resend_from().is_none();
         recipe.abilities.fence
             && recipe.fenced_at.is_none()
-            && self.settlement.is_none()
+            && self.closing().is_none()
             && self.no_more_can_land(recipe).is_none()
             && (self.undo.is_some() || is_given_up)
     }
 
     fn search_due_at(&self, recipe: &Recipe) -> Option<Millis> {
-        if self.settlement.is_some() {
+        if self.closing().is_some() {
             return Some(recipe.search.due_at().min(recipe.search_until?));
         }
         let awaits_done = self.undo.is_none() && !self.work_is_done(recipe);
@@ -172,7 +176,7 @@ impl Gate {
 impl Transition {
     pub(in crate::gate) fn hand_out_recipe(&mut self) {
         let (now, id) = (self.gate.now, self.gate.terms.id.clone());
-        let closed_at = self.gate.settlement.map(|it| it.at);
+        let closed_at = self.gate.closing().map(|it| it.at);
         for (action, at) in self.gate.recipe_actions() {
             let Some(recipe) = self.gate.recipe.as_mut().filter(|_| at <= now) else {
                 continue;

@@ -102,7 +102,7 @@ fn a_state_is_under_a_kilobyte() {
 fn reads(state: &str) -> (Value, Value) {
     let mut view = json!(gate::inspect(state, 0).unwrap());
     view["detail"] = parse(view["detail"].as_str().unwrap());
-    for gained in ["send_limit", "basis"] {
+    for gained in ["send_limit", "basis", "budgets", "last_entry", "needs"] {
         view["detail"].as_object_mut().unwrap().remove(gained);
     }
     (view, parse(&timeline::row(state).unwrap()))

@@ -8,11 +8,14 @@ mod orders;
 mod perform;
 mod proof;
 mod questions;
+mod reader;
 mod steps;
 
 pub use contract::*;
 pub(super) use perform::perform;
 pub(crate) use questions::Job;
+pub(crate) use reader::Reading;
+pub(super) use reader::reader;
 
 use std::borrow::Cow;
 

@@ -37,7 +37,8 @@ pub(in crate::engine::buyer) fn perform(cx: &mut Context, perform: Perform) -> F
         recipe: Some(recipe),
         ..NewTerms::default()
     };
-    let saved = match open::open(cx, terms.over(declared, false)?, &request)? {
+    let terms = terms.over(cx, declared, false)?;
+    let saved = match open::open(cx, terms, &request)? {
         Opened::New(saved) => saved,
         Opened::Repeated(holder) => return Ok(Then::reply(Reply::from(&holder))),
     };

@@ -217,10 +217,7 @@ impl Steps<'_> {
     }
 
     fn money(&self, text: &str) -> Amount {
-        let amount = money::parse(text)
-            .ok()
-            .filter(|it| it.currency == self.currency);
-        amount.map_or(Amount::Unreadable, |it| Amount::Is(it.minor_units))
+        money::parse_in(text, self.currency).map_or(Amount::Unreadable, Amount::Is)
     }
 
     /// Each order that `find` lists for a delegation, with its reference, once.
