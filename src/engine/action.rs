@@ -46,6 +46,9 @@ pub enum Action {
     Handler(Handler),
     /// Runs one step of a buyer's recipe. Answer: [`Answer::Handled`].
     Recipe(super::buyer::RecipeCall),
+    /// Sends on the request that an agent made of a gateway. Answer: [`Answer::Response`].
+    #[cfg(feature = "guard")]
+    Relay(super::guard::Relay),
     /// Runs a command on the gate of the ledger's chain, with the credentials that were given with
     /// this command. Answer: [`Answer::Returned`] with its reply as JSON text, or [`Answer::Raised`].
     OnGate {
@@ -169,7 +172,7 @@ pub enum Via {
 
 /// A response. If its media type is `text/event-stream`, the host keeps it open for the command,
 /// until that ends or opens another.
-#[derive(Clone, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Response {
     /// The HTTP status.

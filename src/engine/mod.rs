@@ -20,6 +20,8 @@ pub mod books;
 pub mod buyer;
 mod config;
 mod context;
+#[cfg(feature = "guard")]
+pub mod guard;
 pub mod operator;
 mod step;
 pub mod store;
@@ -52,6 +54,9 @@ pub enum Command {
     Supplier(supplier::Command),
     /// A command about a whole store.
     Operator(operator::Command),
+    /// A command of a gateway.
+    #[cfg(feature = "guard")]
+    Guard(guard::Command),
 }
 
 /// What a command gives its caller. In JSON it is the variant's content alone.
@@ -71,6 +76,9 @@ pub enum Reply {
     Supplier(supplier::Reply),
     /// The reply to an [`operator::Command`].
     Operator(operator::Reply),
+    /// The reply to a [`guard::Command`].
+    #[cfg(feature = "guard")]
+    Guard(Box<guard::Reply>),
 }
 
 /// Where a command stands between two steps. To a host it is an opaque [`Next`].
@@ -113,6 +121,8 @@ fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Buyer(command) => buyer::start(cx, command),
         Command::Supplier(command) => supplier::start(cx, command),
         Command::Operator(command) => operator::start(cx, command),
+        #[cfg(feature = "guard")]
+        Command::Guard(command) => guard::start(cx, command),
     }
 }
 

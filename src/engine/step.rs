@@ -43,6 +43,8 @@ pub struct HostState {
     pub streams: usize,
     /// The protocols for which a vendor's client is connected: `temporal`, `step-functions`.
     pub clients: Vec<String>,
+    /// For a gateway's command: the client whose request it serves has left, or has cancelled.
+    pub caller_has_gone: bool,
 }
 
 /// What the host does next, in the order of the fields. In JSON, what is empty is left out.
