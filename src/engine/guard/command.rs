@@ -159,6 +159,9 @@ pub enum Plane {
         connection: String,
         /// What the gateway shows the upstream, for admission to judge.
         credentials: Option<Credentials>,
+        /// The client is told of a task only once it has stopped, so a reply that names one does not
+        /// collect it. [`Command::Task`] does.
+        waits_for_task: bool,
     },
     /// A request to a plain API.
     Http {
@@ -215,13 +218,15 @@ pub struct Undo {
     pub step: usize,
 }
 
-/// What is done with a task. Each is asked before the request is relayed, or the message written.
+/// What is done with a task. Each is asked before the request is relayed, or the message written,
+/// and collects the task unless the caller has gone.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub enum Act {
     /// The agent reads it, or subscribes to it.
     Read,
-    /// The agent answers its question. That shares the hold.
+    /// The agent answers its question, which shares the hold. It is refused unless the task is
+    /// known to be asking one.
     Answer,
     /// The agent cancels it. Unless it has been paid for, an undo is owed at once.
     Cancel,
