@@ -19,6 +19,7 @@ const SCHEMAS: &[&str] = &[
     include_str!("schema.sql"),
     // Budgets, units and the journal.
     include_str!("books.sql"),
+    include_str!("../console/schema.sql"),
 ];
 const FROM_VERSION_1: &str = include_str!("from_version_1.sql");
 const AS_VERSION_2: &str = include_str!("as_version_2.sql");
