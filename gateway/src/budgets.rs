@@ -1,0 +1,58 @@
+//! Makes the store's units and budgets what the configuration says. What they have used stays, and
+//! so does a freeze.
+
+use anyhow::{Context, Result, anyhow};
+use holdback::engine::books::{SetBudget, Term};
+use holdback::engine::{buyer, operator};
+
+use crate::config::{Budget, Config, Located, read_text};
+use crate::front::Fronts;
+use crate::host::{Given, Host};
+
+pub async fn set(config: &Config, fronts: &Fronts, host: &Host) -> Result<()> {
+    for (code, &decimals) in &config.units {
+        let code = code.clone();
+        let failed = format!("cannot declare the unit {code:?}");
+        let command = operator::Command::DeclareUnit { code, decimals };
+        (host.operate(command, Given::default()).await).context(failed)?;
+    }
+    let mut budgets: Vec<_> = config.budgets.iter().collect();
+    budgets.sort_by_key(|(_, budget)| config.ancestors(budget).count());
+    for (name, budget) in budgets {
+        let command = buyer::Command::SetBudget(terms(name, budget, fronts)?.into());
+        (host.buyer(command, Given::default()).await)
+            .with_context(|| format!("cannot set the budget {name:?}"))?;
+    }
+    Ok(())
+}
+
+fn terms(name: &str, budget: &Budget, fronts: &Fronts) -> Result<SetBudget> {
+    let text = |it: &Option<Located<String>>| it.as_ref().map(|it| it.value.clone());
+    let front = budget.upstream.as_ref().and_then(|it| fronts.get(it));
+    let keys = budget.approval_keys.as_ref().map(|path| read_text(path));
+    let mut terms = SetBudget {
+        name: name.to_owned(),
+        limit: Some(budget.limit.to_string()),
+        parent: text(&budget.parent),
+        period: budget.period.clone(),
+        per_call: text(&budget.per_call),
+        supplier: front.map(|it| it.upstream().endpoint.clone()),
+        approval_over: text(&budget.approval_over),
+        approval_keys: keys.transpose().map_err(|why| anyhow!(why))?,
+        clear: Vec::new(),
+        force: budget.force,
+        by: Some("holdback-gateway".to_owned()),
+        reason: Some("its configuration says so".to_owned()),
+    };
+    let optional = [
+        (Term::Parent, &terms.parent),
+        (Term::Period, &terms.period),
+        (Term::PerCall, &terms.per_call),
+        (Term::Supplier, &terms.supplier),
+        (Term::ApprovalOver, &terms.approval_over),
+        (Term::ApprovalKeys, &terms.approval_keys),
+    ];
+    let unset = optional.into_iter().filter(|(_, it)| it.is_none());
+    terms.clear = unset.map(|(term, _)| term).collect();
+    Ok(terms)
+}

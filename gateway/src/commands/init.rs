@@ -1,0 +1,8 @@
+//! Drafts a configuration from an upstream's tools or card.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this command does not run yet")
+}

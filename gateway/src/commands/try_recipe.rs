@@ -1,0 +1,8 @@
+//! Tries a recipe against a sandbox.
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this command does not run yet")
+}

@@ -1,0 +1,215 @@
+//! The configuration file. `docs/gateway.md` says what each key means.
+//!
+//! A [`Config`] that has loaded is whole: its secrets are read, its paths start from the file's
+//! directory, and everything that it names exists.
+
+mod check;
+mod check_recipe;
+mod load;
+mod recipe;
+mod route;
+mod values;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use recipe::{Cel, Pass, Recipe, Step, Uncollected};
+pub use route::Route;
+pub use values::{Address, Duration, Located, Secret, Size, TextOr, read_text};
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    /// A SQLite file's path, or a PostgreSQL URL.
+    pub store: Located<Secret>,
+    pub delegator: Located<String>,
+    #[serde(default = "default_listen")]
+    pub listen: Located<SocketAddr>,
+    /// Where agents reach the gateway, if that is not where it listens.
+    pub public_url: Option<Address>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// The private key's file, which the first start makes.
+    #[serde(default = "default_oversight_key")]
+    pub oversight_key: PathBuf,
+    /// A file of public keys whose rulings count. With it, the gateway makes no key.
+    pub oversight: Option<Located<PathBuf>>,
+    #[serde(default)]
+    pub limits: Located<Limits>,
+    /// The decimal places of each unit of the store's own.
+    #[serde(default)]
+    pub units: BTreeMap<String, usize>,
+    #[serde(default)]
+    pub budgets: BTreeMap<String, Located<Budget>>,
+    #[serde(default)]
+    pub callers: BTreeMap<String, Located<Caller>>,
+    #[serde(default)]
+    pub upstreams: BTreeMap<String, Located<Upstream>>,
+    pub console: Option<Located<crate::console::Settings>>,
+    /// The file's own.
+    #[serde(skip)]
+    pub directory: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    /// Nothing is refused, changed, joined or undone.
+    Observe,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// Of a request.
+    pub body: Size,
+    pub connections: usize,
+    /// For a request's head to arrive, and then its body.
+    pub read_timeout: Duration,
+    /// For calls in flight to end, at shutdown.
+    pub shutdown: Duration,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    pub limit: Located<String>,
+    pub period: Option<String>,
+    pub parent: Option<Located<String>>,
+    pub per_call: Option<Located<String>>,
+    /// Every call to this upstream counts against it.
+    pub upstream: Option<Located<String>>,
+    pub approval_over: Option<Located<String>>,
+    /// A file of public keys. By default, the oversight keys approve.
+    pub approval_keys: Option<Located<PathBuf>>,
+    /// Sets the limit even if more than that is used.
+    #[serde(default)]
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Caller {
+    pub token: Located<Secret>,
+    /// Those that it may use. By default, all.
+    pub upstreams: Option<Located<Vec<String>>>,
+    /// Its calls count against this one too.
+    pub budget: Option<Located<String>>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Upstream {
+    pub mcp: Option<Address>,
+    /// An MCP server to start. It is empty, or absent, if `stdio` is to be given the command.
+    pub command: Option<Vec<String>>,
+    /// For the command, besides the gateway's own.
+    #[serde(default)]
+    pub env: BTreeMap<String, Located<Secret>>,
+    pub a2a: Option<Address>,
+    pub http: Option<Address>,
+    /// How the gateway writes the bodies of its own HTTP steps.
+    #[serde(default)]
+    pub encoding: Encoding,
+    /// After loading, the file's own if the upstream states none.
+    pub mode: Option<Mode>,
+
+    pub token: Option<Located<Secret>>,
+    /// A2A: the token for reading and cancelling.
+    pub control_token: Option<Located<Secret>>,
+    #[serde(default)]
+    pub headers: BTreeMap<String, Located<Secret>>,
+    pub oauth: Option<Located<OAuth>>,
+    /// A2A: the scopes that each operation needs, where the card does not say.
+    #[serde(default)]
+    pub require: BTreeMap<String, Vec<String>>,
+    /// A2A: a file of the public keys whose receipts count.
+    pub keys: Option<Located<PathBuf>>,
+
+    /// For recipes that name none.
+    pub budget: Option<Located<String>>,
+    /// Ready recipes by name, or files of recipes. Loading adds them to `recipes` and `pass`.
+    #[serde(default)]
+    pub include: Vec<Located<String>>,
+    #[serde(default, rename = "pass")]
+    pub written_pass: Vec<Located<TextOr<Pass>>>,
+    #[serde(skip)]
+    pub pass: Vec<Pass>,
+    #[serde(default)]
+    pub recipes: Vec<Recipe>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Encoding {
+    #[default]
+    Json,
+    Form,
+}
+
+/// The client credentials grant.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OAuth {
+    pub token_url: Address,
+    pub client_id: String,
+    pub client_secret: Located<Secret>,
+    pub scope: Option<String>,
+    pub resource: Option<String>,
+    pub audience: Option<String>,
+    /// Sends the secret in the body, for an issuer that does not take HTTP Basic.
+    #[serde(default)]
+    pub secret_in_body: bool,
+}
+
+/// What an upstream speaks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Mcp,
+    A2a,
+    Http,
+}
+
+impl Upstream {
+    pub fn protocol(&self) -> Protocol {
+        match (&self.a2a, &self.http) {
+            (Some(_), _) => Protocol::A2a,
+            (_, Some(_)) => Protocol::Http,
+            _ => Protocol::Mcp,
+        }
+    }
+
+    /// A command has none.
+    pub fn url(&self) -> Option<&url::Url> {
+        let address = [&self.mcp, &self.a2a, &self.http].into_iter().flatten();
+        address.map(|it| &it.0).next()
+    }
+
+    pub fn observes(&self) -> bool {
+        self.mode == Some(Mode::Observe)
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body: Size { bytes: 4 << 20 },
+            connections: 1024,
+            read_timeout: Duration::seconds(30),
+            shutdown: Duration::seconds(25),
+        }
+    }
+}
+
+fn default_listen() -> Located<SocketAddr> {
+    SocketAddr::from(([127, 0, 0, 1], 7300)).into()
+}
+
+fn default_oversight_key() -> PathBuf {
+    "oversight.jwk".into()
+}

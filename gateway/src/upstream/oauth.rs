@@ -1,0 +1,91 @@
+//! Access tokens by the client credentials grant.
+
+use std::time::{Duration, Instant};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use bytes::Bytes;
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{HeaderValue, Request};
+use tokio::sync::Mutex;
+use url::form_urlencoded::{Serializer, byte_serialize};
+
+use crate::client::{self, Failed};
+use crate::config::OAuth;
+use crate::json::{Json, quote};
+
+const ANSWER_WITHIN: Duration = Duration::from_secs(15);
+/// For a token whose issuer does not say how long it lasts.
+const ASSUMED_SECONDS: u32 = 300;
+
+pub struct Tokens {
+    client: OAuth,
+    /// The token, and when to get another. Calls that need one wait for the same request.
+    current: Mutex<Option<(String, Instant)>>,
+}
+
+impl Tokens {
+    pub fn new(client: OAuth) -> Self {
+        let current = Mutex::default();
+        Self { client, current }
+    }
+
+    pub async fn get(&self) -> Result<String, Failed> {
+        let current = async {
+            let mut current = self.current.lock().await;
+            match &*current {
+                Some((token, until)) if Instant::now() < *until => Ok(token.clone()),
+                _ => Ok(current.insert(self.request().await?).0.clone()),
+            }
+        };
+        (client::within(ANSWER_WITHIN, current).await)
+            .map_err(|failed| Failed::not_started(format!("the issuer gave no token: {failed}")))
+    }
+
+    /// The upstream has refused this `Authorization`.
+    pub async fn forget(&self, shown: &HeaderValue) {
+        let mut current = self.current.lock().await;
+        current.take_if(|(token, _)| shown.as_bytes().ends_with(token.as_bytes()));
+    }
+
+    async fn request(&self) -> Result<(String, Instant), Failed> {
+        let asked_at = Instant::now();
+        let response = client::send(self.grant()?).await?;
+        let status = response.status();
+        let body = client::read(response.into_body(), holdback::limits::OPTIONS).await?;
+        let answer = Json::parse(&body).unwrap_or_default();
+        let text = |name| answer.get(name).and_then(Json::as_text);
+        let Some(token) = text("access_token").filter(|_| status.is_success()) else {
+            let code = text("error").map(quote).unwrap_or_default();
+            return Err(Failed::other(format!("it answered {status} {code}")));
+        };
+        let seconds = text("expires_in").and_then(|it| it.parse().ok());
+        let lasts = Duration::from_secs(seconds.unwrap_or(ASSUMED_SECONDS).into());
+        Ok((token.to_owned(), asked_at + lasts.mul_f32(0.8)))
+    }
+
+    fn grant(&self) -> Result<Request<Bytes>, http::Error> {
+        let client = &self.client;
+        let (id, secret) = (&*client.client_id, client.client_secret.expose());
+        let mut request = Request::post(client.token_url.as_str())
+            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .header(ACCEPT, "application/json");
+        let mut form = Serializer::new(String::new());
+        form.append_pair("grant_type", "client_credentials");
+        let optional = [
+            ("scope", &client.scope),
+            ("resource", &client.resource),
+            ("audience", &client.audience),
+        ];
+        form.extend_pairs((optional.iter()).filter_map(|(name, it)| Some((name, it.as_ref()?))));
+        if client.secret_in_body {
+            form.extend_pairs([("client_id", id), ("client_secret", secret)]);
+        } else {
+            // RFC 6749 has each half form-encoded first.
+            let halves = [id, secret].map(|it| String::from_iter(byte_serialize(it.as_bytes())));
+            let basic = format!("Basic {}", BASE64.encode(halves.join(":")));
+            request = request.header(AUTHORIZATION, basic);
+        }
+        request.body(form.finish().into())
+    }
+}
