@@ -88,6 +88,8 @@ pub(crate) enum Stage {
     Buyer(buyer::Stage),
     Supplier(supplier::Stage),
     Operator(operator::Stage),
+    #[cfg(feature = "guard")]
+    Guard(guard::Stage),
 }
 
 /// Takes one step of a command. It is pure, except that it may mint an id.
@@ -132,5 +134,7 @@ fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Buyer(stage) => buyer::resume(cx, stage, answer),
         Stage::Supplier(stage) => supplier::resume(cx, stage, answer),
         Stage::Operator(stage) => operator::resume(cx, stage, answer),
+        #[cfg(feature = "guard")]
+        Stage::Guard(stage) => guard::resume(cx, stage, answer),
     }
 }

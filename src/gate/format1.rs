@@ -110,6 +110,7 @@ impl From<Gate> for state::Gate {
             reader: None,
             approval: None,
             returning: None,
+            relayed: None,
             references: Vec::new(),
             unknown: Unknown::default(),
         }

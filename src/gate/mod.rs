@@ -22,6 +22,7 @@ mod authority;
 mod balance;
 mod card;
 mod claim;
+mod collection;
 mod commands;
 mod event;
 mod explain;
@@ -33,6 +34,8 @@ mod obligation;
 mod price;
 mod proof;
 pub(crate) mod recipe;
+#[cfg(feature = "guard")]
+mod relay;
 mod reply;
 mod reports;
 mod returns;
@@ -59,3 +62,5 @@ pub(crate) use state::Gate;
 pub(crate) use terms::{Exemption, NewTerms, SEND_WITHIN, Settle};
 pub(crate) use ticket::{Outcome, Ticket};
 pub(crate) use transition::{Step, Transition};
+#[cfg(feature = "guard")]
+pub(crate) use {collection::Relayed, relay::Course};

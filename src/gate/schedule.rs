@@ -119,6 +119,7 @@ impl Gate {
         let timers = [
             self.deadline(),
             self.give_up_at(),
+            self.collect_by(),
             self.approval_lapses_at(),
             Some(self.timed_alarm().0),
         ]

@@ -182,6 +182,12 @@ impl Transition {
                 .map_or(limit, |until| limit.min(until));
             gate.recipe.iter_mut().for_each(|it| it.was_repeated = true);
         }
+        self.hand_out_send(limit);
+        Ok(())
+    }
+
+    pub(super) fn hand_out_send(&mut self, limit: Millis) {
+        let (now, gate) = (self.gate.now, &mut self.gate);
         let attempt = gate.sends.get_or_insert(Sends::first(now)).add(now, limit);
         if gate.task.phase == Phase::Unsent {
             gate.task.phase = Phase::InDoubt;
@@ -189,7 +195,6 @@ impl Transition {
         }
         self.tickets.push(Ticket::Send(attempt));
         self.record_folded("", Event::RequestSent { attempt });
-        Ok(())
     }
 
     pub(super) fn conclude_send(&mut self, attempt: u32, may_have_started: bool) {

@@ -196,6 +196,7 @@ impl Gate {
 impl Transition {
     /// Closes the gate if the facts call for it.
     pub(super) fn settle(&mut self) {
+        self.watch_collection();
         let gate = &self.gate;
         if gate.undo.is_some() || gate.give_up_at().is_some_and(|at| at <= gate.now) {
             self.give_up_sending();
@@ -204,6 +205,7 @@ impl Transition {
             self.close(settlement);
         }
         self.settle_by_recipe();
+        self.note_readiness();
         self.settle_by_reader();
         self.settle_approval();
     }

@@ -6,6 +6,7 @@ use super::approval::Approval;
 use super::authority::Authority;
 use super::balance::Books;
 use super::card::Extension;
+use super::collection::Relayed;
 use super::format1;
 use super::obligation::Alarm;
 use super::price::Reader;
@@ -61,6 +62,8 @@ pub(crate) struct Gate {
     pub returning: Option<Return>,
     /// The supplier's own, besides those of a recipe's orders.
     pub references: Vec<String>,
+    /// Present if an agent asked for it through a gateway.
+    pub relayed: Option<Relayed>,
     pub unknown: Unknown,
 }
 
@@ -89,6 +92,7 @@ blob::record!(Gate {
     44: approval,
     46: returning,
     48: references,
+    60: relayed,
     ..unknown
 });
 

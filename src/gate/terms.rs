@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::authority::{Authority, AuthorityTerms};
 use super::balance::Books;
 use super::card::Extension;
+use super::collection::Relayed;
 use super::price::Reader;
 use super::recipe::Recipe;
 use super::schedule::Schedule;
@@ -154,6 +155,7 @@ pub(crate) struct NewTerms {
     pub supersedes: Option<String>,
     pub accept_duplicate: bool,
     pub recipe: Option<Recipe>,
+    pub relayed: Option<Relayed>,
     /// As the engine's commands describe them.
     pub budgets: Vec<String>,
     pub actor: Option<String>,
@@ -218,6 +220,7 @@ impl Gate {
             }),
             approval: None,
             returning: None,
+            relayed: options.relayed,
             references: Vec::from_iter(optional_name("the reference", &options.reference)?),
             unknown: Unknown::default(),
         };

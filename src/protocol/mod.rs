@@ -207,7 +207,7 @@ pub(crate) enum Purpose<'a> {
 }
 
 /// A user's message, read.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct StoredRequest {
     /// Canonical JSON: equal for equal messages, in every SDK.
     pub text: String,

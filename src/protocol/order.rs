@@ -7,7 +7,7 @@ use crate::json::{self, Json};
 use crate::limits;
 
 /// The member of an A2A message's metadata that has the key, unless the recipe names another.
-const A2A_KEY: &str = "holdback/key";
+pub(super) const A2A_KEY: &str = "holdback/key";
 
 /// A stored request, with `key` in the `place` that the recipe names: for MCP an argument, which
 /// may be a dotted path, and for A2A a member of the message's metadata.

@@ -224,7 +224,7 @@ fn digest(credentials: &Credentials) -> [u8; 16] {
 }
 
 impl Credentials {
-    pub(super) fn none() -> Self {
+    pub(crate) fn none() -> Self {
         Self {
             source: Given,
             secrets: Default::default(),

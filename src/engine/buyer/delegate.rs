@@ -338,6 +338,26 @@ impl Work {
     }
 }
 
+/// Refuses work for a gateway's upstream whose whole life its credentials would not cover.
+#[cfg(feature = "guard")]
+pub(crate) fn admit(
+    cx: &mut Context,
+    connection: &Connection,
+    terms: &Terms,
+    credentials: &Credentials,
+) -> Flow<()> {
+    let work = Work {
+        connection: Connection {
+            updates: super::Updates::Poll,
+            ..connection.clone()
+        },
+        request: String::new(),
+        terms: terms.clone(),
+    };
+    let warnings = work.admit(cx, credentials)?;
+    warn_once(cx, &connection.offer.supplier, warnings)
+}
+
 fn warn_once(cx: &mut Context, supplier: &str, mut warnings: Vec<String>) -> Flow<()> {
     warnings.dedup();
     for warning in warnings {

@@ -4,20 +4,20 @@
 //! totals move. A save starts a job for each ticket that the gate hands out, `exchange` carries it
 //! to the supplier, and its outcome is the next event to save.
 
-mod access;
+pub(crate) mod access;
 mod call;
 mod command;
 pub(crate) mod connect;
 pub(crate) mod connection;
-mod credentials;
-mod delegate;
+pub(crate) mod credentials;
+pub(crate) mod delegate;
 pub(crate) mod delegation;
 pub(crate) mod discovery;
 mod due;
 mod exchange;
 mod identity;
 mod moved;
-mod open;
+pub(crate) mod open;
 mod push;
 pub(crate) mod queries;
 mod raise;
@@ -25,7 +25,7 @@ pub(crate) mod recipe;
 mod result;
 mod settle;
 mod signing;
-mod stream;
+pub(crate) mod stream;
 pub(crate) mod transport;
 pub(crate) mod wait;
 
@@ -33,7 +33,7 @@ use serde::{Deserialize, Serialize};
 
 pub use command::*;
 pub(super) use due::due;
-pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep};
+pub use recipe::{Perform, Recipe, RecipeCall, RecipeStep, UndoPart};
 
 use self::settle::Asker;
 use self::signing::Signer;

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::gate::{AuthorityTerms, Gate, NewTerms, SurfaceTerms, Transition};
 use crate::{blob, limits, money};
 
-pub(super) enum Opened {
+pub(crate) enum Opened {
     /// Its `own` ticket is the send, unless that awaits approval.
     New(Saved),
     /// The business key names this delegation, which asked for the same. Nothing is saved.
@@ -20,7 +20,7 @@ pub(super) enum Opened {
 }
 
 /// Holds the amount, and saves the send. `request` is canonical.
-pub(super) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow<Opened> {
+pub(crate) fn open(cx: &mut Context, mut terms: NewTerms, request: &str) -> Flow<Opened> {
     let limit = cx.config.store.largest_value.unwrap_or(limits::MESSAGE);
     limits::bytes("the message", request, limit.min(limits::MESSAGE))?;
     if terms.key.is_some() {
@@ -135,7 +135,7 @@ fn asks_the_same(cx: &mut Context, holder: &Loaded, new: &Gate, request: &str) -
 impl Terms {
     /// Puts the user's terms over those that follow from the connection. `second_credential`: the
     /// owner has a control token.
-    pub(super) fn over(
+    pub(crate) fn over(
         &self,
         cx: &mut Context,
         connection: NewTerms,

@@ -223,7 +223,7 @@ pub(super) fn is_stored_whole(cx: &mut Context, gate: &Gate) -> Flow<bool> {
 }
 
 /// Whether the stored result is all that there is of the task as it now stands.
-fn is_whole(gate: &Gate, result: Option<&StoredResult>) -> bool {
+pub(super) fn is_whole(gate: &Gate, result: Option<&StoredResult>) -> bool {
     let (protocol, shows) = (gate.peer.protocol, result.and_then(|it| it.shows));
     match TaskState::from(gate.task.phase) {
         _ if gate.task.id.is_none() => true,

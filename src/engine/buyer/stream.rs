@@ -47,7 +47,7 @@ pub(super) fn within_cap(cx: &Context, updates: Updates) -> Updates {
 }
 
 /// What cannot be taken, such as an event about another task, is left out.
-pub(super) fn observe_all(transition: &mut Transition, news: &[String]) {
+pub(crate) fn observe_all(transition: &mut Transition, news: &[String]) {
     for message in news {
         let mut tried = transition.clone();
         if tried.observe(message).is_ok() {

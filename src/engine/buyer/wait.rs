@@ -12,7 +12,7 @@ use crate::gate::{Gate, Transition};
 use crate::wit::gate::Authority;
 
 /// How often to look for what another process has saved.
-const RELOAD: Millis = SECOND / 2;
+pub(crate) const RELOAD: Millis = SECOND / 2;
 
 /// What one look at a delegation found.
 pub(crate) struct Look {

@@ -3,8 +3,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Refusal, Route};
+use super::stored::{OBSERVATIONS, StoredObservation};
+use super::{Call, Refusal, Reply, Route};
 use crate::clock::Millis;
+use crate::engine::buyer::queries;
+use crate::engine::context::{Context, Flow, Then};
+use crate::engine::store::{Cursor, Filter, Scan, record};
+use crate::error::{Error, Result};
+use crate::limits;
 
 /// A call that was relayed as it came. It is told once it has ended.
 #[derive(Clone, Serialize, Deserialize)]
@@ -92,4 +98,97 @@ pub struct Tally {
     pub amount: u64,
     pub first_at: Millis,
     pub last_at: Millis,
+}
+
+/// The most records on a page, and the most tallies.
+const MOST: usize = 1000;
+
+const TALLIES: &str = "SELECT upstream, tool, would, reason, currency, COUNT(*) AS calls, \
+    CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS amount, MAX(recency) AS oldest, \
+    MIN(recency) AS newest FROM holdback_observations WHERE delegator = ? AND recency <= ? \
+    GROUP BY upstream, tool, would, reason, currency \
+    ORDER BY calls DESC, upstream, tool, would, reason, currency LIMIT ?";
+
+record! {
+    Counted in OBSERVATIONS {
+        upstream: String,
+        tool: String,
+        would: String,
+        reason: Option<String>,
+        currency: Option<String>,
+        calls: u64,
+        amount: u64,
+        oldest: u64,
+        newest: u64,
+    }
+}
+
+pub(super) fn page(
+    cx: &mut Context,
+    upstream: Option<String>,
+    only_changed: bool,
+    after: Option<Cursor>,
+    limit: usize,
+) -> Flow {
+    let upstream = upstream.map(|it| Filter::Is("upstream", limits::excerpt(&it).into()));
+    let changed = only_changed.then(|| Filter::IsNot("would", Would::Send.to_string().into()));
+    let page = cx.store.scan::<StoredObservation>(&Scan {
+        prefix: vec![queries::delegator(cx)?.into()],
+        filters: upstream.into_iter().chain(changed).collect(),
+        after,
+        limit: limit.clamp(1, MOST),
+        ..Scan::default()
+    })?;
+    Ok(Then::reply(Reply::Observations {
+        records: page.rows.into_iter().map(read).collect::<Result<_>>()?,
+        after: page.next,
+    }))
+}
+
+pub(super) fn tallies(cx: &mut Context, since: Option<Millis>) -> Flow {
+    let parameters = vec![
+        queries::delegator(cx)?.into(),
+        flipped(since.unwrap_or(0)).into(),
+        (MOST as u64).into(),
+    ];
+    let rows = (cx.store).query_as::<Counted>("tally_observations", TALLIES, parameters)?;
+    let tallies = rows.into_iter().map(|row| {
+        Ok(Tally {
+            would: would(&row.would)?,
+            upstream: row.upstream,
+            tool: row.tool,
+            reason: row.reason,
+            currency: row.currency,
+            calls: row.calls,
+            amount: row.amount,
+            first_at: flipped(row.oldest),
+            last_at: flipped(row.newest),
+        })
+    });
+    let tallies = tallies.collect::<Result<_>>()?;
+    Ok(Then::reply(Reply::Tallies { tallies }))
+}
+
+pub(super) fn read(row: StoredObservation) -> Result<Observation> {
+    Ok(Observation {
+        at: flipped(row.recency),
+        would: would(&row.would)?,
+        upstream: row.upstream,
+        caller: row.caller,
+        tool: row.tool,
+        recipe: row.recipe,
+        reason: row.reason,
+        why: row.why,
+        amount: row.amount,
+        currency: row.currency,
+    })
+}
+
+/// A time's recency, or a recency's time.
+fn flipped(value: u64) -> u64 {
+    limits::INTEGER.saturating_sub(value)
+}
+
+fn would(name: &str) -> Result<Would> {
+    (name.parse()).map_err(|_| Error::corrupt("an observation does not say what would be done"))
 }

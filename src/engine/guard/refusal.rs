@@ -6,6 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::clock::{Millis, SECOND};
+use crate::error::Error;
 use crate::wit::types::Failure;
 
 /// The argument, or with a hyphen the header, that carries the token for a second order.
@@ -160,6 +161,10 @@ impl Refusal {
             Reason::AwaitingApproval | Reason::Unknown | Reason::Undoing => 409,
             Reason::Unavailable | Reason::NotStarted => 503,
         }
+    }
+
+    pub(super) fn of(error: Error) -> Self {
+        Self::failed(Some(&error.into()), false)
     }
 
     pub(super) fn about(self, delegation: &str) -> Self {

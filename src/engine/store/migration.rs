@@ -20,6 +20,8 @@ const SCHEMAS: &[&str] = &[
     // Budgets, units and the journal.
     include_str!("books.sql"),
     include_str!("../console/schema.sql"),
+    // Any host may create the store that a gateway then shares.
+    include_str!("../guard/schema.sql"),
 ];
 const FROM_VERSION_1: &str = include_str!("from_version_1.sql");
 const AS_VERSION_2: &str = include_str!("as_version_2.sql");

@@ -49,7 +49,8 @@ pub(crate) enum Finding {
     /// An undo's own answer proves nothing, unless it is that the undo did not start.
     UndoEnded {
         order: String,
-        may_have_started: bool,
+        /// Those of its steps that were handed out and did not start, a bit each.
+        unstarted: u32,
         error: Option<String>,
     },
 }
@@ -98,13 +99,13 @@ impl Transition {
                     .and_then(|it| it.order(&order))
                     .is_some_and(|it| it.stands)
                 {
-                    self.undo_if_allowed(&order);
+                    self.undo_if_allowed(&order, u32::MAX);
                 }
             }
             Finding::Undone { order, fee } => self.take_undone(&order, fee),
             Finding::UndoEnded {
                 order,
-                may_have_started,
+                unstarted,
                 error,
             } => {
                 let now = self.gate.now;
@@ -112,7 +113,7 @@ impl Transition {
                     it.undo_limit = None;
                     it.read_back.hasten(now);
                     // Only a repeatable undo can have had an earlier attempt that started.
-                    it.undo_since.take_if(|_| !may_have_started);
+                    it.set_steps_started(it.steps_started() & !unstarted, now);
                 });
                 if let Some(error) = error {
                     self.note_failure(&Source::Recipe, error);

@@ -83,6 +83,9 @@ pub(crate) struct Abilities {
     pub lease: Option<Millis>,
     pub lag: Millis,
     pub key_lasts: Option<Millis>,
+    /// The steps of an undo that has several, and those of them that are repeatable, a bit each.
+    pub undo_steps: u32,
+    pub repeatable_steps: u32,
 }
 
 blob::record!(Abilities {
@@ -93,8 +96,34 @@ blob::record!(Abilities {
     10: repeatable,
     12: lease,
     14: lag,
-    16: key_lasts
+    16: key_lasts,
+    60: undo_steps,
+    62: repeatable_steps
 });
+
+/// The most steps that an undo has.
+pub(crate) const MOST_UNDO_STEPS: usize = 16;
+
+/// A step of an undo, in a set of them.
+pub(crate) fn step_bit(index: usize) -> u32 {
+    if index < MOST_UNDO_STEPS {
+        1 << index
+    } else {
+        0
+    }
+}
+
+impl Abilities {
+    /// The steps that may be made on an order. A second refund is a second refund, even if the first
+    /// one's answer was lost.
+    fn steps_allowed(&self, order: &Order) -> u32 {
+        let (all, repeatable) = match self.undo_steps {
+            0 => (1, u32::from(self.repeatable)),
+            steps => (steps, self.repeatable_steps),
+        };
+        all & (repeatable | !order.steps_started())
+    }
+}
 
 /// Why the recipe could not be used when it was last needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -138,6 +167,8 @@ pub(crate) struct Order {
     pub charged: u64,
     pub read_back: Retry,
     pub undo: Retry,
+    /// The steps of its undo that may have started, unless that is the first alone.
+    pub steps_started: u32,
 }
 
 blob::record!(Order {
@@ -150,7 +181,8 @@ blob::record!(Order {
     14: undo_limit,
     16: charged,
     18: read_back,
-    20: undo
+    20: undo,
+    60: steps_started
 });
 
 /// A price or a fee, as a recipe's step gave it.
@@ -164,6 +196,16 @@ pub(crate) enum Amount {
 }
 
 impl Order {
+    fn steps_started(&self) -> u32 {
+        self.undo_since.map_or(0, |_| self.steps_started.max(1))
+    }
+
+    /// An undo is overdue from when its first step that may have started was handed out.
+    fn set_steps_started(&mut self, steps: u32, now: Millis) {
+        self.undo_since = (steps != 0).then(|| self.undo_since.unwrap_or(now));
+        self.steps_started = if steps == 1 { 0 } else { steps };
+    }
+
     /// With a fee that cannot be read, it is undone and yet cannot be settled.
     fn is_cleared(&self) -> bool {
         self.fee.is_some_and(|fee| fee != Amount::Unreadable)

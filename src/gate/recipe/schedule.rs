@@ -36,6 +36,8 @@ pub(crate) enum Question {
     /// It is not begun after `limit`, and is cut then.
     Undo {
         order: String,
+        /// Those that may be made, a bit each.
+        steps: u32,
         limit: Millis,
     },
 }
@@ -217,7 +219,7 @@ impl Transition {
 
     /// Hands out the undo of an order that has just been read as standing, if one may be made. The
     /// save that carries it is its intent, and only one worker's save succeeds.
-    pub(super) fn undo_if_allowed(&mut self, reference: &str) {
+    pub(in crate::gate) fn undo_if_allowed(&mut self, reference: &str, wanted: u32) {
         let gate = &mut self.gate;
         let (now, is_wanted) = (gate.now, gate.wants_orders_undone());
         let Some(Recipe {
@@ -229,23 +231,25 @@ impl Transition {
         let Some(order) = orders.iter_mut().find(|it| it.reference == reference) else {
             return;
         };
-        // A second refund is a second refund, even if the first one's answer was lost.
-        let may_start = order.undo_since.is_none() || abilities.repeatable;
+        let steps = wanted & abilities.steps_allowed(order);
         let is_free =
             order.undo_limit.is_none_or(|limit| limit <= now) && order.undo.due_at() <= now;
-        if !(is_wanted && abilities.undo && may_start && is_free) {
+        if !(is_wanted && abilities.undo && steps != 0 && is_free) {
             return;
         }
         let limit = now + UNDO_WITHIN;
         order
             .undo
             .hand_out(&gate.terms.id, now, FIRST_WAIT, LONGEST_WAIT);
-        order.undo_since.get_or_insert(now);
+        order.set_steps_started(order.steps_started() | steps, now);
         order.undo_limit = Some(limit);
         let attempt = order.undo.attempts;
         let order = reference.to_owned();
-        self.tickets
-            .push(Ticket::Recipe(Question::Undo { order, limit }));
+        self.tickets.push(Ticket::Recipe(Question::Undo {
+            order,
+            steps,
+            limit,
+        }));
         self.record_folded(
             reference,
             Event::UndoRequested {

@@ -9,6 +9,8 @@ mod spelling;
 mod stream;
 mod work;
 
+#[cfg(feature = "guard")]
+pub(crate) use self::request::stamp;
 pub(crate) use self::request::{
     Delivery, Push, extensions_header, get_without_history, send, subscribe,
 };

@@ -88,6 +88,18 @@ pub(crate) fn send(
     Ok(operation.request(peer, attempt, headers, Credential::Work))
 }
 
+/// The members to set in the metadata of an agent's own message: the envelope, and a recipe's key
+/// with its place. An envelope or a mark of the agent's own would speak for another delegation.
+#[cfg(feature = "guard")]
+pub(crate) fn stamp(envelope: Option<&Envelope>, key: Option<(Option<&str>, &str)>) -> String {
+    let mut members = json!({ URI: envelope, SENDER: null });
+    if let (Some(members), Some((place, key))) = (members.as_object_mut(), key) {
+        let place = place.unwrap_or(crate::protocol::order::A2A_KEY);
+        members.insert(place.to_owned(), key.into());
+    }
+    json::write(&members)
+}
+
 /// Reads a task without the history, which echoes the request and may be what makes it too large.
 pub(crate) fn get_without_history(subject: &Subject, is_cooperative: bool) -> HttpRequest {
     let headers = headers(subject.peer, is_cooperative.then_some(URI).as_slice());

@@ -13,6 +13,8 @@ use serde_json::json;
 pub(crate) use self::read::tool_result;
 pub(crate) use self::request::{Rpc, fetch, for_call, send};
 pub(crate) use self::tools::{Tool, Tools};
+#[cfg(feature = "guard")]
+pub(crate) use self::transport::protocol_spoken_in;
 pub(crate) use self::transport::{
     Incoming, Session, Transport, protocol_of, rejects_session, speaks_newer_revision,
 };

@@ -30,6 +30,15 @@ pub(crate) fn protocol_of(revision: &str) -> Result<Protocol> {
     }
 }
 
+/// The protocol of an agent's own revision, which may be older than any that the engine offers.
+#[cfg(feature = "guard")]
+pub(crate) fn protocol_spoken_in(revision: &str) -> Protocol {
+    match revision < REVISION {
+        true => Protocol::McpCore,
+        false => Protocol::Mcp,
+    }
+}
+
 /// Reads the response to `server/discover`.
 pub(crate) fn speaks_newer_revision(response: Json) -> bool {
     let versions = (response.get("result")).and_then(|it| it.get("supportedVersions"));
@@ -45,6 +54,15 @@ pub(crate) struct Session {
 }
 
 impl Session {
+    /// One that an agent began through a gateway.
+    #[cfg(feature = "guard")]
+    pub fn of(id: &str, revision: &str) -> Self {
+        Self {
+            id: Some(id.to_owned()),
+            revision: revision.to_owned(),
+        }
+    }
+
     /// Reads the response to `initialize`. A server may answer with an older revision.
     pub fn read(response: Json, headers: &[(String, String)]) -> Option<Self> {
         let revision = response.get("result")?.get("protocolVersion")?.str()?;

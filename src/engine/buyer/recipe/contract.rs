@@ -28,6 +28,9 @@ pub struct Recipe {
     pub key_lasts: Option<Millis>,
     /// An undo that may have started can be made again.
     pub repeatable: bool,
+    /// For an undo in several steps, at most 16: whether each is repeatable. They are asked for in
+    /// order, and one that does not apply to the order as it then stands answers `not_applied`.
+    pub undo_steps: Vec<bool>,
 }
 
 /// One of a recipe's functions. An *order* is one item that `find` gave, or the call's *answer*: what
@@ -90,6 +93,18 @@ pub struct RecipeCall {
     pub timeout: Millis,
     /// As for any [`crate::engine::Action`]: from then it is not begun, which is `not_started`.
     pub not_after: Option<Millis>,
+    /// Present for an `undo` of a recipe that has [`Recipe::undo_steps`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<UndoPart>,
+}
+
+/// One step of an undo that has several.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct UndoPart {
+    /// Counted from 0.
+    pub index: usize,
+    /// What the last step before it returned, in this same try.
+    pub previous: Option<String>,
 }
 
 /// One call of a function that a recipe guards.

@@ -9,13 +9,18 @@ mod perform;
 mod proof;
 mod questions;
 mod reader;
+#[cfg(feature = "guard")]
+mod relayed;
 mod steps;
+mod undo;
 
 pub use contract::*;
 pub(super) use perform::perform;
 pub(crate) use questions::Job;
 pub(crate) use reader::Reading;
 pub(super) use reader::reader;
+#[cfg(feature = "guard")]
+pub(crate) use relayed::{Appraisal, content};
 
 use std::borrow::Cow;
 
@@ -47,9 +52,13 @@ pub(super) fn with_key<'r>(gate: &Gate, request: &'r str) -> Result<Cow<'r, str>
     .map(Cow::Owned)
 }
 
-/// The undo of one order has a key of its own, which is the same on every try.
-fn undo_key(gate: &Gate, order: &str) -> String {
-    derive(&[&gate.terms.delegator, &gate.terms.id, "undo", order])
+/// Each step of one order's undo has a key of its own, which is the same on every try.
+pub(crate) fn undo_key(gate: &Gate, order: &str, step: usize) -> String {
+    let kind = match step {
+        0 => "undo".to_owned(),
+        _ => format!("undo {step}"),
+    };
+    derive(&[&gate.terms.delegator, &gate.terms.id, &kind, order])
 }
 
 fn derive(parts: &[&str]) -> String {
@@ -59,7 +68,7 @@ fn derive(parts: &[&str]) -> String {
     )
 }
 
-fn declared<'a>(cx: &Context<'a>, name: &str) -> Option<&'a Recipe> {
+pub(crate) fn declared<'a>(cx: &Context<'a>, name: &str) -> Option<&'a Recipe> {
     cx.config.gate.as_ref()?.recipes.get(name)
 }
 
@@ -79,7 +88,7 @@ pub(super) fn usable<'a>(cx: &Context<'a>, gate: &Gate) -> Result<&'a Recipe, Hi
 }
 
 /// What a new delegation keeps of the recipe `name`.
-pub(super) fn for_new_work(cx: &Context, name: &str, is_plain: bool) -> Result<recipe::Recipe> {
+pub(crate) fn for_new_work(cx: &Context, name: &str, is_plain: bool) -> Result<recipe::Recipe> {
     let recipe =
         declared(cx, name).ok_or_else(|| Error::invalid(format!("there is no recipe {name:?}")))?;
     recipe.check(name)?;
@@ -98,6 +107,11 @@ impl Recipe {
     }
 
     pub(super) fn abilities(&self) -> Abilities {
+        let steps = |only_repeatable: bool| {
+            let steps = self.undo_steps.iter().enumerate();
+            let steps = steps.filter(|(_, repeatable)| **repeatable || !only_repeatable);
+            steps.map(|(index, _)| recipe::step_bit(index)).sum()
+        };
         Abilities {
             find: self.has(RecipeStep::Find),
             undo: self.has(RecipeStep::Undo),
@@ -107,6 +121,8 @@ impl Recipe {
             lease: self.lease,
             lag: self.lag.unwrap_or(0),
             key_lasts: self.key_lasts,
+            undo_steps: steps(false),
+            repeatable_steps: steps(true),
         }
     }
 
@@ -124,6 +140,8 @@ impl Recipe {
         ] {
             clock::checked(what, duration.unwrap_or(0))?;
         }
+        let (steps, most) = (self.undo_steps.len(), recipe::MOST_UNDO_STEPS);
+        limits::count("an undo", steps, most, "steps")?;
         let fault = if self.has(RecipeStep::Undo) && !self.has(RecipeStep::Verify) {
             "has an undo and no verify: an undo's own answer proves nothing"
         } else if self.lease == Some(0) {

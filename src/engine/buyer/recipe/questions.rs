@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::steps::{About, Answers, Ending, Pause, Run, Steps, failure, or_none};
-use super::{RecipeCall, RecipeStep, key_of, orders, proof, undo_key, usable};
+use super::undo::undo;
+use super::{RecipeCall, RecipeStep, key_of, orders, proof, usable};
 use crate::engine::buyer::call::Errand;
-use crate::engine::buyer::delegation::{self, Advancing, Loaded};
+use crate::engine::buyer::delegation::{self, Advancing, Event, Loaded};
 use crate::engine::buyer::exchange::Exchange;
 use crate::engine::buyer::{Reply, Stage, due, result};
 use crate::engine::context::{Context, Flow, Then};
@@ -31,7 +32,7 @@ pub(crate) struct Job {
 
 /// What a job has to save.
 #[derive(Default)]
-struct Report {
+pub(super) struct Report {
     /// How the guarded function ended.
     call: Option<Ending>,
     finding: Option<Finding>,
@@ -172,55 +173,71 @@ impl Job {
             Ticket::Recipe(Question::Search { began_at }) => search(cx, &steps, gate, *began_at),
             Ticket::Recipe(Question::Fence) => steps.fence().map(|()| Finding::Fenced.into()),
             Ticket::Recipe(Question::ReadBack { order }) => read_back(cx, &steps, gate, order),
-            Ticket::Recipe(Question::Undo { order, limit }) => {
-                undo(cx, &steps, gate, order, *limit)
-            }
+            Ticket::Recipe(Question::Undo {
+                order,
+                steps: allowed,
+                limit,
+            }) => undo(cx, &steps, gate, order, *allowed, *limit).map(Report::from),
             _ => call(cx, steps, gate),
         }
     }
 
-    fn save(self, cx: &mut Context, loaded: &Loaded, report: Report) -> Flow {
-        let gate = &loaded.gate;
-        let event = |transition: &mut Transition| {
-            if let (Some(ending), Ticket::Send(attempt)) = (&report.call, &self.ticket) {
-                take_call(transition, *attempt, ending)?;
-            }
-            report
-                .finding
-                .iter()
-                .for_each(|it| transition.take_finding(it.clone()));
-            Ok(())
+    fn save(self, cx: &mut Context, loaded: &Loaded, mut report: Report) -> Flow {
+        let (gate, call) = (&loaded.gate, report.call.take());
+        let outcome = |transition: &mut Transition| match (&call, &self.ticket) {
+            (Some(ending), Ticket::Send(attempt)) => take_call(transition, *attempt, ending),
+            _ => Ok(()),
         };
-        let saved = delegation::apply_to(cx, loaded, Advancing::IfServed, &event)?.gate;
-        let kept = saved.recipe.as_ref();
-        // The function's own answer was lost, and the order that completed it takes its place.
-        let completed = |gate: &Gate| TaskState::from(gate.task.phase) == TaskState::Completed;
-        let is_found = report.call.is_none() && !completed(gate) && completed(&saved);
-        if let Some((_, order)) = report
-            .orders
-            .first()
-            .filter(|_| is_found && gate.peer.protocol == Protocol::Function)
-        {
-            delegation::keep_result(cx, &self.id, order.clone());
-        }
-        for (reference, content) in report.orders {
-            if kept.is_some_and(|it| it.order(&reference).is_some()) {
-                orders::keep(cx, gate, reference, content)?;
-            }
-        }
-        let was_done = |gate: &Gate| {
-            gate.recipe
-                .as_ref()
-                .is_some_and(|it| it.answer == Verdict::Done)
-        };
-        if let (Some(Finding::Appraised(reading)), false, true) =
-            (report.finding, was_done(gate), was_done(&saved))
-        {
-            proof::note_done(cx, gate, reading.reference);
-        }
+        let saved = commit(cx, loaded, report, &outcome, &|_| Ok(()))?;
         worker::make_room(cx, &due::group(&gate.terms.supplier, gate.is_urgent()));
         Ok(Then::reply(Reply::from(&saved)))
     }
+}
+
+/// Saves what the steps found, between two other events.
+pub(super) fn commit(
+    cx: &mut Context,
+    loaded: &Loaded,
+    report: Report,
+    before: Event,
+    after: Event,
+) -> Flow<Gate> {
+    let gate = &loaded.gate;
+    let event = |transition: &mut Transition| {
+        before(transition)?;
+        (report.finding.iter()).for_each(|it| transition.take_finding(it.clone()));
+        after(transition)
+    };
+    let saved = delegation::apply_to(cx, loaded, Advancing::IfServed, &event)?.gate;
+    let kept = saved.recipe.as_ref();
+    // The function's own answer was lost, and the order that completed it takes its place.
+    let completed = |gate: &Gate| TaskState::from(gate.task.phase) == TaskState::Completed;
+    let is_found = matches!(report.finding, Some(Finding::Searched { .. }))
+        && !completed(gate)
+        && completed(&saved);
+    if let Some((_, order)) = report
+        .orders
+        .first()
+        .filter(|_| is_found && gate.peer.protocol == Protocol::Function)
+    {
+        delegation::keep_result(cx, &gate.terms.id, order.clone());
+    }
+    for (reference, content) in report.orders {
+        if kept.is_some_and(|it| it.order(&reference).is_some()) {
+            orders::keep(cx, gate, reference, content)?;
+        }
+    }
+    let was_done = |gate: &Gate| {
+        gate.recipe
+            .as_ref()
+            .is_some_and(|it| it.answer == Verdict::Done)
+    };
+    if let (Some(Finding::Appraised(reading)), false, true) =
+        (report.finding, was_done(gate), was_done(&saved))
+    {
+        proof::note_done(cx, gate, reading.reference);
+    }
+    Ok(saved)
 }
 
 /// Calls the guarded function, and appraises what it returns, for one commit to save both.
@@ -276,7 +293,7 @@ fn take_call(transition: &mut Transition, attempt: u32, ending: &Ending) -> Resu
     transition.report(&Ticket::Send(attempt), &outcome)
 }
 
-fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Report> {
+pub(super) fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Report> {
     let protocol = gate.peer.protocol;
     let result = steps
         .about
@@ -373,7 +390,7 @@ fn search(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: u64) -> Run<Re
     })
 }
 
-fn content(cx: &mut Context, gate: &Gate, order: &str) -> Run<String> {
+pub(super) fn content(cx: &mut Context, gate: &Gate, order: &str) -> Run<String> {
     let stored = orders::read(cx, gate, order)?.filter(|it| it.id == gate.terms.id);
     let lost = || Pause::Failed(format!("the order {order:?} is not stored"));
     stored.map(|it| it.content).ok_or_else(lost)
@@ -388,30 +405,6 @@ fn read_back(cx: &mut Context, steps: &Steps, gate: &Gate, order: &str) -> Run<R
     Ok(match fee {
         Some(fee) => Finding::Undone { order, fee },
         None => Finding::Stands { order },
-    }
-    .into())
-}
-
-fn undo(cx: &mut Context, steps: &Steps, gate: &Gate, order: &str, limit: u64) -> Run<Report> {
-    let call = RecipeCall {
-        key: undo_key(gate, order),
-        timeout: limit.saturating_sub(cx.now),
-        not_after: Some(limit),
-        ..steps.call(RecipeStep::Undo, &content(cx, gate, order)?)
-    };
-    let (may_have_started, error) = match steps.ending(call)? {
-        Ending::Returned(Some(value)) if value == "false" => (true, Some("it returned false")),
-        Ending::Returned(_) | Ending::Fee(_) => (true, None),
-        Ending::NotApplied => (false, Some("the supplier refused it")),
-        Ending::NotStarted(why) => (false, Some(why.as_str())),
-        Ending::Failed(why) => (true, Some(why.as_str())),
-    };
-    let error = error.map(|why| format!("undo: {}", limits::excerpt(why)));
-    let order = order.to_owned();
-    Ok(Finding::UndoEnded {
-        order,
-        may_have_started,
-        error,
     }
     .into())
 }

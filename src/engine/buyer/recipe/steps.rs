@@ -141,6 +141,7 @@ impl Steps<'_> {
             result,
             timeout: STEP_WITHIN,
             not_after: None,
+            part: None,
         }
     }
 

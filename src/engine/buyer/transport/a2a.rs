@@ -85,6 +85,16 @@ impl A2aCall {
         )
     }
 
+    /// A send that a gateway has made with its agent's own request.
+    #[cfg(feature = "guard")]
+    pub fn relayed(now: Millis) -> Self {
+        Self {
+            call: Call::Send,
+            time: TimeLimit::of(EXCHANGE, now),
+            waiting: Waiting::Response,
+        }
+    }
+
     pub fn resume(&mut self, answer: Answer, caller: &Caller) -> Progress<Reply> {
         let now = caller.now;
         match (

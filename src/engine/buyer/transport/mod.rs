@@ -3,9 +3,9 @@
 //! Only the response to the call's own request is passed on with its status. A handshake that fails
 //! means that the call did not start, and nothing that goes wrong after a 2xx does.
 
-pub(super) mod a2a;
+pub(crate) mod a2a;
 pub(super) mod mcp;
-pub(super) mod sessions;
+pub(crate) mod sessions;
 pub(super) mod workflow;
 
 use serde::{Deserialize, Serialize};
@@ -176,6 +176,14 @@ impl Heard {
     pub fn status(&self) -> Option<u16> {
         match self {
             Self::Answered { status, .. } => Some(*status),
+            _ => None,
+        }
+    }
+
+    #[cfg(feature = "guard")]
+    pub fn retry_after(&self) -> Option<Millis> {
+        match self {
+            Self::Answered { retry_after, .. } => *retry_after,
             _ => None,
         }
     }

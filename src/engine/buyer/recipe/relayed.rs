@@ -1,0 +1,83 @@
+//! A recipe's part in a call that a gateway relays.
+
+use serde::{Deserialize, Serialize};
+
+use super::questions::{Report, about, appraise, commit};
+use super::steps::{Answers, Pause, Steps};
+use super::{orders, usable};
+use crate::engine::buyer::delegation::{self, Event, Loaded};
+use crate::engine::buyer::result;
+use crate::engine::buyer::transport::Progress;
+use crate::engine::context::{Context, Flow};
+use crate::engine::{Action, Answer};
+use crate::gate::recipe::Finding;
+use crate::gate::{Gate, Transition};
+use crate::json::Json;
+use crate::limits;
+use crate::protocol::order;
+use crate::wit::gate::TaskState;
+
+/// Reads a send's answer before it is saved, so that one commit has both.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Appraisal(Answers);
+
+impl Appraisal {
+    pub fn take(&mut self, answer: Answer) {
+        self.0.take(answer);
+    }
+
+    /// Saves `outcome`, what the recipe makes of its result, and then `after`.
+    pub fn save(
+        &mut self,
+        cx: &mut Context,
+        loaded: &Loaded,
+        outcome: Event,
+        after: Event,
+    ) -> Flow<Progress<Gate>> {
+        let mut tried = Transition::resume(loaded.gate.clone(), cx.now)?;
+        outcome(&mut tried)?;
+        let tried = tried.finish()?;
+        let gate = &tried.gate;
+        let result = tried.result.and_then(|it| result::read(gate, &it));
+        // Any other is left to the worker, which can fetch the rest of it.
+        let result = result.filter(|it| gate.wants_appraisal() && result::is_whole(gate, Some(it)));
+
+        let mut report = Report::default();
+        if let (Some(result), Some(kept), Ok(recipe)) = (result, &gate.recipe, usable(cx, gate)) {
+            let mut about = about(cx, gate)?;
+            about.result = Some(result.into_text());
+            let steps = Steps {
+                name: &kept.name,
+                recipe,
+                currency: &gate.terms.currency,
+                answers: &self.0,
+                about,
+            };
+            report = match appraise(cx, &steps, gate) {
+                Ok(report) => report,
+                Err(Pause::Failed(why)) => Finding::Failed(why).into(),
+                Err(Pause::Store(stop)) => return Err(stop),
+                Err(Pause::Step(call)) => {
+                    self.0.expect(&call);
+                    return Ok(Progress::Pending(Action::Recipe(*call)));
+                }
+            };
+        }
+        commit(cx, loaded, report, outcome, after).map(Progress::Ready)
+    }
+}
+
+/// The order that stands or, if none is named, what the completed work said. It is JSON text.
+pub(crate) fn content(cx: &mut Context, gate: &Gate) -> Flow<Option<String>> {
+    let mut known = gate.recipe.iter().flat_map(|it| &it.orders);
+    if let Some(order) = known.find(|it| it.fee.is_none()) {
+        return Ok(orders::read(cx, gate, &order.reference)?.map(|it| it.content));
+    }
+    if TaskState::from(gate.task.phase) != TaskState::Completed {
+        return Ok(None);
+    }
+    let stored = delegation::result(cx, &gate.terms.id)?;
+    let text = stored.and_then(|it| Some(result::read(gate, &it)?.into_text()));
+    let result = (text.as_deref()).and_then(|it| Json::parse("", it, limits::INPUT).ok());
+    Ok(result.and_then(|it| order::content_of(gate.peer.protocol, it)))
+}
