@@ -101,7 +101,16 @@ impl World {
         self.clock.skew = 0;
         self.striking = Default::default();
         self.buyer.config = Arc::new(bare_config());
-        drop(self.ask_gate(deal, Command::Revoke { id, reason: None }));
+        let (reason, by, version) = (None, None, None);
+        drop(self.ask_gate(
+            deal,
+            Command::Revoke {
+                id,
+                reason,
+                by,
+                version,
+            },
+        ));
         // The gate's clock may be up to a minute ahead.
         self.clock.now += CONFIRM_WITHIN + MINUTE;
         self.rule_as(deal, "write_off", None, (0, AMOUNT));

@@ -17,6 +17,7 @@ pub struct Key {
 pub static SUPPLIER_KEYS: LazyLock<[Key; 3]> =
     LazyLock::new(|| [Key::new("s1", 1), Key::new("s2", 2), Key::new("s3", 3)]);
 pub static OVERSIGHT: LazyLock<Key> = LazyLock::new(|| Key::new("oversight", 4));
+pub static APPROVER: LazyLock<Key> = LazyLock::new(|| Key::new("approver", 6));
 /// Someone else's key, under the name of the supplier's first.
 pub static IMPOSTOR: LazyLock<Key> = LazyLock::new(|| Key::new("s1", 5));
 

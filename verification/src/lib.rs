@@ -7,9 +7,12 @@
 //!
 //! A [`world`] holds all of that, and lists every move that could come next. [`search`] tries them
 //! all, in every order, for one delegation. [`simulation`] picks among them from a seed, for many.
+//!
+//! [`finance`] is a second simulation, of budgets and of all that moves money besides a close.
 
 pub mod auditor;
 pub mod configurations;
+pub mod finance;
 pub mod moves;
 pub mod search;
 pub mod setting;

@@ -1,12 +1,12 @@
-//! `verify search [EXTRA_FAULTS EXTRA_AWAITED [NAME]]` and `verify simulate RUNS [SEED]`.
+//! `verify search [EXTRA_FAULTS EXTRA_AWAITED [NAME]]`, `verify simulate RUNS [SEED]` and
+//! `verify finance RUNS [SEED]`.
 
 use std::process::ExitCode;
 
 use holdback_verification::world::MILESTONES;
-use holdback_verification::{configurations, search, simulation};
+use holdback_verification::{configurations, finance, search, simulation};
 
-const USAGE: &str =
-    "usage: verify search [EXTRA_FAULTS EXTRA_AWAITED [NAME]] | verify simulate RUNS [SEED]";
+const USAGE: &str = "usage: verify search [EXTRA_FAULTS EXTRA_AWAITED [NAME]] | verify (simulate | finance) RUNS [SEED]";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -28,6 +28,8 @@ fn command(arguments: &[&str]) -> Result<(), String> {
         }
         ["simulate", runs] => simulate(number(runs)?, 0),
         ["simulate", runs, seed] => simulate(number(runs)?, number(seed)?),
+        ["finance", runs] => keep_books(number(runs)?, 0),
+        ["finance", runs, seed] => keep_books(number(runs)?, number(seed)?),
         _ => Err(USAGE.to_owned()),
     }
 }
@@ -91,6 +93,33 @@ fn simulate(runs: u64, first_seed: u64) -> Result<(), String> {
     );
     println!("Runs that reached:");
     for (name, count) in MILESTONES.iter().zip(reached) {
+        println!("{count:10}  {name}");
+    }
+    Ok(())
+}
+
+fn keep_books(runs: u64, first_seed: u64) -> Result<(), String> {
+    let (mut orders, mut commits, mut reached) = (0, 0, [0_u64; finance::MILESTONES.len()]);
+    for seed in (0..runs).map(|run| first_seed.wrapping_add(run)) {
+        let run = finance::run(seed, None, runs == 1);
+        if run.violation.is_some() {
+            let transcript = finance::run(seed, None, true).transcript;
+            return Err(format!(
+                "{transcript}\nTo replay: make simulate-finance RUNS=1 SEED={seed}"
+            ));
+        }
+        print!("{}", run.transcript);
+        orders += run.orders;
+        commits += run.commits;
+        for (name, count) in finance::MILESTONES.iter().zip(&mut reached) {
+            *count += u64::from(run.reached.contains(*name));
+        }
+    }
+    println!(
+        "{runs} runs from seed {first_seed}: {orders} orders, {commits} commits, no violation."
+    );
+    println!("Runs that reached:");
+    for (name, count) in finance::MILESTONES.iter().zip(reached) {
         println!("{count:10}  {name}");
     }
     Ok(())

@@ -37,7 +37,11 @@ pub(crate) fn book(
             .iter()
             .find(|it| !it.can_take(&row.currency, moved))
         {
-            return Err(altered(&unsound.budget.name).into());
+            // Reads are no snapshot. If a racer has booked this already, the save will conflict.
+            return match before.map(|it| cx.store.has_changed(it)).transpose()? {
+                Some(true) => Ok(()),
+                _ => Err(altered(&unsound.budget.name).into()),
+            };
         }
         for balance in &balances {
             // What has happened is booked even past the limit, after which nothing new is admitted.

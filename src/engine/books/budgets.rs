@@ -3,7 +3,7 @@
 use super::accounts::{self, BUDGETS, Balance, Cause, find, missing};
 use super::booking::storable;
 use super::period::Calendar;
-use super::{Budget, BudgetTerms, Event, PeriodTotals, SetBudget, Term, tags, units};
+use super::{Budget, BudgetTerms, PeriodTotals, SetBudget, Term, tags, units};
 use crate::engine::context::{Context, Flow};
 use crate::engine::store::tables::{self, JournalEntry};
 use crate::error::{Error, Result};
@@ -51,7 +51,7 @@ pub(crate) fn set(cx: &mut Context, change: &SetBudget) -> Flow<Budget> {
             }
         }
     }
-    record(cx, &after, Event::Budget, &author)?;
+    record(cx, &after, "budget", &author)?;
     Ok(balance.figures(cx)?)
 }
 
@@ -62,11 +62,7 @@ pub(crate) fn freeze(cx: &mut Context, name: &str, frozen: bool, author: &Author
     if before.frozen != frozen {
         (after.frozen, after.version) = (frozen, before.version + 1);
         cx.store.update(&before, after.clone());
-        let event = if frozen {
-            Event::Freeze
-        } else {
-            Event::Unfreeze
-        };
+        let event = if frozen { "freeze" } else { "unfreeze" };
         record(cx, &after, event, author)?;
     }
     figures(cx, after)
@@ -222,11 +218,11 @@ fn overused(balance: &Balance, cx: &Context) -> Error {
     balance.refusal(Cause::Limit, message, cx.now)
 }
 
-fn record(cx: &mut Context, budget: &tables::Budget, event: Event, author: &Author) -> Result<()> {
+fn record(cx: &mut Context, budget: &tables::Budget, event: &str, author: &Author) -> Result<()> {
     cx.store.append(JournalEntry {
         id: budget.entry_id(),
         at: cx.now,
-        event: event.to_string(),
+        event: event.to_owned(),
         delegation: None,
         number: None,
         supplier: None,

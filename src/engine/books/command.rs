@@ -77,6 +77,14 @@ pub struct Budget {
     pub resets_at: Option<Millis>,
 }
 
+impl Budget {
+    /// What is held, spent and written off. It can be more than the limit.
+    pub fn used(&self) -> u64 {
+        // Each is below 2^53.
+        self.held + self.spent + self.written_off
+    }
+}
+
 /// A budget's terms other than its limit. In JSON, those that are not set are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -150,7 +158,10 @@ pub struct Entry {
     pub id: String,
     /// When it was made, on the clock of whoever made it.
     pub at: Millis,
-    /// An [`Event`], of which a later release may have more.
+    /// Money moves in a `hold`, `raise`, `close`, `charge`, `credit`, `correction` or
+    /// `return_closed`, and in the `opening` that a migration carries over. An `approval`, `denial`,
+    /// `revoke`, `retry`, `return` or `acknowledgement` says who did what. A budget changes in a
+    /// `budget`, `freeze` or `unfreeze`. A later release may have more.
     pub event: String,
     /// Absent for a change to a budget.
     pub delegation: Option<String>,
@@ -189,36 +200,6 @@ pub struct EntryBudget {
     pub name: String,
     /// The period in which the hold opened, if the budget had periods then.
     pub period: Option<String>,
-}
-
-/// What an [`Entry`] records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "snake_case")]
-pub enum Event {
-    /// A balance that a migration carried over.
-    Opening,
-    /// A budget was created, or its terms changed.
-    Budget,
-    /// A budget was frozen.
-    Freeze,
-    /// A freeze was lifted.
-    Unfreeze,
-    /// A delegation opened.
-    Hold,
-    /// Its hold was raised.
-    Raise,
-    /// A hold or a raise was approved. Nothing moves.
-    Approval,
-    /// The hold closed. What was neither spent nor written off is released.
-    Close,
-    /// Spent beside the hold: an overrun, or an order that turned up.
-    Charge,
-    /// Such an order was undone.
-    Credit,
-    /// Paid work was returned.
-    Return,
-    /// An oversight key stated a new total.
-    Correction,
 }
 
 /// A unit of a store's own.

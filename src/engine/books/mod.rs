@@ -5,8 +5,6 @@
 //! opened. They are fixed then, so a release goes where the hold came from, whatever has become of
 //! the budgets' terms. Only a movement that holds more can be refused.
 
-#![allow(dead_code, unused_imports)]
-
 mod accounts;
 mod booking;
 pub(crate) mod budgets;
@@ -17,7 +15,7 @@ mod summary;
 pub(crate) mod tags;
 pub(crate) mod units;
 
-pub(crate) use accounts::{Account, Approval, accounts, admit, approvers, prefetch};
+pub(crate) use accounts::{Account, accounts, admit, approvers, prefetch};
 pub(crate) use booking::{at_risk, book};
 pub use command::*;
 pub(crate) use summary::summary;

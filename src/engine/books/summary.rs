@@ -11,12 +11,16 @@ pub(crate) fn summary(request: &str) -> String {
     };
     let mut pieces = Vec::new();
     let mut add = |it: Json| pieces.push(limits::excerpt(&it.str().unwrap_or(it.text().into())));
-    match json.members(["parts", "name", "arguments", "workflow", "input"]) {
-        [Some(parts), ..] if parts.is_array() => parts.each_item(&mut |part| {
+    let parts = json.get("message").and_then(|message| message.get("parts"));
+    match (
+        parts,
+        json.members(["name", "arguments", "workflow", "input"]),
+    ) {
+        (Some(parts), _) if parts.is_array() => parts.each_item(&mut |part| {
             let shown = part.members(["text", "data", "filename", "url"]);
             shown.into_iter().flatten().take(1).for_each(&mut add);
         }),
-        [_, Some(name), Some(input), ..] | [.., Some(name), Some(input)] => {
+        (_, [Some(name), Some(input), ..] | [.., Some(name), Some(input)]) => {
             add(name);
             add(input);
         }

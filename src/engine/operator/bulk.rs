@@ -12,7 +12,7 @@ use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::store::Cursor;
 use crate::engine::{Action, Answer};
 use crate::error::{Error, Kind, Result};
-use crate::gate::Transition;
+use crate::gate::{Choice, Gate, Transition};
 use crate::wit::gate::{Ruling, View};
 use crate::{evidence, limits};
 
@@ -191,7 +191,14 @@ impl Change {
     /// A ruling is only drafted, and its draft is given.
     fn apply(&self, transition: &mut Transition) -> Result<Option<String>> {
         match self {
-            Self::Retry {} => transition.retry(),
+            Self::Retry { by, reason } => {
+                transition.on_behalf_of(by.as_deref(), reason.as_deref())?;
+                transition.retry();
+            }
+            Self::Acknowledge { by, reason } => {
+                transition.on_behalf_of(Some(by), reason.as_deref())?;
+                transition.acknowledge()?;
+            }
             Self::Rekey {
                 supplier_keys,
                 oversight_keys,
@@ -208,7 +215,9 @@ impl Change {
                     amount: None,
                     reason: reason.clone(),
                 };
-                return transition.gate().draft_ruling(&ruling, key).map(Some);
+                let draft = transition.gate().draft_ruling(&ruling, key)?;
+                check_verdict(transition.gate(), verdict)?;
+                return Ok(Some(draft));
             }
         }
         Ok(None)
@@ -225,5 +234,25 @@ impl Change {
             }
             (_, other) => Err(other.unexpected()),
         }
+    }
+}
+
+/// Refuses what the gate would, before anything is signed.
+fn check_verdict(gate: &Gate, verdict: &str) -> Result<()> {
+    let choice = match verdict {
+        "undone" => Choice::RuleUndone,
+        "keep" => Choice::RuleKeep,
+        _ => Choice::WriteOff,
+    };
+    match gate.closing() {
+        _ if gate.choices().contains(&choice) => Ok(()),
+        Some(closing) => Err(Error::not_allowed(format!(
+            "it has closed as {}",
+            closing.reason
+        ))),
+        None => Err(Error::not_allowed(format!(
+            "it cannot be ruled `{verdict}` yet. {}",
+            gate.ways_out().join(" ")
+        ))),
     }
 }

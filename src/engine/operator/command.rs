@@ -215,12 +215,17 @@ pub enum Selection {
 #[allow(missing_docs, reason = "a variant's own comment describes its fields")]
 pub enum Change {
     /// Forgets the backoff.
-    Retry {},
+    Retry {
+        by: Option<String>,
+        reason: Option<String>,
+    },
     /// Replaces pinned keys. Each is the text of a JWKS.
     Rekey {
         supplier_keys: Option<String>,
         oversight_keys: Option<String>,
     },
+    /// Says that a person has seen the flags.
+    Acknowledge { by: String, reason: Option<String> },
     /// Has the host sign a ruling for each, on the whole of its hold.
     Rule {
         verdict: String,

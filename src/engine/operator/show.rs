@@ -44,7 +44,7 @@ pub(super) fn story(cx: &mut Context, name: &str) -> Flow {
             .collect::<Result<_>>()?,
         records,
         damage: damage.map(|error| error.to_string()),
-        would_close: gate.ways_to_close(),
+        would_close: gate.ways_out(),
         timeline: timeline::row(&loaded.row.state)?,
     }))))
 }

@@ -86,7 +86,6 @@ record! {
         /// `delegation:<id>:<version>:<n>` or `budget:<name>:<version>`, padded so as to sort.
         id: String,
         at: Millis,
-        /// A `books::Event`.
         event: String,
         delegation: Option<String>,
         /// Among the delegation's entries.

@@ -157,6 +157,7 @@ pub(crate) struct Store<'a> {
     script: Vec<Statement>,
     /// A `WITH` clause for each query, through which an older schema looks like today's.
     views: Option<String>,
+    is_reading_again: bool,
 }
 
 impl<'a> Store<'a> {
@@ -168,6 +169,7 @@ impl<'a> Store<'a> {
             changes: Vec::new(),
             script: Vec::new(),
             views: None,
+            is_reading_again: false,
         }
     }
 
@@ -182,6 +184,15 @@ impl<'a> Store<'a> {
             false => self.get_by_key(T::TABLE, key)?,
         };
         Ok(row.as_ref().map(T::read).transpose()?)
+    }
+
+    /// Reads `row` again, after all that this step has read so far, to see if its `version` holds.
+    pub fn has_changed<T: Record>(&mut self, row: &T) -> Flow<bool> {
+        let row = row.clone().into_row();
+        self.is_reading_again = true;
+        let again = self.get::<T>(&values_of(&row, T::TABLE.key));
+        self.is_reading_again = false;
+        Ok(again?.is_none_or(|it| cell(&it.into_row(), "version") != cell(&row, "version")))
     }
 
     pub fn scan<T: Record>(&mut self, scan: &Scan) -> Flow<Page<T>> {
@@ -329,7 +340,10 @@ impl<'a> Store<'a> {
         });
     }
 
-    fn fetch(&mut self, id: String, source: Source) -> Flow<&[Row]> {
+    fn fetch(&mut self, mut id: String, source: Source) -> Flow<&[Row]> {
+        if self.is_reading_again {
+            id.insert_str(0, "again ");
+        }
         if let Some(rows) = self.fetched.get(&id) {
             return Ok(rows);
         }

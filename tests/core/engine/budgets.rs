@@ -1,3 +1,11 @@
+mod desk;
+mod journal;
+mod lists;
+mod periods;
+mod races;
+mod tree;
+mod units;
+
 use serde_json::{Value, json};
 
 use super::shop::{Shop, alter, ask, set_budget};
@@ -142,7 +150,7 @@ fn statements(host: &Host, command: Value) -> Vec<String> {
         };
         for read in reads {
             let name = read["sql"]["name"].as_str().unwrap();
-            let table = name.trim_start_matches("get_").rsplit_once('_').unwrap().0;
+            let table = name.split_once('_').unwrap().1.rsplit_once('_').unwrap().0;
             input["rows"][read["id"].as_str().unwrap()] = host.rows(table).into();
         }
     }
@@ -161,12 +169,13 @@ fn the_loser_of_a_race_meets_a_guard_before_it_repeats_a_journal_entry() {
             "insert_records",
             "insert_records",
             "update_budgets",
-            "insert_journal"
+            "insert_journal",
+            "insert_journal_tags"
         ]
     );
     let raise = json!({ "set_budget": { "name": "q4", "limit": "60.00 USD" } });
     assert_eq!(
         statements(&host, raise),
-        ["update_budgets", "insert_journal"]
+        ["update_budgets", "insert_journal", "insert_journal_tags"]
     );
 }

@@ -273,10 +273,6 @@ fn a_buyers_holds_are_listed_changed_and_verified_past_a_damaged_one() {
 
     let story = operate(&host, json!({ "show": { "name": "b" } })).unwrap();
     assert_eq!(story["view"]["reason"], "completed");
-    let by_task = operate(&host, json!({ "show": { "name": "other" } }));
-    assert_refused(
-        by_task,
-        "invalid_input",
-        "needs a SQLite or PostgreSQL store",
-    );
+    let unknown = operate(&host, json!({ "show": { "name": "other" } }));
+    assert_refused(unknown, "invalid_input", "has no delegation 'other'");
 }
