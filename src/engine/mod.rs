@@ -23,6 +23,7 @@ mod context;
 #[cfg(feature = "guard")]
 pub mod guard;
 pub mod operator;
+pub mod reconcile;
 mod step;
 pub mod store;
 pub mod supplier;
@@ -54,6 +55,8 @@ pub enum Command {
     Supplier(supplier::Command),
     /// A command about a whole store.
     Operator(operator::Command),
+    /// A step of comparing a supplier's statement with the store.
+    Reconcile(reconcile::Command),
     /// A command of a gateway.
     #[cfg(feature = "guard")]
     Guard(guard::Command),
@@ -76,6 +79,8 @@ pub enum Reply {
     Supplier(supplier::Reply),
     /// The reply to an [`operator::Command`].
     Operator(operator::Reply),
+    /// The reply to a [`reconcile::Command`].
+    Reconcile(reconcile::Reply),
     /// The reply to a [`guard::Command`].
     #[cfg(feature = "guard")]
     Guard(Box<guard::Reply>),
@@ -90,6 +95,7 @@ pub(crate) enum Stage {
     Operator(operator::Stage),
     #[cfg(feature = "guard")]
     Guard(guard::Stage),
+    Reconcile(Box<reconcile::Stage>),
 }
 
 /// Takes one step of a command. It is pure, except that it may mint an id.
@@ -123,6 +129,7 @@ fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Buyer(command) => buyer::start(cx, command),
         Command::Supplier(command) => supplier::start(cx, command),
         Command::Operator(command) => operator::start(cx, command),
+        Command::Reconcile(command) => reconcile::start(cx, command),
         #[cfg(feature = "guard")]
         Command::Guard(command) => guard::start(cx, command),
     }
@@ -136,5 +143,6 @@ fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Operator(stage) => operator::resume(cx, stage, answer),
         #[cfg(feature = "guard")]
         Stage::Guard(stage) => guard::resume(cx, stage, answer),
+        Stage::Reconcile(stage) => stage.resume(cx, answer),
     }
 }

@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use command::*;
 pub use reply::*;
+pub(crate) use search::check_supplier;
 pub use verify::Position;
 
 use super::books::{budgets, journal, units};

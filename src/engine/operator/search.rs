@@ -119,7 +119,7 @@ fn effects_in(line: &str) -> Option<Vec<String>> {
 }
 
 /// A mistyped name would match nothing, and look like success.
-pub(super) fn check_supplier(cx: &mut Context, supplier: &str, advice: &str) -> Flow<()> {
+pub(crate) fn check_supplier(cx: &mut Context, supplier: &str, advice: &str) -> Flow<()> {
     if !by_index(cx, &DELEGATIONS_BY_SUPPLIER, typed(supplier)?, 1)?.is_empty() {
         return Ok(());
     }
