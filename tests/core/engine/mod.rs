@@ -1,4 +1,5 @@
 mod budgets;
+mod money;
 mod opening;
 mod operator;
 mod recipes;

@@ -97,7 +97,7 @@ fn the_view_says_how_to_reach_the_peer_again() {
         "endpoint": "https://supplier.example/agent", "binding": "HTTP+JSON", "tenant": "eu", "context": "c-1",
         "class": "errand", "cooperative": true, "card_url": "https://supplier.example/card", "budget": "q4",
         "key": "req-1", "supersedes": "d-0", "peer_state": "TASK_STATE_CANCELED",
-        "undo": { "cause": "revoked", "since": START }, "next_action_at": START,
+        "undo": { "cause": "revoked", "since": START }, "budgets": ["q4"], "next_action_at": START,
     });
     assert_eq!(buyer.detail(), expected);
 }

@@ -2,7 +2,7 @@
 
 mod calls;
 mod faults;
-mod provider;
+pub(super) mod provider;
 mod searching;
 mod stock;
 mod undoing;

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{Shop, claims, inner, work};
 use crate::support::host::{Host, Outcome, assert_refused};
-use crate::support::keys::{SUPPLIER_KEY, receipt};
+use crate::support::keys::{SUPPLIER_KEY, receipt, ruling};
 use crate::support::{HOUR, MINUTE, SUPPLIER, URI, a2a, merge, parse};
 
 /// A shop in the middle of a chain, whose gate has a store of its own.
@@ -191,7 +191,7 @@ fn no_child_opens_after_the_undo_however_long_its_token_took() {
 }
 
 #[test]
-fn a_child_is_paid_for_once_its_parent_has_stood_completed_and_then_cannot_be_undone() {
+fn a_child_is_paid_for_once_its_parent_has_stood_completed_and_is_then_undone_by_a_return() {
     let mut chain = Chain::new();
     chain.delegate("40 chairs", json!({})).unwrap();
     chain.work_after(2 * HOUR);
@@ -208,8 +208,25 @@ fn a_child_is_paid_for_once_its_parent_has_stood_completed_and_then_cannot_be_un
     chain.work_after(MINUTE);
     assert_eq!(chain.next.child()["spent"], 1000);
 
+    assert_eq!(claims(&chain.compensate())["outcome"], "compensated");
+    assert_eq!(chain.next.agent.orders, 0);
+    assert_eq!(chain.next.child()["charged"], -1000);
+}
+
+#[test]
+fn a_parent_waits_for_its_childs_return_and_says_so_if_that_is_written_off() {
+    let mut chain = Chain::new();
+    let child = chain.delegate("40 chairs", json!({})).unwrap()["child"].clone();
+    chain.shop.complete().unwrap();
+    chain.work_after(HOUR);
+    chain.next.agent.is_undoing_slowly = true;
+    assert_eq!(chain.compensate(), json!({ "pending": true }));
+
+    let jws = ruling("write_off", json!({ "sub": child, "return": 1 }));
+    let present = json!({ "buyer": { "present": { "id": child, "jws": jws } } });
+    chain.next.run(present).unwrap();
+    chain.work_after(HOUR);
     assert_eq!(claims(&chain.compensate())["outcome"], "partial");
-    assert_eq!(chain.next.agent.orders, 1);
 }
 
 #[test]
