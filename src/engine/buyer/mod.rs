@@ -24,7 +24,7 @@ mod raise;
 pub(crate) mod recipe;
 mod result;
 mod settle;
-mod signing;
+pub(crate) mod signing;
 pub(crate) mod stream;
 pub(crate) mod transport;
 pub(crate) mod wait;

@@ -68,17 +68,32 @@ impl Signer {
     }
 
     fn sign(self, input: String) -> Then {
-        let sign = Action::Sign {
-            input: input.clone(),
-            timeout: SIGNING,
-        };
         Then::act(
-            sign,
+            action(&input),
             Stage::Signing(Signing {
                 signer: self,
                 input,
             }),
         )
+    }
+}
+
+/// Has the host sign `input` with the key that was given with the command.
+pub(crate) fn action(input: &str) -> Action {
+    Action::Sign {
+        input: input.to_owned(),
+        timeout: SIGNING,
+    }
+}
+
+/// The compact JWS that the answer to [`action`] makes.
+pub(crate) fn seal(input: &str, key: &str, answer: Answer) -> Result<String, Error> {
+    match answer {
+        Answer::Signed { signature } => evidence::seal(input, &signature, key),
+        Answer::Failed { why, .. } => {
+            Err(Kind::CallbackFailed(format!("the signer failed: {why}")).into())
+        }
+        other => Err(other.unexpected()),
     }
 }
 
@@ -116,14 +131,7 @@ impl Signing {
     /// The version is checked again, since signing can take minutes.
     pub(super) fn present(self, cx: &mut Context, answer: Answer) -> Flow {
         let Signer { id, key, version } = self.signer;
-        let jws = match answer {
-            Answer::Signed { signature } => evidence::seal(&self.input, &signature, &key)?,
-            Answer::Failed { why, .. } => {
-                let failure = Kind::CallbackFailed(format!("the signer failed: {why}"));
-                return Err(Error::from(failure).into());
-            }
-            other => return Err(other.unexpected().into()),
-        };
+        let jws = seal(&self.input, &key, answer)?;
         Asker {
             version,
             ..Asker::default()
