@@ -85,6 +85,8 @@ pub struct RecipeCall {
     /// What was asked for: the function's argument, an MCP call's `{"name", "arguments"}`, or an
     /// A2A `{"message"}`.
     pub request: String,
+    /// When the hold was taken. No order of its own is older, so a `find` need look back no further.
+    pub opened_at: Millis,
     /// The supplier's task, if one has been seen.
     pub task_id: Option<String>,
     /// The latest whole result, as [`super::super::Command::Result`] gives it, if one has come.

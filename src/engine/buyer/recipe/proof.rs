@@ -48,6 +48,7 @@ pub(super) fn holds(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: Mill
             task_id: known.task_id.as_ref().and(Some(unused)),
             result: None,
             request: known.request.clone(),
+            opened_at: known.opened_at,
         };
         let gives_its_order = match (&steps.find(&known)?[..], &call.reference) {
             ([(found, _)], Some(reference)) => found == reference,

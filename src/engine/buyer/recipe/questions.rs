@@ -57,6 +57,7 @@ pub(super) fn about(cx: &mut Context, gate: &Gate) -> Flow<About> {
     Ok(About {
         key: key_of(&gate.terms.delegator, id),
         request: request?.ok_or_else(|| Error::corrupt("its request is not stored"))?,
+        opened_at: gate.opened_at,
         task_id: gate.task.id.clone(),
         result: stored?
             .and_then(|it| result::read(gate, &it))
@@ -114,6 +115,7 @@ impl Job {
         let about = About {
             key,
             request,
+            opened_at: gate.opened_at,
             task_id: None,
             result: None,
         };

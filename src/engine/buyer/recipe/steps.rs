@@ -111,6 +111,7 @@ fn identity(call: &RecipeCall) -> [u8; 16] {
 pub(super) struct About {
     pub key: String,
     pub request: String,
+    pub opened_at: Millis,
     pub task_id: Option<String>,
     pub result: Option<String>,
 }
@@ -128,6 +129,7 @@ impl Steps<'_> {
         let About {
             key,
             request,
+            opened_at,
             task_id,
             result,
         } = self.about.clone();
@@ -137,6 +139,7 @@ impl Steps<'_> {
             subject: subject.to_owned(),
             key,
             request,
+            opened_at,
             task_id,
             result,
             timeout: STEP_WITHIN,
