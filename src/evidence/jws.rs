@@ -22,6 +22,11 @@ pub(crate) enum Type {
 }
 
 impl Type {
+    fn with_article(self) -> String {
+        let article = if self == Self::Approval { "an" } else { "a" };
+        format!("{article} {self}")
+    }
+
     fn media_type(self) -> String {
         format!("holdback-{self}+jwt")
     }
@@ -102,8 +107,8 @@ impl<'a> Jws<'a> {
         let kid = limits::excerpt(&self.kid);
         let key = keys.find(&self.kid).ok_or_else(|| {
             Error::refused(format!(
-                "no key with the kid {kid:?} may sign a {}",
-                self.kind
+                "no key with the kid {kid:?} may sign {}",
+                self.kind.with_article()
             ))
         })?;
         let signature = decode("its signature", self.signature).map_err(refusal)?;
@@ -122,7 +127,7 @@ impl<'a> Jws<'a> {
 
     pub(super) fn verify_as(&self, kind: Type, keys: &'a KeySet) -> Result<Signed<'a>> {
         if self.kind != kind {
-            return Err(Error::refused(format!("it is not a {kind}")));
+            return Err(Error::refused(format!("it is not {}", kind.with_article())));
         }
         self.verify(keys)
     }

@@ -140,8 +140,6 @@ struct ReturnClosed {
 struct RecipeDetail<'a> {
     name: &'a str,
     orders: Vec<OrderDetail<'a>>,
-    charged: i64,
-    flags: &'a [Flag],
     #[serde(skip_serializing_if = "Option::is_none")]
     search_until: Option<Millis>,
 }
@@ -236,8 +234,6 @@ impl Gate {
                         undone: order.fee.is_some(),
                     })
                     .collect(),
-                charged: self.books.spent_since,
-                flags: &self.books.flags,
                 search_until: recipe.search_until,
             }),
         })

@@ -139,6 +139,7 @@ pub enum Command {
     Abandon { id: String },
     /// Pays for a completed or gone task: `amount`, else the price that is read from its result,
     /// else the hold. An `amount` above the hold needs `over`. `reference` is the supplier's own.
+    /// If the price is still being read, the hold closes once it has been.
     Accept {
         id: String,
         amount: Option<String>,

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod corrections;
+mod kills;
 mod people;
 mod prices;
 mod raises;

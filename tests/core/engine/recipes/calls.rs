@@ -115,7 +115,7 @@ fn a_refused_repeat_says_nothing_of_the_first_call() {
 #[test]
 fn work_settles_at_its_price_and_any_excess_is_charged_beside_the_close() {
     for (price, spent, total, flags) in [
-        (json!("7.50 USD"), 750, 750, json!([])),
+        (json!("7.50 USD"), 750, 750, json!(null)),
         (json!("140.00 USD"), 1000, 14_000, json!(["over_hold"])),
         (json!("7.50 EUR"), 1000, 1000, json!(["price_unreadable"])),
         (json!(750), 1000, 1000, json!(["price_unreadable"])),
@@ -124,10 +124,7 @@ fn work_settles_at_its_price_and_any_excess_is_charged_beside_the_close() {
         story.psp.fixed.insert("price", price);
         story.pay(json!({})).unwrap();
         let view = story.view();
-        assert_eq!(
-            (&view["spent"], &view["recipe"]["flags"]),
-            (&json!(spent), &flags)
-        );
+        assert_eq!((&view["spent"], &view["flags"]), (&json!(spent), &flags));
         assert_eq!(story.money(), [0, total]);
         assert_eq!(story.pay(json!({ "id": "next" })).is_ok(), total < 10_000);
         super::super::shop::set_budget(&mut story.host, "100.00 USD").unwrap();

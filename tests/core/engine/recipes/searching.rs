@@ -24,7 +24,7 @@ fn several_orders_are_all_charged_and_flagged() {
     let key = story.psp.charges[1].key.clone();
     story.psp.land(&key);
     assert_eq!(
-        story.wait(0).view()["recipe"]["flags"],
+        story.wait(0).view()["flags"],
         json!(["over_hold", "several_orders"])
     );
     assert_eq!(story.money(), [0, 2000]);

@@ -247,3 +247,12 @@ fn undos_that_a_crash_left_unsaved_are_made_again() {
     assert!(shop.erp.orders.is_empty());
     assert_eq!(shop.row()["phase"], "receipted");
 }
+
+#[test]
+fn work_that_completed_months_ago_is_undone_for_a_return() {
+    let mut shop = Shop::ordered(json!({}));
+    shop.complete().unwrap();
+    shop.host.now += 90 * DAY;
+    assert_eq!(claims(&shop.compensate())["outcome"], "compensated");
+    assert!(shop.erp.orders.is_empty());
+}
