@@ -10,9 +10,9 @@ use crate::front::Fronts;
 use crate::host::{Given, Host};
 
 pub async fn set(config: &Config, fronts: &Fronts, host: &Host) -> Result<()> {
-    for (code, &decimals) in &config.units {
-        let code = code.clone();
-        let failed = format!("cannot declare the unit {code:?}");
+    for (code, unit) in &config.units {
+        let (code, decimals) = (code.clone(), unit.value);
+        let failed = format!("{}: the unit {code:?}", config.place(unit.at));
         let command = operator::Command::DeclareUnit { code, decimals };
         (host.operate(command, Given::default()).await).context(failed)?;
     }
@@ -21,7 +21,7 @@ pub async fn set(config: &Config, fronts: &Fronts, host: &Host) -> Result<()> {
     for (name, budget) in budgets {
         let command = buyer::Command::SetBudget(terms(name, budget, fronts)?.into());
         (host.buyer(command, Given::default()).await)
-            .with_context(|| format!("cannot set the budget {name:?}"))?;
+            .with_context(|| format!("{}: the budget {name:?}", config.place(budget.at)))?;
     }
     Ok(())
 }

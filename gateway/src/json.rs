@@ -263,12 +263,12 @@ impl fmt::Display for Json {
 }
 
 /// What is left of a name for the laxest reader. Go matches `ſ` with `s` and the Kelvin sign with
-/// `k`, ProtoJSON takes `task_id` for `taskId`, and C ends a name at a NUL. A leading underscore
-/// stays, since `_id` and `id` are often both meant.
+/// `k`, ProtoJSON takes `task_id` for `taskId`, PHP takes `a.b` for `a_b`, and C ends a name at a
+/// NUL. A leading underscore stays, since `_id` and `id` are often both meant.
 pub fn fold(name: &str) -> String {
     let name = name.split('\0').next().unwrap_or_default().trim();
     let letters = name.chars().enumerate();
-    let letters = letters.filter(|&(index, c)| index == 0 || !matches!(c, '_' | '-'));
+    let letters = letters.filter(|&(index, c)| index == 0 || !matches!(c, '_' | '-' | '.' | ' '));
     let letters = letters.flat_map(|(_, c)| c.to_uppercase());
     letters.flat_map(char::to_lowercase).collect()
 }

@@ -2,7 +2,7 @@
 
 use holdback::engine::guard::{AGAIN, Reason, Refusal};
 
-use crate::config::{Cel, Located, Protocol, Recipe, Route, Step};
+use crate::config::{Cel, Located, Pass, Protocol, Recipe, Route, Step};
 use crate::expr::{Expr, Scope};
 use crate::json::{Json, fold, quote};
 use crate::upstream::Upstream;
@@ -56,11 +56,9 @@ impl Upstream {
             return Err(format!("it must be spelled {}", quote(recipe.target())));
         }
         for pass in &self.config.pass {
-            let params = match &pass.tool {
-                Some(pattern) => fits(pattern, &call.name).then_some(Json::Null),
-                None => matches(&None, &pass.request, &call.name),
+            let Some(params) = passes(pass, &call.name) else {
+                continue;
             };
-            let Some(params) = params else { continue };
             if let Some(when) = &pass.when {
                 call.args.check_deeply()?;
                 check_spelling(&call.args, &when.member_names())?;
@@ -100,6 +98,12 @@ impl Upstream {
     pub fn recipes_for(&self, name: &str) -> impl Iterator<Item = &Recipe> {
         let recipes = self.config.recipes.iter();
         recipes.filter(move |it| matches(&it.tool, &it.request, name).is_some())
+    }
+
+    /// Whether the verdict on a call of this name depends on its arguments.
+    pub fn reads_arguments(&self, name: &str) -> bool {
+        let mut conditional = self.config.pass.iter().filter(|it| it.when.is_some());
+        self.recipes_for(name).next().is_some() || conditional.any(|it| passes(it, name).is_some())
     }
 
     /// Whether every call of this tool would be refused, whatever its arguments.
@@ -206,6 +210,13 @@ fn matches(tool: &Option<String>, request: &Option<Located<Route>>, name: &str) 
         (Some(tool), _) => (tool == name).then_some(Json::Null),
         (_, Some(route)) => route.matches(name),
         (None, None) => Some(Json::Null),
+    }
+}
+
+fn passes(pass: &Pass, name: &str) -> Option<Json> {
+    match &pass.tool {
+        Some(pattern) => fits(pattern, name).then_some(Json::Null),
+        None => matches(&None, &pass.request, name),
     }
 }
 

@@ -43,7 +43,7 @@ pub fn declare(upstream: &Upstream, recipe: &Recipe) -> buyer::Recipe {
         lag: recipe.lag.map(|it| it.millis),
         key_lasts: recipe.key_lasts.map(|it| it.millis),
         repeatable: recipe.undo.iter().all(|it| it.repeatable),
-        ..buyer::Recipe::default()
+        undo_steps: recipe.undo.iter().map(|it| it.repeatable).collect(),
     }
 }
 
@@ -55,12 +55,17 @@ pub async fn perform(fronts: &Fronts, asked: &RecipeCall) -> Result<Handled, Fai
     let call = front.call_of(&Json::or_text(&asked.request));
     let mut steps = Steps::new(fronts, front, recipe, call, &asked.key);
     steps.task = asked.task_id.clone().map_or(Json::Null, Json::from);
+    let (index, previous) = asked
+        .part
+        .as_ref()
+        .map_or((0, None), |it| (it.index, it.previous.as_deref()));
+    let previous = previous.map(Json::or_text).unwrap_or_default();
     let subject = Json::or_text(&asked.subject);
     let value = match asked.step {
         RecipeStep::Call => steps.call().await?,
         RecipeStep::Find => Json::Array(steps.find().await?),
         RecipeStep::Fence => steps.fence().await?.into(),
-        RecipeStep::Undo => match steps.undo(0, &subject, &Json::Null).await? {
+        RecipeStep::Undo => match steps.undo(index, &subject, &previous).await? {
             // The engine takes `false` for a failure, and an undo's own answer proves nothing.
             Some(Json::Bool(_)) => Json::Null,
             Some(answer) => answer,
@@ -135,7 +140,7 @@ impl<'a> Steps<'a> {
     /// The answer to the recipe's read before the call, or null if it has none.
     pub async fn read(&self) -> Result<Json, Failed> {
         match &self.recipe.read {
-            Some(step) => Ok(self.send(step, &self.scope(), None, "").await?.result),
+            Some(step) => Ok(self.send(step, &self.scope(), None).await?.result),
             None => Ok(Json::Null),
         }
     }
@@ -145,11 +150,10 @@ impl<'a> Steps<'a> {
         let key = self.key.as_str().unwrap_or_default();
         let mut args = self.call.args.clone();
         self.recipe.put_key(&mut args, key);
-        let header = self.recipe.key_header.iter();
         let call = OwnCall {
             name: self.call.name.clone(),
             args,
-            headers: (header.map(|it| (it.value.clone(), key.to_owned()))).collect(),
+            headers: Vec::from_iter(self.key_header()),
             accept: Vec::new(),
             key: key.to_owned(),
         };
@@ -161,7 +165,7 @@ impl<'a> Steps<'a> {
         let step = declared(&self.recipe.find)?;
         let (mut orders, mut args) = (Vec::new(), None);
         for _ in 0..PAGES {
-            let Answered { result, status } = self.send(step, &self.scope(), args, "").await?;
+            let Answered { result, status } = self.send(step, &self.scope(), args).await?;
             let status = i64::from(status).into();
             let scope = self.scope().with("result", &result).with("status", &status);
             orders.extend((declared(&step.orders)?.list(&scope)).map_err(Failed::other)?);
@@ -177,7 +181,7 @@ impl<'a> Steps<'a> {
     /// Whether the upstream now refuses the key.
     pub async fn fence(&self) -> Result<bool, Failed> {
         let step = declared(&self.recipe.fence)?;
-        let Answered { result, status } = self.send(step, &self.scope(), None, "").await?;
+        let Answered { result, status } = self.send(step, &self.scope(), None).await?;
         let status = i64::from(status).into();
         let scope = self.scope().with("result", &result).with("status", &status);
         declared(&step.fenced)?.truth(&scope).map_err(Failed::other)
@@ -195,7 +199,7 @@ impl<'a> Steps<'a> {
         let scope = self.scope().with("order", order).with("previous", previous);
         let mut current = Json::Null;
         if step.inputs().any(|it| it.uses("current")) {
-            let read = self.send(declared(&self.recipe.verify)?, &scope, None, "");
+            let read = self.send(declared(&self.recipe.verify)?, &scope, None);
             current = (read.await.map_err(|it| Failed::not_started(it.why))?).result;
         }
         let scope = scope.with("current", &current);
@@ -203,14 +207,27 @@ impl<'a> Steps<'a> {
         if !is_needed.map_err(Failed::not_started)? {
             return Ok(None);
         }
-        let key = self.key.as_str().unwrap_or_default();
-        Ok(Some(self.send(step, &scope, None, key).await?.result))
+        let mut call = evaluate(step, &scope).map_err(Failed::not_started)?;
+        call.key = self.key.as_str().unwrap_or_default().to_owned();
+        // What the recipe says of its own API holds for an undo there.
+        let mut refusals: &[u16] = &[];
+        if step.upstream.is_none() {
+            refusals = &self.recipe.refusals;
+            call.accept.extend(refusals);
+            call.headers.extend(self.key_header());
+        }
+        match self.front_of(step).step(call).await? {
+            Answered { status, .. } if refusals.contains(&status) => Err(Failed::not_started(
+                format!("the upstream answered {status}"),
+            )),
+            Answered { result, .. } => Ok(Some(result)),
+        }
     }
 
     pub async fn verify(&self, order: &Json) -> Result<ReadBack, Failed> {
         let step = declared(&self.recipe.verify)?;
         let scope = self.scope().with("order", order);
-        let Answered { result, status } = self.send(step, &scope, None, "").await?;
+        let Answered { result, status } = self.send(step, &scope, None).await?;
         let status = i64::from(status).into();
         let scope = scope.with("result", &result).with("status", &status);
         if !(declared(&step.undone)?.truth(&scope)).map_err(Failed::other)? {
@@ -242,13 +259,20 @@ impl<'a> Steps<'a> {
         step: &Step,
         scope: &Scope<'_>,
         args: Option<Json>,
-        key: &str,
     ) -> Result<Answered, Failed> {
         let mut call = evaluate(step, scope).map_err(Failed::not_started)?;
         call.args = args.unwrap_or(call.args);
-        call.key = key.to_owned();
+        self.front_of(step).step(call).await
+    }
+
+    fn front_of(&self, step: &Step) -> &Arc<dyn Front> {
         let other = step.upstream.as_ref().and_then(|it| self.fronts.get(it));
-        other.unwrap_or(self.front).step(call).await
+        other.unwrap_or(self.front)
+    }
+
+    fn key_header(&self) -> Option<(String, String)> {
+        let name = self.recipe.key_header.as_ref()?;
+        Some((name.value.clone(), self.key.as_str()?.to_owned()))
     }
 }
 

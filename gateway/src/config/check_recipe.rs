@@ -108,8 +108,11 @@ impl Checker<'_> {
             ),
             (
                 is_http
-                    || (it.key_header.is_none() && it.query.is_empty() && it.refusals.is_empty()),
-                "`key_header`, `query` and `refusals` are for an `http` upstream",
+                    || (it.key_header.is_none()
+                        && it.query.is_empty()
+                        && it.refuse_headers.is_empty()
+                        && it.refusals.is_empty()),
+                "`key_header`, `query`, `refusals` and `refuse_headers` are for an `http` upstream",
             ),
             (
                 it.refusals
@@ -121,6 +124,7 @@ impl Checker<'_> {
                 self.protocol == Protocol::A2a || it.skill.is_none(),
                 "`skill` is for an `a2a` upstream",
             ),
+            (it.undo.len() <= 16, "an undo may have at most 16 steps"),
             (it.timeout.millis > 0, "its `timeout` is zero"),
         ];
         for (_, message) in rules.iter().filter(|(holds, _)| !holds) {

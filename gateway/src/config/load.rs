@@ -10,7 +10,20 @@ use super::check_recipe::{Surroundings, check_calls};
 use super::{Config, Located, Pass, Recipe, TextOr, Upstream, check, read_text};
 
 /// The files in `gateway/recipes`.
-const READY: [(&str, &str); 0] = [];
+const READY: &[(&str, &str)] = &[
+    (
+        "stripe-payments",
+        include_str!("../../recipes/stripe-payments.toml"),
+    ),
+    (
+        "stripe-refunds",
+        include_str!("../../recipes/stripe-refunds.toml"),
+    ),
+    (
+        "ucp-checkout",
+        include_str!("../../recipes/ucp-checkout.toml"),
+    ),
+];
 
 /// What an included file may have.
 #[derive(Deserialize)]
@@ -23,6 +36,7 @@ struct Included {
 }
 
 /// One file, and what is wrong with it so far.
+#[derive(Clone, Default)]
 pub(super) struct File {
     name: String,
     text: String,
@@ -51,12 +65,13 @@ impl File {
 
     fn report(mut self) -> Vec<String> {
         self.faults.sort_by_key(|(at, _)| *at);
-        let describe = |(at, message): &(usize, String)| {
-            let before = self.text.get(..*at).unwrap_or_default();
-            let line = before.matches('\n').count() + 1;
-            format!("{}:{line}: {message}", self.name)
-        };
+        let describe = |(at, message): &(usize, String)| format!("{}: {message}", self.place(*at));
         self.faults.iter().map(describe).collect()
+    }
+
+    fn place(&self, at: usize) -> String {
+        let before = self.text.get(..at).unwrap_or_default();
+        format!("{}:{}", self.name, before.matches('\n').count() + 1)
     }
 }
 
@@ -67,6 +82,11 @@ impl Config {
         Self::from_text(&text, path)
     }
 
+    /// The file and the line of something that is [`Located`] in it.
+    pub fn place(&self, at: usize) -> String {
+        self.file.place(at)
+    }
+
     /// As if `text` were the file at `path`.
     pub fn from_text(text: &str, path: &Path) -> anyhow::Result<Self> {
         let mut file = File::new(path.display().to_string(), text.to_owned());
@@ -75,6 +95,7 @@ impl Config {
         };
         config.directory = std::path::absolute(path)?;
         config.directory.pop();
+        config.file = file.clone();
         check::check(&mut config, &mut file);
 
         let mut faults = Vec::new();
@@ -124,7 +145,7 @@ fn included(name: &str, directory: &Path) -> Result<File, String> {
         Some((_, text)) => Ok(File::new(format!("{name}.toml"), (*text).to_owned())),
         None => Err(format!(
             "{name:?} is neither a .toml file nor one of the ready recipes: {}",
-            READY.map(|(name, _)| name).join(", ")
+            Vec::from_iter(READY.iter().map(|(name, _)| *name)).join(", ")
         )),
     }
 }

@@ -20,7 +20,7 @@ pub use recipe::{Cel, Pass, Recipe, Step, Uncollected};
 pub use route::Route;
 pub use values::{Address, Duration, Located, Secret, Size, TextOr, read_text};
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     /// A SQLite file's path, or a PostgreSQL URL.
@@ -41,7 +41,7 @@ pub struct Config {
     pub limits: Located<Limits>,
     /// The decimal places of each unit of the store's own.
     #[serde(default)]
-    pub units: BTreeMap<String, usize>,
+    pub units: BTreeMap<String, Located<usize>>,
     #[serde(default)]
     pub budgets: BTreeMap<String, Located<Budget>>,
     #[serde(default)]
@@ -52,6 +52,8 @@ pub struct Config {
     /// The file's own.
     #[serde(skip)]
     pub directory: PathBuf,
+    #[serde(skip)]
+    file: load::File,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

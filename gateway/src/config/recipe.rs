@@ -20,6 +20,9 @@ pub struct Recipe {
     /// The names that a guarded HTTP request may have in its query.
     #[serde(default)]
     pub query: Vec<String>,
+    /// Headers that it may not have.
+    #[serde(default)]
+    pub refuse_headers: Vec<String>,
     /// The A2A skill, for admission.
     pub skill: Option<String>,
     pub when: Option<Cel>,

@@ -58,7 +58,9 @@ impl Expr {
             })?;
         let references = program.references();
         let is_named = |name: &&str| name.starts_with(|c: char| c.is_ascii_alphabetic());
-        let is_known = |name: &&str| ENV.function(name).is_some() || money::NAMES.contains(name);
+        let is_known = |name: &&str| {
+            ENV.function(name).is_some() || money::NAMES.contains(name) || *name == "uuid"
+        };
         let mut functions = references.functions().into_iter().filter(is_named);
         if let Some(name) = functions.find(|name| !is_known(name)) {
             return Err(format!("there is no function {name}()"));
@@ -90,6 +92,7 @@ impl Expr {
     pub fn value(&self, scope: &Scope) -> Result<Json, String> {
         let mut context = Context::with_env(Arc::clone(&ENV));
         money::declare(&mut context);
+        drop(context.add_function("uuid", uuid));
         for (name, value) in scope.0.iter().filter(|(name, _)| self.uses(name)) {
             context.add_variable_from_value(*name, values::to_cel(value));
         }
@@ -146,6 +149,15 @@ impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.source.fmt(f)
     }
+}
+
+/// A random one, for an API that wants an id with every request.
+fn uuid() -> Result<Arc<String>, ExecutionError> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(|error| ExecutionError::function_error("uuid", error))?;
+    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x40, bytes[8] & 0x3f | 0x80);
+    let groups = [0..4, 4..6, 6..8, 8..10, 10..16].map(|range| hex::encode(&bytes[range]));
+    Ok(Arc::new(groups.join("-")))
 }
 
 /// Most of the library's messages quote their operands, which are an agent's arguments.

@@ -54,7 +54,9 @@ fn minor(number: &Value, code: &Value) -> Outcome {
         minor_units: digits.try_into().map_err(|_| TOO_LARGE)?,
         currency: currency(code)?,
     };
-    holdback::money::format(&amount).map_err(|_| "the currency is unknown, or the amount too large")
+    let text = holdback::money::format(&amount).unwrap_or_default();
+    let (number, _) = split(&text).ok_or("the currency is unknown, or the amount too large")?;
+    Ok(format!("{number} {}", amount.currency))
 }
 
 /// `times(money(args.price, 'USD'), args.quantity)`.
