@@ -60,6 +60,7 @@ pub async fn perform(fronts: &Fronts, asked: &RecipeCall) -> Result<Handled, Fai
         .as_ref()
         .map_or((0, None), |it| (it.index, it.previous.as_deref()));
     let previous = previous.map(Json::or_text).unwrap_or_default();
+    steps.sent_at = (asked.opened_at / 1000).cast_signed().into();
     let subject = Json::or_text(&asked.subject);
     let value = match asked.step {
         RecipeStep::Call => steps.call().await?,
@@ -124,7 +125,7 @@ impl<'a> Steps<'a> {
             call,
             key: key.into(),
             task: Json::Null,
-            sent_at: Json::Null,
+            sent_at: (crate::host::now() / 1000).cast_signed().into(),
         }
     }
 

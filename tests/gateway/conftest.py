@@ -2,6 +2,7 @@ import tempfile
 
 import pytest
 from gateways import Gateway, Postgres
+from shop import Shop
 
 
 @pytest.fixture
@@ -40,3 +41,9 @@ def store(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "holds.db")
     return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def shop():
+    with (shop := Shop()).running():
+        yield shop
