@@ -3,13 +3,13 @@
 
 use anyhow::{Context, Result, anyhow};
 use holdback::engine::books::{SetBudget, Term};
+use holdback::engine::guard::Route;
 use holdback::engine::{buyer, operator};
 
 use crate::config::{Budget, Config, Located, read_text};
-use crate::front::Fronts;
 use crate::host::{Given, Host};
 
-pub async fn set(config: &Config, fronts: &Fronts, host: &Host) -> Result<()> {
+pub async fn set(config: &Config, host: &Host) -> Result<()> {
     for (code, unit) in &config.units {
         let (code, decimals) = (code.clone(), unit.value);
         let failed = format!("{}: the unit {code:?}", config.place(unit.at));
@@ -19,16 +19,28 @@ pub async fn set(config: &Config, fronts: &Fronts, host: &Host) -> Result<()> {
     let mut budgets: Vec<_> = config.budgets.iter().collect();
     budgets.sort_by_key(|(_, budget)| config.ancestors(budget).count());
     for (name, budget) in budgets {
-        let command = buyer::Command::SetBudget(terms(name, budget, fronts)?.into());
+        let command = buyer::Command::SetBudget(terms(name, budget)?.into());
         (host.buyer(command, Given::default()).await)
             .with_context(|| format!("{}: the budget {name:?}", config.place(budget.at)))?;
     }
     Ok(())
 }
 
-fn terms(name: &str, budget: &Budget, fronts: &Fronts) -> Result<SetBudget> {
+/// Those that a call counts against besides its recipe's: its caller's, and its upstream's.
+pub fn of_route(config: &Config, route: &Route) -> Vec<String> {
+    let callers = config
+        .callers
+        .get(&route.caller)
+        .and_then(|it| it.budget.as_deref());
+    let applies = |(name, it): &(&String, &Located<Budget>)| {
+        callers == Some(name) || it.upstream.as_deref() == Some(&route.upstream)
+    };
+    let budgets = config.budgets.iter().filter(applies);
+    budgets.map(|(name, _)| name.clone()).collect()
+}
+
+fn terms(name: &str, budget: &Budget) -> Result<SetBudget> {
     let text = |it: &Option<Located<String>>| it.as_ref().map(|it| it.value.clone());
-    let front = budget.upstream.as_ref().and_then(|it| fronts.get(it));
     let keys = budget.approval_keys.as_ref().map(|path| read_text(path));
     let mut terms = SetBudget {
         name: name.to_owned(),
@@ -36,7 +48,7 @@ fn terms(name: &str, budget: &Budget, fronts: &Fronts) -> Result<SetBudget> {
         parent: text(&budget.parent),
         period: budget.period.clone(),
         per_call: text(&budget.per_call),
-        supplier: front.map(|it| it.upstream().endpoint.clone()),
+        supplier: text(&budget.supplier),
         approval_over: text(&budget.approval_over),
         approval_keys: keys.transpose().map_err(|why| anyhow!(why))?,
         clear: Vec::new(),

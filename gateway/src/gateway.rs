@@ -48,7 +48,7 @@ impl Gateway {
         let (oversight, key) = oversight(&config)?;
         let gate = gate(&config, &fronts, Some(oversight));
         let host = Host::open(&location, Opening::default(), Some(gate), fronts.clone()).await?;
-        budgets::set(&config, &fronts, &host).await?;
+        budgets::set(&config, &host).await?;
         host.start_worker();
         let gateway = Self(Arc::new(Parts {
             config,
@@ -109,6 +109,7 @@ pub fn gate(config: &Config, fronts: &Fronts, oversight: Option<String>) -> Gate
         oversight,
         has_credentials_callback: true,
         recipes,
+        require_budget: config.require_budget,
         ..GateConfig::default()
     }
 }

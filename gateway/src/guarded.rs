@@ -9,13 +9,13 @@ use holdback::engine::{self, Command};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use crate::client;
 use crate::config::{Recipe, Uncollected};
 use crate::gateway::Gateway;
 use crate::host::{self, Given, Relaying};
 use crate::judge::Call;
 use crate::metrics;
 use crate::steps::{Steps, texts};
+use crate::{budgets, client};
 
 /// What only a front can say of a call. The fields are those of [`guard::Call`].
 pub struct Asked {
@@ -48,10 +48,8 @@ pub enum Turn {
 impl Gateway {
     /// Evaluates the recipe's amounts, after its read if it has one. `call` is less the agent's key.
     pub async fn prepare(&self, recipe: &Recipe, call: &Call, asked: Asked) -> Box<guard::Call> {
-        let caller = self.config.callers.get(&asked.route.caller);
-        let callers_budget = caller.and_then(|it| it.budget.as_ref());
         let mut terms = Terms {
-            budgets: Vec::from_iter(callers_budget.map(|it| it.value.clone())),
+            budgets: budgets::of_route(&self.config, &asked.route),
             skill: recipe.skill.clone(),
             any_skill: recipe.skill.is_none() && matches!(asked.plane, Plane::A2a { .. }),
             budget: recipe.budget.as_ref().map(|it| it.value.clone()),

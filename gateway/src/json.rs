@@ -105,16 +105,26 @@ impl Json {
     /// Refuses a member of this one object that is one of `names` in another spelling, which a
     /// reader that looks for the name would miss and the upstream might not.
     pub fn check_spelling(&self, names: &[impl AsRef<str>]) -> Result<(), String> {
-        let names = || names.iter().map(AsRef::as_ref);
+        self.check_folded(&folded(names), false)
+    }
+
+    /// As [`Self::check_spelling`], at every depth.
+    pub fn check_spelling_deeply(&self, names: &[impl AsRef<str>]) -> Result<(), String> {
+        self.check_folded(&folded(names), true)
+    }
+
+    fn check_folded(&self, names: &[(&str, String)], deeply: bool) -> Result<(), String> {
         for (given, _) in self.members() {
             let folded = fold(given);
-            let like = names().find(|name| fold(name) == folded);
-            if let Some(name) = like.filter(|_| names().all(|name| name != given)) {
+            if let Some((name, _)) = names.iter().find(|(_, it)| *it == folded)
+                && names.iter().all(|(name, _)| name != given)
+            {
                 let (given, name) = (quote(given), quote(name));
                 return Err(format!("the member {given} must be spelled {name}"));
             }
         }
-        Ok(())
+        let mut children = self.children().take_while(|_| deeply);
+        children.try_for_each(|it| it.check_folded(names, deeply))
     }
 
     /// An object's members. Any other value has none.
@@ -271,6 +281,11 @@ pub fn fold(name: &str) -> String {
     let letters = letters.filter(|&(index, c)| index == 0 || !matches!(c, '_' | '-' | '.' | ' '));
     let letters = letters.flat_map(|(_, c)| c.to_uppercase());
     letters.flat_map(char::to_lowercase).collect()
+}
+
+fn folded(names: &[impl AsRef<str>]) -> Vec<(&str, String)> {
+    let names = names.iter().map(AsRef::as_ref);
+    names.map(|name| (name, fold(name))).collect()
 }
 
 /// Someone else's text, made short and printable for a message.

@@ -46,13 +46,21 @@ impl Upstream {
             if let Some(params) = matches(&recipe.tool, &recipe.request, &call.name) {
                 is_named = true;
                 call.args.check_deeply()?;
-                check_spelling(&call.args, &recipe.names_read())?;
+                call.args.check_spelling_deeply(&recipe.names_read())?;
                 if holds(&recipe.when, &call.args, &params)? {
                     return Ok(Verdict::Guard(recipe));
                 }
             }
         }
-        if !is_named && let Some(recipe) = recipes.iter().find(|it| it.resembles(&call.name)) {
+        // A name that is written out in `pass` is meant to be another call.
+        let is_listed = self.config.pass.iter().any(|it| {
+            let request = it.request.as_ref().map(|it| &it.source);
+            it.tool.as_ref().or(request) == Some(&call.name)
+        });
+        if !is_named
+            && !is_listed
+            && let Some(recipe) = recipes.iter().find(|it| it.resembles(&call.name))
+        {
             return Err(format!("it must be spelled {}", quote(recipe.target())));
         }
         for pass in &self.config.pass {
@@ -61,7 +69,7 @@ impl Upstream {
             };
             if let Some(when) = &pass.when {
                 call.args.check_deeply()?;
-                check_spelling(&call.args, &when.member_names())?;
+                call.args.check_spelling_deeply(&when.member_names())?;
             }
             if holds(&pass.when, &call.args, &params)? {
                 return Ok(Verdict::Pass);
@@ -187,7 +195,7 @@ impl Recipe {
 /// stands where the gateway would have put the order's.
 fn reference_in(recipe: &Recipe, step: &Step, args: &Json, params: &Json) -> Option<String> {
     if let Some(stated) = &step.reference {
-        check_spelling(args, &stated.member_names()).ok()?;
+        args.check_spelling_deeply(&stated.member_names()).ok()?;
         let scope = Scope::default().with("args", args).with("params", params);
         return stated.text(&scope).ok();
     }
@@ -223,11 +231,6 @@ fn passes(pass: &Pass, name: &str) -> Option<Json> {
 fn holds(when: &Option<Cel>, args: &Json, params: &Json) -> Result<bool, String> {
     let scope = Scope::default().with("args", args).with("params", params);
     when.as_ref().map_or(Ok(true), |it| it.truth(&scope))
-}
-
-fn check_spelling(value: &Json, names: &[String]) -> Result<(), String> {
-    value.check_spelling(names)?;
-    (value.children()).try_for_each(|child| check_spelling(child, names))
 }
 
 /// `*` stands for any text.

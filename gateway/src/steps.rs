@@ -151,10 +151,13 @@ impl<'a> Steps<'a> {
         let key = self.key.as_str().unwrap_or_default();
         let mut args = self.call.args.clone();
         self.recipe.put_key(&mut args, key);
+        let mut headers = headers(self.recipe.repeat_headers.as_ref(), &self.scope())
+            .map_err(Failed::not_started)?;
+        headers.extend(self.key_header());
         let call = OwnCall {
             name: self.call.name.clone(),
             args,
-            headers: Vec::from_iter(self.key_header()),
+            headers,
             accept: Vec::new(),
             key: key.to_owned(),
         };
@@ -286,10 +289,15 @@ fn evaluate(step: &Step, scope: &Scope) -> Result<OwnCall, String> {
     Ok(OwnCall {
         name,
         args: value(step.args.as_ref().or(step.message.as_ref()))?,
-        headers: texts(&value(step.headers.as_ref())?).ok_or("`headers` is not a map of text")?,
+        headers: headers(step.headers.as_ref(), scope)?,
         accept: step.accept.clone(),
         key: String::new(),
     })
+}
+
+fn headers(expression: Option<&Cel>, scope: &Scope) -> Result<Vec<(String, String)>, String> {
+    let map = expression.map_or(Ok(Json::Null), |it| it.value(scope))?;
+    texts(&map).ok_or_else(|| "the headers are not a map of text".to_owned())
 }
 
 /// The members of an object whose values are all text or numbers. Null has none.

@@ -223,7 +223,9 @@ def test_observing_refuses_and_changes_nothing(start_gateway, shop):
 
     assert [it.body.decode() for it in shop.requests] == [piano, piano, ""]
     assert gateway.holds() == []
-    seen = gateway.rows("SELECT tool, would, reason FROM holdback_observations ORDER BY at")
+    seen = gateway.rows(
+        "SELECT tool, would, reason FROM holdback_observations ORDER BY recency DESC"
+    )
     assert [tuple(it.values()) for it in seen] == [
         ("POST /orders", "refuse", "over_budget"),
         ("POST /orders", "replay", None),

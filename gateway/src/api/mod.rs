@@ -53,7 +53,9 @@ async fn own_call(upstream: &Upstream, call: OwnCall) -> Result<Answered, Failed
         read::set_header(&mut headers, name, value)?;
     }
     let in_query = query_names(upstream, &call.name);
-    let arguments = read::Arguments::of(&method, call.args, upstream.config.encoding, &in_query);
+    let mut arguments =
+        read::Arguments::of(&method, call.args, upstream.config.encoding, &in_query);
+    arguments.normalise();
     let url = format!("{}{path}", upstream.endpoint);
     let response = (upstream.send(arguments.into_request(&method, url, headers)?)).await?;
     let status = response.status();

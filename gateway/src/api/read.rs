@@ -3,13 +3,15 @@
 use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use http::{HeaderMap, Method, Request};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 
 use super::form::Form;
 use crate::client::{Failed, media_type};
 use crate::config::{Encoding, Recipe};
+use crate::expr::Decimal;
 use crate::front::Incoming;
 use crate::json::{Json, fold, quote};
-use crate::server::is_method_override;
+use crate::server::{has_method_override, is_method_override};
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
 pub const JSON: &str = "application/json";
@@ -114,6 +116,15 @@ impl Arguments {
         }
     }
 
+    /// A repeat is made from the stored call, and some servers compare its bytes with the first's.
+    /// So both are written in one way.
+    pub fn normalise(&mut self) {
+        if let Body::Json(json, bytes) = &mut self.body {
+            normalise(json);
+            *bytes = None;
+        }
+    }
+
     /// A form is always written again, so that a `;` in it separates nothing.
     pub fn into_request(
         self,
@@ -134,6 +145,41 @@ impl Arguments {
         let query = (!self.query.is_empty()).then(|| self.query.encode());
         request(method, url, query.as_deref(), headers, body)
     }
+}
+
+fn normalise(json: &mut Json) {
+    match json {
+        Json::Number(text) => {
+            let (sign, digits) = text.split_at(usize::from(text.starts_with('-')));
+            if let Some(number) = Decimal::of_number(digits) {
+                *text = format!("{sign}{number}");
+            }
+        }
+        Json::Array(items) => items.iter_mut().for_each(normalise),
+        Json::Object(members) => {
+            members.sort_by(|a, b| a.0.cmp(&b.0));
+            members.iter_mut().for_each(|(_, value)| normalise(value));
+        }
+        _ => {}
+    }
+}
+
+/// The method and the path, with one spelling for each character, so that `%6F` makes no new call.
+pub fn name_of(request: &Incoming) -> String {
+    const ESCAPED: &AsciiSet = &CONTROLS
+        .add(b' ')
+        .add(b'"')
+        .add(b'#')
+        .add(b'%')
+        .add(b'/')
+        .add(b'<')
+        .add(b'>')
+        .add(b'?')
+        .add(b'`');
+    let path = request.path.strip_prefix('/').unwrap_or_default();
+    let respell = |it| percent_encode(&Vec::from_iter(percent_decode_str(it)), ESCAPED).to_string();
+    let segments: Vec<_> = path.split('/').map(respell).collect();
+    format!("{} /{}", request.method, segments.join("/"))
 }
 
 pub fn request(
@@ -193,11 +239,10 @@ pub fn overrides_method(request: &Incoming) -> bool {
             is_method_override(name.unwrap_or_default())
         });
     }
-    let mut fields = (body.split(|byte| *byte == b';')).flat_map(url::form_urlencoded::parse);
     match Json::parse(body) {
         Ok(json) if media_type(&request.headers).contains("json") => {
             (json.members().iter()).any(|(name, _)| is_method_override(name))
         }
-        _ => fields.any(|(name, _)| is_method_override(&name)),
+        _ => has_method_override(body),
     }
 }

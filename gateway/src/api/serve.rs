@@ -35,8 +35,7 @@ struct Exchange<'a> {
 }
 
 pub async fn serve(gateway: &Gateway, upstream: &Upstream, request: Incoming) -> Response<Body> {
-    let path = request.path.strip_prefix('/').unwrap_or_default();
-    let name = format!("{} /{path}", request.method);
+    let name = read::name_of(&request);
     let arguments = Arguments::read(&request, upstream.config.encoding).and_then(|it| {
         let args = it.to_json(&request.method, &query_names(upstream, &name))?;
         Ok((it, args))
@@ -231,6 +230,9 @@ impl<'a> Exchange<'a> {
         if let Some(path) = place {
             arguments.put_key(path, key, method, self.upstream.config.encoding);
         }
+        if recipe.key_lasts.is_some() {
+            arguments.normalise();
+        }
         if let Some(name) = &recipe.key_header {
             read::set_header(&mut headers, name, key)?;
         }
@@ -245,8 +247,12 @@ impl<'a> Exchange<'a> {
             None => return Response::default(),
         };
         let config = &self.upstream.config;
-        let is_stream = client::media_type(response.headers()) == "text/event-stream";
-        if config.observes() || config.recipes.is_empty() || is_stream {
+        if client::media_type(response.headers()) == "text/event-stream" {
+            let stopping = self.gateway.stopping.clone().cancelled_owned();
+            return response
+                .map(|it| Body::from_stream(it.into_data_stream().take_until(stopping)));
+        }
+        if config.observes() || config.recipes.is_empty() {
             return response;
         }
         let (head, body) = response.into_parts();

@@ -37,5 +37,5 @@ async fn rehearse(config: &Config, store: &Location) -> Result<()> {
     let fronts = Fronts::new(config)?;
     let gate = gateway::gate(config, &fronts, None);
     let host = Host::open(store, Opening::default(), Some(gate), Fronts::default()).await?;
-    budgets::set(config, &fronts, &host).await
+    budgets::set(config, &host).await
 }

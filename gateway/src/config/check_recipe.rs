@@ -162,6 +162,7 @@ impl Checker<'_> {
             }
         }
         self.expression(&it.labels, read);
+        self.expression(&it.repeat_headers, &["key"]);
         for of_order in [&it.done, &it.price, &it.reference] {
             self.expression(of_order, &["key", "order"]);
         }

@@ -44,6 +44,9 @@ pub struct Config {
     pub units: BTreeMap<String, Located<usize>>,
     #[serde(default)]
     pub budgets: BTreeMap<String, Located<Budget>>,
+    /// Refuses a call that would count against no budget.
+    #[serde(default)]
+    pub require_budget: bool,
     #[serde(default)]
     pub callers: BTreeMap<String, Located<Caller>>,
     #[serde(default)]
@@ -86,6 +89,8 @@ pub struct Budget {
     pub per_call: Option<Located<String>>,
     /// Every call to this upstream counts against it.
     pub upstream: Option<Located<String>>,
+    /// Every hold for this supplier counts against it, whichever program takes it.
+    pub supplier: Option<Located<String>>,
     pub approval_over: Option<Located<String>>,
     /// A file of public keys. By default, the oversight keys approve.
     pub approval_keys: Option<Located<PathBuf>>,

@@ -41,6 +41,8 @@ pub struct Recipe {
     /// A header of an HTTP request.
     pub key_header: Option<Located<String>>,
     pub key_lasts: Option<Duration>,
+    /// For an HTTP request that the gateway repeats, which has none of the agent's headers.
+    pub repeat_headers: Option<Cel>,
 
     pub done: Option<Cel>,
     pub refused: Option<Cel>,

@@ -10,6 +10,8 @@ use std::sync::{Arc, LazyLock};
 use cel::{Context, Env, ExecutionError, Program, RuntimeOptions};
 use serde::Deserialize;
 
+pub use money::Decimal;
+
 use crate::json::{Json, quote};
 
 /// The most bytes that an expression may have.

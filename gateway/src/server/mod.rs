@@ -21,7 +21,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 pub use listener::accept;
-pub use plain::is_method_override;
+pub use plain::{has_method_override, is_method_override};
 
 use crate::front::{Front, Incoming};
 use crate::gateway::Gateway;

@@ -36,7 +36,7 @@ impl Incoming {
                 it.trim() != it || it.contains(|c: char| c.is_control() || "/\\;%?#".contains(c))
             })
         };
-        let mut query = url::form_urlencoded::parse(self.query.as_deref().unwrap_or("").as_bytes());
+        let query = self.query.as_deref().unwrap_or_default().as_bytes();
         let values = |name| self.headers.get_all(name).iter();
         let mut parameters =
             values(CONTENT_TYPE).flat_map(|it| it.as_bytes().split(|b| *b == b';'));
@@ -49,7 +49,7 @@ impl Incoming {
             Some("The path could be read in more than one way.")
         } else if (self.headers.keys())
             .any(|name| OVERRIDES.contains(&fold(name.as_str()).as_str()))
-            || query.any(|(name, _)| is_method_override(&name))
+            || has_method_override(query)
         {
             Some("The request overrides its method or its path.")
         } else if values(CONTENT_ENCODING)
@@ -62,6 +62,12 @@ impl Incoming {
             None
         }
     }
+}
+
+/// In a query or a form, whose fields some servers also split at a `;`.
+pub fn has_method_override(form: &[u8]) -> bool {
+    let mut fields = (form.split(|byte| *byte == b';')).flat_map(url::form_urlencoded::parse);
+    fields.any(|(name, _)| is_method_override(&name))
 }
 
 /// A parameter by which Rails, Laravel or Google's APIs take another method. PHP reads a dot in a
