@@ -1,5 +1,6 @@
 """A store of format 1 is migrated whole or not at all, and the old release stops writing to it."""
 
+import asyncio
 import contextlib
 import io
 import shutil
@@ -17,11 +18,13 @@ from harness import LANGUAGES, ROOT, Buyer, Refused, Supplier, until
 from stores import command, connected, contents, is_postgres, query, schema
 
 import holdback
+from holdback._host import Host
 
 RELEASE = "e2a546c"
 BALANCES = "SELECT name, currency, held, spent, written_off FROM holdback_budgets ORDER BY name"
-JOURNAL = """SELECT budget, currency, SUM(held), SUM(spent), SUM(written_off) FROM holdback_journal
-    WHERE budget IS NOT NULL GROUP BY budget, currency ORDER BY budget"""
+JOURNAL = """SELECT substr(tag, length('budget:') + 1), currency, SUM(held), SUM(spent),
+    SUM(written_off) FROM holdback_journal_tags JOIN holdback_journal USING (at, id)
+    WHERE tag LIKE 'budget:%' GROUP BY 1, 2 ORDER BY 1"""
 
 
 @pytest.fixture
@@ -42,7 +45,8 @@ def test_nothing_is_lost_and_the_journal_opens_with_the_old_balances(store, lang
 
     after = contents(store)
     assert query(store, BALANCES) == query(store, JOURNAL) == balances
-    assert [row[:-3] for row in after["holdback_delegations"]] == before["holdback_delegations"]
+    width = len(before["holdback_delegations"][0])
+    assert [row[:width] for row in after["holdback_delegations"]] == before["holdback_delegations"]
     assert after["holdback_requests"] == [row[:2] for row in before["holdback_payloads"]]
     assert after["holdback_results"] == [
         (id, it) for id, _, it in before["holdback_payloads"] if it
@@ -51,6 +55,27 @@ def test_nothing_is_lost_and_the_journal_opens_with_the_old_balances(store, lang
     assert after["holdback_barred_suppliers"] == before["holdback_revoked_suppliers"]
     for table in ("keys", "records", "ledgers", "effects", "ledger_records"):
         assert after[f"holdback_{table}"] == before[f"holdback_{table}"] != []
+
+
+def test_an_operator_is_told_the_same_before_and_after_the_migration(store):
+    async def look(**opening):
+        host = Host(store, opening=opening)
+        queries = [{}, {"all": True, "budget": "q4"}, {"needs_person": True}, {"search": "paid"}]
+        commands = [{"list": {"query": it, "newest_first": True}} for it in queries]
+        commands += [{"budgets": {}}, {"units": {}}, {"periods": {"name": "q4"}}, {"count": {}}]
+        try:
+            told = [await host.run({"operator": it}) for it in commands]
+            journal = await host.run({"operator": {"journal": {"query": {"budget": "q4"}}}})
+        finally:
+            await host.close()
+        return told, {it["id"]: it | {"at": None} for it in journal["entries"]}
+
+    tables = schema(store)
+    told, entries = asyncio.run(look(read_only=True))
+    assert schema(store) == tables
+    assert [it["summary"] for it in told[3]["delegations"]] == ["40 chairs"]
+    assert {it["event"] for it in entries.values()} == {"opening"}
+    assert asyncio.run(look()) == (told, entries)
 
 
 def test_a_migrated_store_has_the_schema_of_a_new_one(store, new_store):

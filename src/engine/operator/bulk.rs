@@ -104,7 +104,10 @@ impl Changing {
     pub(super) fn run(mut self, cx: &mut Context, answer: Answer) -> Flow {
         if let Some((id, input)) = self.signing.take() {
             let jws = self.change.seal(&input, answer)?;
-            let saved = attempt(delegation::apply(cx, &id, &|it| it.present(&jws)))?;
+            // A hold that has closed during the signing would be disputed by the ruling.
+            let present =
+                |it: &mut Transition| check_open(it.gate()).and_then(|()| it.present(&jws));
+            let saved = attempt(delegation::apply(cx, &id, &present))?;
             self.note(id, saved.map(drop));
             return Ok(self.go_on());
         }
@@ -244,15 +247,17 @@ fn check_verdict(gate: &Gate, verdict: &str) -> Result<()> {
         "keep" => Choice::RuleKeep,
         _ => Choice::WriteOff,
     };
-    match gate.closing() {
-        _ if gate.choices().contains(&choice) => Ok(()),
-        Some(closing) => Err(Error::not_allowed(format!(
-            "it has closed as {}",
-            closing.reason
-        ))),
-        None => Err(Error::not_allowed(format!(
-            "it cannot be ruled `{verdict}` yet. {}",
-            gate.ways_out().join(" ")
-        ))),
+    check_open(gate)?;
+    if gate.choices().contains(&choice) {
+        return Ok(());
     }
+    let ways = gate.ways_out().join(" ");
+    Err(Error::not_allowed(format!(
+        "it cannot be ruled `{verdict}` yet. {ways}"
+    )))
+}
+
+fn check_open(gate: &Gate) -> Result<()> {
+    let closed = |reason| Error::not_allowed(format!("it has already closed as {reason}"));
+    gate.closing().map_or(Ok(()), |it| Err(closed(it.reason)))
 }

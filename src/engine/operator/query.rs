@@ -90,6 +90,7 @@ impl Paging {
         let supplier = query.supplier.as_deref().map(search::typed).transpose()?;
         let (from, until) = query.opened(self.now)?;
         let is_named = query.search.is_some();
+        let is_narrowed = supplier.is_some() || !tags.is_empty();
 
         if is_named || query.is_for_a_person() {
             let (from, until) = (from.map(u64::cast_signed), until.map(u64::cast_signed));
@@ -111,6 +112,9 @@ impl Paging {
                 &DELEGATIONS_BY_ATTENTION
             }
             _ if query.disputed => &DISPUTED_DELEGATIONS,
+            _ if is_narrowed && !query.has_closed() && few_are_unsettled(cx)? => {
+                &UNSETTLED_DELEGATIONS
+            }
             _ if let Some(tag) = tags.pop() => {
                 scan.prefix.push(tag.into());
                 &DELEGATIONS_BY_TAG
@@ -126,6 +130,13 @@ impl Paging {
         (scan.filters).extend(supplier.map(|it| Filter::Is("supplier", it.into())));
         Ok(scan)
     }
+}
+
+/// Closed delegations pile up under a budget's or a supplier's name, so while few are unsettled
+/// that is the narrower index. Only in SQL does a cursor fit both.
+fn few_are_unsettled(cx: &mut Context) -> Flow<bool> {
+    const BEYOND_A_FEW: &str = "SELECT 1 AS found FROM holdback_delegations WHERE unsettled = 1 ORDER BY opened_at, id LIMIT 1 OFFSET 400";
+    Ok(cx.store.is_sql() && (cx.store.query("beyond_a_few", BEYOND_A_FEW, Vec::new())?).is_empty())
 }
 
 impl Query {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use super::tables::{BARRED_SUPPLIERS, Covers, Table};
+use super::tables::{BARRED_SUPPLIERS, Covers, Index, Table};
 use super::{
     Bound, Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Store, Value, cell, values_of,
 };
@@ -181,18 +181,11 @@ impl Store<'_> {
         let order = scan.order(table);
         let rest = order.get(scan.prefix.len()..).unwrap_or_default();
         let mut conditions = Clauses::all_equal(order, scan.prefix.clone());
-        let mut source = format!("holdback_{}", table.name);
-        match scan.index.map(|index| (index.covers, index.name)) {
-            Some((Covers::Null(column), _)) => conditions.equal(column, Value::Null),
-            Some((Covers::NotNull(column), _)) => {
-                conditions.filter(table, &Filter::NotNull(column))
-            }
-            Some((Covers::Flag(column), _)) => conditions.filter(table, &Filter::Flag(column)),
-            Some((Covers::Tags, tags)) => {
-                let shared = order.get(1..).unwrap_or_default().join(", ");
-                source = format!("holdback_{tags} JOIN {source} USING ({shared})");
-            }
-            Some((Covers::All, _)) | None => {}
+        match scan.index.map(|index| index.covers) {
+            Some(Covers::Null(column)) => conditions.equal(column, Value::Null),
+            Some(Covers::NotNull(column)) => conditions.filter(table, &Filter::NotNull(column)),
+            Some(Covers::Flag(column)) => conditions.filter(table, &Filter::Flag(column)),
+            Some(Covers::All | Covers::Tags) | None => {}
         }
         for filter in &scan.filters {
             conditions.filter(table, filter);
@@ -222,8 +215,9 @@ impl Store<'_> {
         let mut selected = columns.to_vec();
         selected.extend(rest.iter().filter(|column| !columns.contains(column)));
         let text = format!(
-            "SELECT {} FROM {source}{} ORDER BY {}{direction} LIMIT {}",
+            "SELECT {} FROM {}{} ORDER BY {}{direction} LIMIT {}",
             selected.join(", "),
+            self.source(table, scan.index),
             conditions.where_clause(),
             order.join(&format!("{direction}, ")),
             scan.limit
@@ -233,6 +227,24 @@ impl Store<'_> {
         let last = rows.last().filter(|_| rows.len() >= scan.limit);
         let next = last.map(|row| Cursor(values_of(row, rest)));
         Ok(Page { rows, next })
+    }
+
+    /// SQLite has no statistics, and on a table with many indexes would pick one for a filter, and
+    /// sort all that it found. So it is told which to use.
+    fn source(&self, table: &Table, index: Option<&Index>) -> String {
+        let name = format!("holdback_{}", table.name);
+        let is_told = self.config.kind == StoreKind::Sqlite
+            && self.views.is_none()
+            && table.tag_index().is_some();
+        match index {
+            Some(index) if matches!(index.covers, Covers::Tags) => {
+                let shared = index.columns.get(1..).unwrap_or_default().join(", ");
+                let join = if is_told { "CROSS JOIN" } else { "JOIN" };
+                format!("holdback_{} {join} {name} USING ({shared})", index.name)
+            }
+            Some(index) if is_told => format!("{name} INDEXED BY holdback_{}", index.name),
+            _ => name,
+        }
     }
 
     pub(super) fn into_statements(mut self) -> Vec<Statement> {
