@@ -22,6 +22,10 @@ use crate::protocol::{Call, Fault, Reading, Subject, http, sse};
 pub(super) const EXCHANGE: Millis = 30 * SECOND;
 
 /// Where a part of a command stands after a step.
+#[allow(
+    clippy::large_enum_variant,
+    reason = "it is matched at once, and never kept"
+)]
 pub(crate) enum Progress<T> {
     /// Perform this, and resume the part with the answer.
     Pending(Action),
