@@ -100,6 +100,8 @@ class Shop(Server):
     def __init__(self) -> None:
         super().__init__(self._answer)
         self.orders: list[dict[str, Any]] = []
+        self.fenced: set[str] = set()
+        self.most_owed = 0
         self.faults: dict[str, list[Any]] = {}
         self._lock = threading.Lock()
 
@@ -136,9 +138,15 @@ class Shop(Server):
         match request.method, request.path.split("/")[1:]:
             case "POST", ["orders"] if request.args.get("item") == "unobtainium":
                 return 200, {"status": "out_of_stock"}
+            case "POST", ["orders"] if request.args.get("reference") in self.fenced:
+                return 409, {"error": "that reference is closed"}
+            case "POST", ["fences"]:
+                self.fenced.add(request.args["reference"])
+                return 200, {"closed": True}
             case "POST", ["orders"]:
                 id = f"order-{len(self.orders) + 1}"
                 self.orders.append({**request.args, "id": id, "status": "placed"})
+                self.most_owed = max(self.most_owed, self.owed())
                 return 201, self.orders[-1]
             case "GET", ["orders"]:
                 wanted = request.args.items()

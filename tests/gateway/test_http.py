@@ -3,31 +3,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
 import pytest
+from agent import CHAIRS, code, order, order_and_leave, prove_find, settled
 from gateways import until
 from shop import Pause
-
-CHAIRS = {"item": "chairs", "total": "120.50"}
-
-
-def order(gateway, args=CHAIRS, **options):
-    return gateway.request("POST", "/shop/orders", json=args, **options)
-
-
-def code(response):
-    return response.json()["error"]["code"]
-
-
-def settled(gateway):
-    """The budget, once nothing is held."""
-    until(lambda: gateway.budget("agents")["held"] == 0, "the holds to close")
-    return gateway.budget("agents")
-
-
-def prove_find(gateway):
-    """A search is believed once one call has been done."""
-    assert order(gateway, {"item": "pencil", "total": "1.00"}).status_code == 201
 
 
 def test_an_order_is_held_before_it_leaves_and_paid_at_its_price(start_gateway, shop, store):
@@ -128,11 +107,7 @@ def test_a_lost_answer_is_found_and_given_to_the_agent(start_gateway, shop):
 
 def test_an_agent_that_times_out_and_calls_again_gets_its_one_order(start_gateway, shop):
     gateway = start_gateway(shop.config())
-    shop.fail("POST /orders", pause := Pause())
-    with pytest.raises(httpx.ReadTimeout):
-        order(gateway, timeout=httpx.Timeout(30, read=0.2))
-    pause.reached.wait()
-    pause.resume.set()
+    order_and_leave(gateway, shop)
 
     response = order(gateway)
     assert (response.status_code, [response.json()]) == (201, shop.orders)
@@ -174,12 +149,7 @@ def test_a_refusal_by_the_shop_frees_the_money_at_once(start_gateway, shop):
 
 def test_an_order_that_nobody_collects_is_undone_and_read_back(start_gateway, shop):
     gateway = start_gateway(shop.config('repeat_within = "200ms"\nuncollected = "undo"'))
-    shop.fail("POST /orders", pause := Pause())
-    with pytest.raises(httpx.ReadTimeout):
-        order(gateway, timeout=httpx.Timeout(30, read=0.2))
-    pause.reached.wait()
-    gateway.request("GET", "/healthz")
-    pause.resume.set()
+    order_and_leave(gateway, shop)
 
     assert settled(gateway)["spent"] == shop.owed() == 0
     assert [str(it) for it in shop.requests[-2:]] == [
@@ -215,19 +185,20 @@ def test_what_is_not_guarded_is_relayed_as_it_came(start_gateway, shop):
 
 def test_observing_refuses_and_changes_nothing(start_gateway, shop):
     gateway = start_gateway(shop.config(top='mode = "observe"\n'))
-    piano = json.dumps({"total": 900, "reference": "mine"}, indent=1)
-    for _ in range(2):
+    bodies = [json.dumps({"total": it, "reference": it}, indent=1) for it in (900, 90, 90)]
+    for body in bodies:
         headers = {"Content-Type": "application/json"}
-        gateway.request("POST", "/shop/orders", content=piano, headers=headers)
+        gateway.request("POST", "/shop/orders", content=body, headers=headers)
     gateway.request("DELETE", "/shop/orders/order-1")
 
-    assert [it.body.decode() for it in shop.requests] == [piano, piano, ""]
+    assert [it.body.decode() for it in shop.requests] == [*bodies, ""]
     assert gateway.holds() == []
     seen = gateway.rows(
         "SELECT tool, would, reason FROM holdback_observations ORDER BY recency DESC"
     )
     assert [tuple(it.values()) for it in seen] == [
         ("POST /orders", "refuse", "over_budget"),
+        ("POST /orders", "send", None),
         ("POST /orders", "replay", None),
         ("DELETE /orders/{id}", "refuse", "no_recipe"),
     ]

@@ -1,0 +1,104 @@
+"""Two replicas on PostgreSQL are killed at random, under agents that time out and call again.
+
+Every claim is judged from the shop's own books. It ignores repeated keys, so any second send is a
+second order.
+"""
+
+import os
+import random
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import httpx
+from agent import order, prove_find, settled
+
+PURCHASES = int(os.environ.get("GATEWAY_PURCHASES", 60))
+KILLS = PURCHASES // 6
+# About two thirds of what the agents want.
+LIMIT = PURCHASES * 1300
+FENCE = """
+timeout = "2s"
+fence = { request = "POST /fences", args = "{'reference': key}", fenced = "result.closed" }
+"""
+
+
+def config_for(shop):
+    """A whim is called once, and is undone unless its agent has the answer."""
+    config = shop.config(FENCE).replace("500.00", str(LIMIT // 100))
+    recipe = config[config.index("[[") :].replace('"order"', '"whim"')
+    whim = 'when = "args.is_whim"\nrepeat_within = "300ms"\nuncollected = "undo"\n'
+    return config + 'when = "!args.is_whim"\n' + recipe + whim
+
+
+def make_unreliable(shop, chance):
+    answer = shop.answer
+
+    def unreliably(request):
+        time.sleep(chance.uniform(0, 0.1))
+        is_order = str(request) == "POST /orders"
+        if is_order and chance.random() < 0.08:
+            return None
+        answered = answer(request)
+        time.sleep(chance.uniform(0, 0.1))
+        return None if is_order and chance.random() < 0.15 else answered
+
+    shop.answer = unreliably
+
+
+def buy(replicas, number, seed):
+    """Whether the agent ends up believing that it has its order."""
+    chance = random.Random(f"{seed} {number}")
+    is_whim = number % 5 == 0
+    args = {"item": number, "total": f"{chance.randrange(10, 30)}.00", "is_whim": is_whim}
+    if number % 2:
+        args["reference"] = f"purchase-{number}"
+    patience = 0.05 if is_whim else 0.15
+    while True:
+        try:
+            answer = order(chance.choice(replicas), args, timeout=chance.uniform(1, 2) * patience)
+            if answer.is_success or answer.status_code == 402:
+                return answer.is_success
+            if answer.json()["error"]["code"] == "repeat":
+                return True
+        except httpx.TransportError:
+            patience = min(patience * 1.5, 5)
+        if is_whim:
+            return False
+        time.sleep(0.05)
+
+
+def assert_money_is_behind_every_order(gateway, shop):
+    before = shop.standing()
+    [used] = gateway.rows("SELECT SUM(held + spent + charged) AS sum FROM holdback_delegations")
+    throughout = [it for it in before if it["status"] == "placed"]
+    assert sum(Decimal(it["total"]) for it in throughout) * 100 <= used["sum"]
+
+
+def test_replicas_that_are_killed_at_random(start_gateway, shop, postgres_url):
+    seed = int(os.environ.get("GATEWAY_SEED", random.randrange(2**32)))
+    print("GATEWAY_SEED =", seed)
+    chance = random.Random(seed)
+    replicas = [start_gateway(config_for(shop), store=postgres_url) for _ in range(2)]
+    for is_whim in (False, True):
+        prove_find(replicas[0], is_whim=is_whim)
+    make_unreliable(shop, chance)
+
+    with ThreadPoolExecutor(12) as agents:
+        buying = [agents.submit(buy, replicas, it, seed) for it in range(PURCHASES)]
+        for _ in range(KILLS):
+            time.sleep(chance.uniform(0.05, 0.4))
+            chance.choice(replicas).restart()
+            assert_money_is_behind_every_order(replicas[0], shop)
+        believed = {number for number, it in enumerate(buying) if it.result()}
+    budget = settled(replicas[0])
+
+    placed = Counter(it["item"] for it in shop.orders if it["item"] != "pencil")
+    standing = {it["item"] for it in shop.standing()} - {"pencil"}
+    assert set(placed.values()) == {1}
+    assert believed <= standing
+    assert all(it % 5 == 0 for it in standing - believed)
+    assert shop.most_owed <= LIMIT
+    assert (budget["spent"], budget["written_off"]) == (shop.owed(), 0)
+    assert len(believed) > PURCHASES // 4
