@@ -20,6 +20,7 @@ KILLS = PURCHASES // 6
 LIMIT = PURCHASES * 1300
 FENCE = """
 timeout = "2s"
+confirm_within = "5s"
 fence = { request = "POST /fences", args = "{'reference': key}", fenced = "result.closed" }
 """
 
