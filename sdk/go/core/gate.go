@@ -102,10 +102,39 @@ type View struct {
 
 // Basis is what the close rests on: "signed" (a receipt), "observed" (a read-back, or a refusal),
 // "assumed" (a lease that ran out) or "ruled". It is empty until then.
-func (v View) Basis() string {
-	var detail struct{ Basis string }
+func (v View) Basis() string { return v.detail().Basis }
+
+// Total is what it has cost in all, with any overrun, return or correction since the close.
+func (v View) Total() int64 { return v.detail().Total }
+
+// Approval is what became of the latest request for one: "awaited", "approved", "denied" or
+// "lapsed". It is empty if there was none.
+func (v View) Approval() string { return v.detail().Approval.State }
+
+// Needs says why a person should look at it.
+func (v View) Needs() []string { return v.detail().Needs }
+
+// Actor is who asked for the work.
+func (v View) Actor() string { return v.detail().Actor }
+
+// Labels are the buyer's own names for it.
+func (v View) Labels() map[string]string { return v.detail().Labels }
+
+// References are the supplier's own.
+func (v View) References() []string { return v.detail().References }
+
+type viewDetail struct {
+	Basis, Actor      string
+	Total             int64
+	Approval          struct{ State string }
+	Needs, References []string
+	Labels            map[string]string
+}
+
+func (v View) detail() viewDetail {
+	detail := viewDetail{Total: v.Spent + v.WrittenOff}
 	_ = v.Detail.Decode(&detail) // The component wrote it.
-	return detail.Basis
+	return detail
 }
 
 // BudgetDelta is what to add to the budget's totals.

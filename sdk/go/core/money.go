@@ -1,6 +1,7 @@
 package core
 
-// Money is an amount in the minor units of an ISO 4217 currency.
+// Money is an amount in the minor units of an ISO 4217 currency, or of a store's own unit, which
+// comes with its decimals: "USDC/6".
 type Money struct {
 	MinorUnits int64  `json:"minor_units"`
 	Currency   string `json:"currency"`

@@ -64,12 +64,8 @@ func (d *Delegation) Revoke(ctx context.Context, reason string) error {
 	return d.gate.run(ctx, "revoke", object{"id": d.id, "reason": host.Optional(reason)}, nil)
 }
 
-// Accept pays for a completed or gone task: an amount such as "900.00 USD", or with none, the hold.
-func (d *Delegation) Accept(ctx context.Context, amount string) error {
-	return d.gate.run(ctx, "accept", object{"id": d.id, "amount": host.Optional(amount)}, nil)
-}
-
-// Present takes a receipt or a ruling that came some other way, as a compact JWS.
+// Present takes a receipt, a ruling, an approval or a correction that came some other way, as a
+// compact JWS.
 func (d *Delegation) Present(ctx context.Context, jws string) error {
 	return d.gate.run(ctx, "present", object{"id": d.id, "jws": jws}, nil)
 }
@@ -86,14 +82,19 @@ type Ruling struct {
 
 // Rule signs a ruling with an oversight key, and presents it.
 func (d *Delegation) Rule(ctx context.Context, signer crypto.Signer, ruling Ruling) error {
+	return d.sign(ctx, "rule", signer, object{
+		"verdict": ruling.Verdict, "by": ruling.By, "reason": ruling.Reason, "amount": host.Optional(ruling.Amount),
+	})
+}
+
+// sign runs a command that asks for a signature.
+func (d *Delegation) sign(ctx context.Context, command string, signer crypto.Signer, arguments object) error {
 	key, err := publicJWK(signer)
 	if err != nil {
 		return err
 	}
-	return d.gate.host.Run(ctx, host.Request{Signer: signer, Command: buyerCommand("rule", object{
-		"id": d.id, "verdict": ruling.Verdict, "by": ruling.By, "reason": ruling.Reason,
-		"amount": host.Optional(ruling.Amount), "key": key,
-	})}, nil)
+	arguments["id"], arguments["key"] = d.id, key
+	return d.gate.host.Run(ctx, host.Request{Signer: signer, Command: buyerCommand(command, arguments)}, nil)
 }
 
 // Retry forgets the backoff, so that whatever is owed is due at once.
@@ -115,22 +116,33 @@ func (d *Delegation) Rekey(ctx context.Context, pins Pins) error {
 // Answer replies to an A2A task that asked for input. The message is sent once, and is not stored:
 // if the supplier does not take it, Answer fails with [ErrUnreachable] and may be called again.
 func (d *Delegation) Answer(ctx context.Context, message *a2a.Message) error {
-	return d.answer(ctx, message)
+	return d.answer(ctx, message, "")
+}
+
+// AnswerWith is [Delegation.Answer] to a quote. It first raises the hold to a new total, and sends
+// nothing unless it can. After [ErrApprovalRequired], wait with [Delegation.Approved], and answer again.
+func (d *Delegation) AnswerWith(ctx context.Context, message *a2a.Message, hold string) error {
+	return d.answer(ctx, message, hold)
 }
 
 // AnswerTool is [Delegation.Answer] for an MCP task. Each response, such as an *mcp.ElicitResult,
 // goes under the key that its question has in [Result.InputRequests].
 func (d *Delegation) AnswerTool(ctx context.Context, responses map[string]any) error {
-	return d.answer(ctx, object{"inputResponses": responses})
+	return d.AnswerToolWith(ctx, responses, "")
 }
 
-func (d *Delegation) answer(ctx context.Context, message any) error {
+// AnswerToolWith is [Delegation.AnswerWith] for an MCP task.
+func (d *Delegation) AnswerToolWith(ctx context.Context, responses map[string]any, hold string) error {
+	return d.answer(ctx, object{"inputResponses": responses}, hold)
+}
+
+func (d *Delegation) answer(ctx context.Context, message any, hold string) error {
 	text, err := jsonText(message)
 	if err != nil {
 		return err
 	}
 	var reply struct{ Answered *string }
-	if err := d.gate.run(ctx, "answer", object{"id": d.id, "message": text}, &reply); err != nil {
+	if err := d.gate.run(ctx, "answer", object{"id": d.id, "message": text, "hold": host.Optional(hold)}, &reply); err != nil {
 		return err
 	}
 	d.answered.Store(reply.Answered)

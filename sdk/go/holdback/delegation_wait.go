@@ -45,7 +45,7 @@ func (d *Delegation) await(ctx context.Context, goal string) (reply awaited, err
 		}
 		host.Pause(ctx, storeRetry)
 	}
-	isRevoked := goal != "denied" && d.abandonIfStopped(ctx)
+	isRevoked := (goal == "result" || goal == "settled") && d.abandonIfStopped(ctx)
 	looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
 	defer cancel()
 	if reply.View, err = d.View(looking); err == nil {
@@ -75,7 +75,11 @@ func (d *Delegation) abandonIfStopped(ctx context.Context) bool {
 //
 // Like the other waits, it moves the delegation along itself if no worker runs in this process.
 func (d *Delegation) Settled(ctx context.Context) (View, error) {
-	reply, err := d.await(ctx, "settled")
+	return d.awaitClose(ctx, "settled")
+}
+
+func (d *Delegation) awaitClose(ctx context.Context, goal string) (View, error) {
+	reply, err := d.await(ctx, goal)
 	if err != nil && !isRefusal(err) {
 		err = fmt.Errorf("%w: %w", ErrCompensationUnconfirmed, err)
 	}
@@ -86,6 +90,13 @@ func (d *Delegation) Settled(ctx context.Context) (View, error) {
 // after the obligation has closed. It fails with [ErrNotAllowed] if the token is not to be revoked.
 func (d *Delegation) Denied(ctx context.Context) (View, error) {
 	reply, err := d.await(ctx, "denied")
+	return reply.View, err
+}
+
+// Approved waits until neither the work nor a raise awaits approval. It fails with [ErrNotAllowed]
+// after a denial or a lapse.
+func (d *Delegation) Approved(ctx context.Context) (View, error) {
+	reply, err := d.await(ctx, "approved")
 	return reply.View, err
 }
 

@@ -25,8 +25,13 @@ var (
 
 // The refusals that only a store or a peer can cause.
 var (
-	// ErrBudgetExceeded means that the hold would take the budget past its limit.
+	// ErrBudgetExceeded means that a budget refused the hold. The error's Detail has the "budget",
+	// the "cause" and what is "available".
 	ErrBudgetExceeded = &Error{Code: "budget_exceeded"}
+	// ErrApprovalRequired means that an answer was not sent, because its raise awaits approval.
+	ErrApprovalRequired = &Error{Code: "approval_required"}
+	// ErrChanged means that the delegation is no longer as the given view shows it.
+	ErrChanged = &Error{Code: "changed"}
 	// ErrNotFound means that there is no such delegation, budget or task.
 	ErrNotFound = &Error{Code: "not_found"}
 	// ErrUnreachable means that a supplier could not be reached, or was not heard to answer.

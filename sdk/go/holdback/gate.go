@@ -32,8 +32,10 @@ type GateConfig struct {
 	// Webhook, if set, asks suppliers that can to push their updates to [Gate.ReceivePush].
 	Webhook *Webhook
 	// Recipes serve the open holds of suppliers that this Gate does not connect to with a recipe, as
-	// in a worker or after [Gate.ResumeMCP].
+	// in a worker or after [Gate.ResumeMCP], and are where a [Terms.Reader] is found.
 	Recipes []*Recipe
+	// RequireBudget refuses a hold that counts against no budget.
+	RequireBudget bool
 	// HTTPClient makes every request. Redirects are never followed.
 	HTTPClient *http.Client
 	// Clock defaults to [time.Now].
@@ -62,7 +64,10 @@ func NewGate(ctx context.Context, store Store, config GateConfig) (*Gate, error)
 		return nil, refuse(ErrInvalidInput, "GateConfig.Delegator is required")
 	}
 	hosting := host.Config{Clock: config.Clock, Logger: config.Logger, OnRecord: config.OnRecord, HTTPClient: config.HTTPClient}
-	settings := object{"delegator": config.Delegator, "has_credentials_callback": config.Credentials != nil, "recipes": object{}}
+	settings := object{
+		"delegator": config.Delegator, "has_credentials_callback": config.Credentials != nil,
+		"recipes": object{}, "require_budget": config.RequireBudget,
+	}
 	var err error
 	if config.Oversight != "" {
 		if settings["oversight"], err = core.PublicKeys(config.Oversight); err != nil {
@@ -105,6 +110,10 @@ func (g *Gate) run(ctx context.Context, name string, arguments object, reply any
 	return g.host.Run(ctx, host.Request{Command: buyerCommand(name, arguments)}, reply)
 }
 
+func (g *Gate) operate(ctx context.Context, name string, arguments object, reply any) error {
+	return g.host.Run(ctx, host.Request{Command: object{"operator": object{name: arguments}}}, reply)
+}
+
 // Run is the worker: it polls, cancels, asks for compensation and resumes whatever a crash left
 // open. Any number of processes may run one on the same store.
 //
@@ -121,28 +130,6 @@ func (g *Gate) Run(ctx context.Context) {
 // RunDue is one pass of the worker, for cron. It does what is due, waits for that, and says when
 // more will be: the zero time if nothing is left.
 func (g *Gate) RunDue(ctx context.Context) (next time.Time, err error) { return g.host.RunDue(ctx) }
-
-// Budget is a limit and what counts against it, in minor units.
-type Budget struct {
-	Name, Currency                            string
-	Limit, Held, Spent, WrittenOff, Available int64
-}
-
-// SetBudget creates a budget or changes its limit, which is written as "50000.00 USD".
-func (g *Gate) SetBudget(ctx context.Context, name, limit string) error {
-	return g.run(ctx, "set_budget", object{"name": name, "limit": limit}, nil)
-}
-
-// Budget gives a budget's limit and totals.
-func (g *Gate) Budget(ctx context.Context, name string) (Budget, error) {
-	var reply struct {
-		Budget
-		WrittenOff int64 `json:"written_off"`
-	}
-	err := g.run(ctx, "budget", object{"name": name}, &reply)
-	reply.Budget.WrittenOff = reply.WrittenOff
-	return reply.Budget, err
-}
 
 // Get finds a delegation by its id, or fails with [ErrNotFound].
 func (g *Gate) Get(ctx context.Context, id string) (*Delegation, error) {

@@ -13,7 +13,7 @@ import (
 // Onward delegates to the next supplier in a chain, as an effect of this supplier's own work.
 // Taking that work back revokes the child, and its receipt waits until the child has closed.
 //
-// The child settles manually, because paying for it would make it impossible to undo. Nobody tells
+// The child settles manually, so that its money stays held while it may be undone. Nobody tells
 // a supplier that its own work was accepted, so the child is accepted once the parent has stood
 // for a while. That is read from the two stores and never remembered, so a crash cannot lose it.
 type Onward struct {
@@ -25,8 +25,8 @@ type Onward struct {
 // Onward declares the effect of delegating further through gate. Run both workers. It panics if it
 // is called twice.
 //
-// A child can be undone until its parent has stood completed for acceptAfter, or with zero for an
-// hour. It is then paid for, and a later request to undo the parent gets a "partial" receipt.
+// A child stays held until its parent has stood completed for acceptAfter, or with zero for an
+// hour. It is then paid for, and a later request to undo the parent returns it.
 func (l *Ledger) Onward(gate *Gate, acceptAfter time.Duration) *Onward {
 	l.declare("delegation", undeclared) // The engine undoes this kind itself, so no Effect may have it.
 	l.host.Gate.Store(gate.host)

@@ -68,7 +68,7 @@ func TestACompletedChildCanBeUndoneWhileItsParentIsYoung(t *testing.T) {
 	equal(t, c.executor.erp.tally(), tally{placed: 1})
 }
 
-func TestAChildIsPaidForOnceItsParentHasStood(t *testing.T) {
+func TestAChildIsPaidForOnceItsParentHasStoodAndIsThenReturned(t *testing.T) {
 	ctx := begin(t)
 	c := (&chain{executor: new(shop)}).start(t, ctx, "chairs")
 	must(c.parent.Result(ctx))
@@ -76,6 +76,7 @@ func TestAChildIsPaidForOnceItsParentHasStood(t *testing.T) {
 	c.calendar.skip(61 * time.Minute)
 	equal(t, settled(t, c.child, "completed").Spent, 120000)
 	ok(t, c.parent.Revoke(ctx, ""))
-	equal(t, untilObligation(t, c.parent, core.ObligationEscalated).Held, 125000)
-	equal(t, c.executor.erp.tally(), tally{placed: 1, open: 1})
+	settled(t, c.parent, "compensated")
+	equal(t, must(c.child.View(ctx)).Total(), 0)
+	equal(t, c.executor.erp.tally(), tally{placed: 1})
 }

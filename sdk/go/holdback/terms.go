@@ -1,6 +1,7 @@
 package holdback
 
 import (
+	"maps"
 	"time"
 
 	"holdback.invalid/holdback.git/sdk/go/core"
@@ -17,6 +18,16 @@ type Terms struct {
 	AnySkill bool
 	// Budget names the budget that the hold counts against.
 	Budget string
+	// Booking, if set, has more budgets, and labels.
+	Booking *Booking
+	// Actor is who asks for the work: a person or an agent.
+	Actor string
+	// Reference is the supplier's own, if it is known already, as a quote's number is.
+	Reference string
+	// Summary is what is ordered, in a few words. The default is taken from the request.
+	Summary string
+	// Reader names one of [GateConfig.Recipes], whose Price and Ref read the work's result.
+	Reader string
 	// Key is a business key, such as a requisition number. The same call again returns the
 	// delegation that it names, whatever became of it.
 	Key string
@@ -59,6 +70,14 @@ type Terms struct {
 	RevokeOnStop bool
 }
 
+// Booking says where a hold is counted. It is apart so that [Terms] can be compared with ==.
+type Booking struct {
+	// Budgets are more that the hold counts against: all of them, or it is refused.
+	Budgets []string
+	// Labels are the buyer's own names for the work, such as a cost centre.
+	Labels map[string]string
+}
+
 // Authority says how the work's token is revoked, and seen to be refused. The token must be this
 // work's alone.
 type Authority struct {
@@ -84,11 +103,22 @@ type Surface struct {
 }
 
 func (t Terms) wire() object {
+	budgets, labels := []string{}, map[string]string{} // The engine takes no null for them.
+	if t.Booking != nil {
+		budgets = append(budgets, t.Booking.Budgets...)
+		maps.Copy(labels, t.Booking.Labels)
+	}
 	return object{
 		"hold":             t.Hold,
 		"skill":            host.Optional(t.Skill),
 		"any_skill":        t.AnySkill,
 		"budget":           host.Optional(t.Budget),
+		"budgets":          budgets,
+		"labels":           labels,
+		"actor":            host.Optional(t.Actor),
+		"reference":        host.Optional(t.Reference),
+		"summary":          host.Optional(t.Summary),
+		"reader":           host.Optional(t.Reader),
 		"key":              host.Optional(t.Key),
 		"supersedes":       host.Optional(t.Supersedes),
 		"accept_duplicate": t.AcceptDuplicate,

@@ -1,8 +1,10 @@
 export type { Executor } from "./a2a/executor.js";
 export type { View } from "./core/gate.js";
 export {
+  ApprovalRequired,
   BudgetExceeded,
   CapabilityScopeDivergence,
+  Changed,
   CompensationUnconfirmedError,
   CorruptState,
   EvidenceRefused,
@@ -13,8 +15,15 @@ export {
   TooLarge,
 } from "./core/index.js";
 export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
-export type { Delegation, RuleOptions } from "./gate/delegation.js";
-export { Gate, type Budget, type GateOptions, type Webhook } from "./gate/gate.js";
+export type {
+  Budget,
+  BudgetOptions,
+  DelegationQuery,
+  JournalEntry,
+  JournalQuery,
+} from "./gate/books.js";
+export type { Decision, Delegation, RuleOptions } from "./gate/delegation.js";
+export { Gate, type GateOptions, type Webhook } from "./gate/gate.js";
 export type { A2AInput, A2AResult, GuardedResult } from "./gate/messages.js";
 export {
   Recipe,
@@ -23,6 +32,7 @@ export {
   type RecipeDefinition,
   type StepContext,
 } from "./gate/recipe.js";
+export type { Return, ReturnView } from "./gate/return.js";
 export type { ConnectOptions, Supplier, Updates } from "./gate/supplier.js";
 export type { Authority, Surface, Terms } from "./gate/terms.js";
 export type { Credentials, OAuthClient, Peer, Token } from "./host/credentials.js";

@@ -57,7 +57,7 @@ test("a completed child can be undone while its parent is young", async (t) => {
   assert.deepEqual([(await child.refresh()).spent, executor.erp.size], [0, 0]);
 });
 
-test("a child is paid for once its parent has stood, and is then irreversible", async (t) => {
+test("a child is paid for once its parent has stood, and is then returned", async (t) => {
   let ahead = 0;
   const clock = () => Date.now() + ahead;
   const { parent, child, executor } = await startChain(t, { execute: orderAndComplete, clock });
@@ -66,8 +66,8 @@ test("a child is paid for once its parent has stood, and is then irreversible", 
   ahead = 3_601_000;
   assert.equal((await child.settled(PATIENCE)).spent, 120000);
   await parent.revoke();
-  await until("the escalation", async () => (await parent.refresh()).obligation === "escalated");
-  assert.deepEqual([parent.view.held, executor.erp.size], [125000, 1]);
+  assert.equal((await parent.settled(PATIENCE)).reason, "compensated");
+  assert.deepEqual([(await child.refresh()).total, executor.erp.size], [0, 0]);
 });
 
 test("a repeat is the same child, and a refusal leaves nothing in doubt", async (t) => {

@@ -20,6 +20,10 @@ const order = await (await gate.connect("https://a.example")).delegate("chairs",
 order.view.held satisfies number;
 // @ts-expect-error Money is text.
 await order.accept(12.5);
+(await (await order.takeBack("wrong colour")).settled()).credited satisfies number;
+for await (const entry of gate.journal({ since: new Date() })) entry.spent satisfies number;
+// @ts-expect-error A term is cleared under this package's name for it.
+await gate.setBudget("q4", "1 USD", { clear: ["per_call"] });
 // @ts-expect-error The store's spelling is the only one.
 order.view.task = "in-doubt";
 // @ts-expect-error The gate's parts are private.
@@ -89,6 +93,10 @@ unset<holdback.OnwardTerms>() satisfies holdback.OnwardTerms;
 unset<holdback.Authority>() satisfies holdback.Authority;
 unset<holdback.Surface>() satisfies holdback.Surface;
 unset<holdback.WaitOptions>() satisfies holdback.WaitOptions;
+unset<holdback.BudgetOptions>() satisfies holdback.BudgetOptions;
+unset<holdback.JournalQuery>() satisfies holdback.JournalQuery;
+unset<holdback.DelegationQuery>() satisfies holdback.DelegationQuery;
+unset<holdback.Decision>() satisfies holdback.Decision;
 unset<holdback.RuleOptions>() satisfies holdback.RuleOptions;
 unset<holdback.RecipeDefinition<1, 2>>() satisfies holdback.RecipeDefinition<1, 2>;
 unset<holdback.LedgerOptions>() satisfies holdback.LedgerOptions;

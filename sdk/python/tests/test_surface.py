@@ -17,7 +17,16 @@ from holdback._gate.supplier import Rules
 
 PINNED = Path(__file__).with_name("surface.txt")
 # Users are handed these, and never make one.
-HANDLES = ("Delegation", "Effect", "GuardedFunction", "Onward", "Order", "Supplier", "Work")
+HANDLES = (
+    "Delegation",
+    "Effect",
+    "GuardedFunction",
+    "Onward",
+    "Order",
+    "Return",
+    "Supplier",
+    "Work",
+)
 DUNDERS = ("__call__", "__aenter__", "__aexit__")
 
 

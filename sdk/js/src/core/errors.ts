@@ -89,7 +89,7 @@ export class TooLarge extends HoldbackError {
   }
 }
 
-/** The hold would take its budget past the limit. Nothing was held or sent. */
+/** A budget refused the hold. `detail` has the `budget`, the `cause` and what is `available`. */
 export class BudgetExceeded extends HoldbackError {
   override name = "BudgetExceeded";
 
@@ -98,8 +98,28 @@ export class BudgetExceeded extends HoldbackError {
   }
 }
 
+/** The answer was not sent, because the raise that it asked for awaits approval. */
+export class ApprovalRequired extends HoldbackError {
+  override name = "ApprovalRequired";
+
+  constructor(message: string, details?: Details) {
+    super("approval_required", message, details);
+  }
+}
+
+/** The delegation is no longer as this handle saw it. Call `refresh`, and decide again. */
+export class Changed extends HoldbackError {
+  override name = "Changed";
+
+  constructor(message: string, details?: Details) {
+    super("changed", message, details);
+  }
+}
+
 const BY_CODE: Record<string, new (message: string, details: Details) => HoldbackError> = {
+  approval_required: ApprovalRequired,
   budget_exceeded: BudgetExceeded,
+  changed: Changed,
   capability_scope_divergence: CapabilityScopeDivergence,
   compensation_unconfirmed: CompensationUnconfirmedError,
   evidence_refused: EvidenceRefused,

@@ -13,6 +13,7 @@ import {
   time,
   u64,
 } from "./component.js";
+import { detailed } from "./detail.js";
 import { InvalidInput } from "./errors.js";
 import type { Action, AuditRecord, JsonObject, Keys, Options } from "./types.js";
 
@@ -73,6 +74,16 @@ export interface View {
   released: number;
   openedAt: number;
   lastError?: string;
+  /** What it has cost in all, with any overrun, return or correction since the close. */
+  total: number;
+  /** What became of the latest request for approval. */
+  approval?: "awaited" | "approved" | "denied" | "lapsed";
+  /** Why a person should look at it. */
+  needs: string[];
+  actor?: string;
+  labels: Record<string, string>;
+  /** The supplier's own. */
+  references: string[];
   detail: Detail;
 }
 
@@ -86,6 +97,8 @@ export interface Detail extends JsonObject {
   budget?: string;
   key?: string;
   basis?: Basis;
+  approval?: { state: NonNullable<View["approval"]>; amount: number };
+  last_entry?: number;
 }
 
 export interface Step {
@@ -130,11 +143,6 @@ function checked(outcome: Outcome): wit.Outcome {
   return outcome;
 }
 
-function detailed(text: string): Pick<View, "basis" | "detail"> {
-  const detail = object(text) as Detail;
-  return detail.basis ? { basis: detail.basis, detail } : { detail };
-}
-
 const view = (raw: wit.View): View => ({
   ...raw,
   task: raw.task.replaceAll("-", "_") as TaskState,
@@ -145,7 +153,7 @@ const view = (raw: wit.View): View => ({
   writtenOff: Number(raw.writtenOff),
   released: Number(raw.released),
   openedAt: Number(raw.openedAt),
-  ...detailed(raw.detail),
+  ...detailed(raw.detail, Number(raw.spent + raw.writtenOff)),
 });
 
 const step = (raw: wit.Step): Step => ({

@@ -8,8 +8,10 @@ export * as ledger from "./ledger.js";
 export * as money from "./money.js";
 export * as timeline from "./timeline.js";
 export {
+  ApprovalRequired,
   BudgetExceeded,
   CapabilityScopeDivergence,
+  Changed,
   CompensationUnconfirmedError,
   CorruptState,
   EvidenceRefused,
@@ -21,4 +23,6 @@ export {
 } from "./errors.js";
 /** @internal */
 export { errorFor } from "./errors.js";
+/** @internal */
+export { detailed } from "./detail.js";
 export type * from "./types.js";

@@ -1,6 +1,8 @@
 import {
+  ApprovalRequired,
   HoldbackError,
   InvalidInput,
+  money,
   type AuditRecord,
   type gate,
   type JsonObject,
@@ -14,7 +16,9 @@ import { moneyText } from "../json.js";
 import { publicKeys, type Signer } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
 import { limited, unlessAborted, type WaitOptions } from "../waiting.js";
+import { ATTRIBUTION, type Attribution } from "./books.js";
 import { messageText, resultOf, type A2AInput, type A2AResult } from "./messages.js";
+import { Return } from "./return.js";
 import { termsOf, type Terms } from "./terms.js";
 import { viewOf, type RawView } from "./view.js";
 
@@ -28,6 +32,15 @@ export interface RuleOptions {
   amount?: string | undefined;
 }
 
+export interface Decision {
+  /** Who decides. The work's `actor` cannot approve it. */
+  by: string;
+  reason?: string | undefined;
+  /** One of the budget's approval keys. */
+  signer: Signer;
+}
+
+const DECISION: Names<Decision> = { by: true, reason: true, signer: true };
 const RULE_OPTIONS: Names<RuleOptions> = { by: true, reason: true, signer: true, amount: true };
 
 type Viewed = { view: RawView };
@@ -123,12 +136,64 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
     return this.#change("revoke", { reason });
   }
 
-  /** Pays for completed work: all of the hold, or `amount` of it. */
-  async accept(amount?: string): Promise<gate.View> {
-    return this.#change("accept", { amount: moneyText(amount) });
+  /** Raises the hold to a new total. If that needs approval, it stays as it is until then. */
+  async raiseTo(amount: string, options: Attribution = {}): Promise<gate.View> {
+    checkNames("a raise's options", options, ATTRIBUTION);
+    return this.#change("raise", { hold: moneyText(amount), ...options });
   }
 
-  /** Takes a receipt or a ruling that came by another road. */
+  /**
+   * Pays for completed work: `amount`, else its price, else all of the hold. An `amount` above the
+   * hold needs `over`. `reference` is the supplier's own.
+   */
+  async accept(
+    amount?: string,
+    options: { over?: boolean | undefined; reference?: string | undefined } = {},
+  ): Promise<gate.View> {
+    checkNames("an acceptance's options", options, { over: true, reference: true });
+    return this.#change("accept", { amount: moneyText(amount), ...options });
+  }
+
+  /**
+   * Returns work that was paid for. Nothing is credited until evidence shows that it is undone.
+   * While a return is open, this gives that one.
+   */
+  async takeBack(
+    reason: string,
+    options: { feeCap?: string | undefined; by?: string | undefined } = {},
+  ): Promise<Return> {
+    checkNames("a return's options", options, { feeCap: true, by: true });
+    await this.#run("take_back", { reason, fee_cap: moneyText(options.feeCap), by: options.by });
+    return new Return(this, (wait) => this.#wait("returned", wait));
+  }
+
+  /** Approves the amount that `view` shows to await it. If another does, it throws `Changed`. */
+  approve(decision: Decision): Promise<gate.View> {
+    return this.#decide("approve", decision);
+  }
+
+  /** Work that was never sent closes, and a raise leaves the hold as it was. */
+  deny(decision: Decision): Promise<gate.View> {
+    return this.#decide("deny", decision);
+  }
+
+  /**
+   * States, with an oversight key, what closed work really cost in all. That ends a dispute. If the
+   * journal has had an entry for it since `view`, this throws `Changed`.
+   */
+  async correct(total: string, options: Omit<RuleOptions, "amount">): Promise<gate.View> {
+    checkNames("a correction's options", options, DECISION);
+    const last_entry = this.#view.detail.last_entry ?? 0;
+    return this.#sign("correct", options, { total: moneyText(total), last_entry });
+  }
+
+  /** Says that a person has seen an overrun or another flag, so that it needs none. */
+  async acknowledge(options: Omit<Decision, "signer">): Promise<gate.View> {
+    checkNames("an acknowledgement's options", options, ATTRIBUTION);
+    return this.#change("acknowledge", options);
+  }
+
+  /** Takes a receipt, a ruling, an approval or a correction that came by another road. */
   present(jws: string): Promise<gate.View> {
     return this.#change("present", { jws });
   }
@@ -136,13 +201,7 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
   /** Signs a ruling and presents it. */
   async rule(verdict: gate.Ruling["verdict"], options: RuleOptions): Promise<gate.View> {
     checkNames("a ruling's options", options, RULE_OPTIONS);
-    const { by, reason, signer, amount } = options;
-    const key = JSON.stringify(signer.publicJwk);
-    return this.#change(
-      "rule",
-      { verdict, by, reason, amount: moneyText(amount), key },
-      { signer },
-    );
+    return this.#sign("rule", options, { verdict, amount: moneyText(options.amount) });
   }
 
   /** Forgets the backoff, so that whatever is owed is due at once. */
@@ -173,11 +232,23 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
     return (await this.#run<{ records: AuditRecord[] }>("records")).records;
   }
 
-  /** Answers the question of an interrupted task. */
-  async answer(input: Input): Promise<gate.View> {
-    const message = messageText(this.#view.protocol, input);
-    const reply = await this.#run<{ answered: string | null }>("answer", { message });
-    this.#answered = reply.answered;
+  /**
+   * Answers the question of an interrupted task. With `hold`, it first raises the hold to that, and
+   * sends nothing unless it can. After `ApprovalRequired`, wait with `approved`, and answer again.
+   */
+  async answer(input: Input, options: { hold?: string | undefined } = {}): Promise<gate.View> {
+    checkNames("an answer's options", options, { hold: true });
+    const fields = {
+      message: messageText(this.#view.protocol, input),
+      hold: moneyText(options.hold),
+    };
+    try {
+      this.#answered = (await this.#run<{ answered: string | null }>("answer", fields)).answered;
+    } catch (error) {
+      // The raise has been asked for, and whoever catches this looks at `view`.
+      if (error instanceof ApprovalRequired) await this.refresh();
+      throw error;
+    }
     return this.#view;
   }
 
@@ -219,6 +290,27 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
     return this.#view;
   }
 
+  /**
+   * Waits until neither the work nor a raise awaits approval. A denial or a lapse throws
+   * `NotAllowed`, and a timeout an error with the code `timeout`.
+   */
+  async approved(options: WaitOptions = {}): Promise<gate.View> {
+    await this.#wait("approved", options);
+    return this.#view;
+  }
+
+  async #decide(name: string, decision: Decision): Promise<gate.View> {
+    checkNames("a decision's members", decision, DECISION);
+    const { amount, currency, detail } = this.#view;
+    const seen = money.format({ minorUnits: detail.approval?.amount ?? amount, currency });
+    return this.#sign(name, decision, { amount: seen });
+  }
+
+  #sign(name: string, { by, reason, signer }: Decision, fields: Options): Promise<gate.View> {
+    const key = JSON.stringify(signer.publicJwk);
+    return this.#change(name, { ...fields, by, reason, key }, { signer });
+  }
+
   /** `timeoutMs` is real time, whatever the gate's clock says. At its end the engine looks once more. */
   async #wait<Reply>(name: string, options: WaitOptions, fields: Options = {}): Promise<Reply> {
     checkNames("a wait's options", options, { timeoutMs: true, signal: true });
@@ -234,7 +326,7 @@ export class Delegation<Input = A2AInput, Output = A2AResult> {
         }),
       );
     } catch (error) {
-      if (this.#revokeOnStop && signal?.aborted && name !== "denied") {
+      if (this.#revokeOnStop && signal?.aborted && (name === "result" || name === "settled")) {
         const revoked = await abandon(this.#host, this.id);
         if (revoked) this.#view = viewOf(revoked.view);
       }

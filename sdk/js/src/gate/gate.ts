@@ -16,23 +16,26 @@ import { publicKeys } from "../keys.js";
 import { checkNames, type Names } from "../names.js";
 import type { Exposure, ObserverOptions } from "../observer.js";
 import type { KeyValueStore, Store } from "../store/store.js";
+import {
+  ATTRIBUTION,
+  budgetOf,
+  budgetTermsOf,
+  entryOf,
+  journalOf,
+  listOf,
+  type Attribution,
+  type Budget,
+  type BudgetOptions,
+  type DelegationQuery,
+  type JournalEntry,
+  type JournalQuery,
+} from "./books.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
 import { Recipes, type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier, type ConnectOptions } from "./supplier.js";
 import { termsOf } from "./terms.js";
 import type { RawView } from "./view.js";
-
-/** Amounts are in minor units. */
-export interface Budget {
-  name: string;
-  currency: string;
-  limit: number;
-  held: number;
-  spent: number;
-  writtenOff: number;
-  available: number;
-}
 
 export interface Webhook {
   url: string;
@@ -49,8 +52,10 @@ export interface GateOptions extends ObserverOptions {
   credentials?: CredentialsCallback | undefined;
   /** Where suppliers send push notifications. Serve it with `receivePush`. */
   webhook?: Webhook | undefined;
-  /** For the open holds of suppliers that this process does not connect to, as in a worker. */
+  /** Those of suppliers that this process does not connect to, as in a worker, and each `reader`. */
   recipes?: readonly Recipe<unknown, unknown>[] | undefined;
+  /** Refuses a hold that counts against no budget. */
+  requireBudget?: boolean | undefined;
   /** Unix milliseconds. */
   clock?: (() => number) | undefined;
   /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
@@ -63,6 +68,7 @@ const OPTIONS: Names<GateOptions> = {
   credentials: true,
   webhook: true,
   recipes: true,
+  requireBudget: true,
   clock: true,
   fetch: true,
   onRecord: true,
@@ -91,7 +97,7 @@ export class Gate {
   /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
   constructor(store: string | Store | KeyValueStore, options: GateOptions) {
     checkNames("a gate's options", options, OPTIONS);
-    const { delegator, oversight, webhook, recipes = [], ...rest } = options;
+    const { delegator, oversight, webhook, recipes = [], requireBudget, ...rest } = options;
     if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
       throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
     }
@@ -100,6 +106,7 @@ export class Gate {
       oversight: publicKeys(oversight),
       webhook_url: webhook?.url,
       has_credentials_callback: rest.credentials !== undefined,
+      require_budget: Boolean(requireBudget),
     };
     const perform = (action: Action, command: Command) => this.#perform(action, command);
     const webhookSecret = webhook?.secret;
@@ -119,17 +126,35 @@ export class Gate {
     return this.#recipes;
   }
 
-  /** Creates a budget, or changes its limit, such as "50000.00 USD". */
-  async setBudget(name: string, limit: string): Promise<void> {
-    await this.#run({ set_budget: { name, limit: moneyText(limit) } });
+  /** Creates a budget, or changes its terms. `limit` is as in "50000.00 USD". */
+  async setBudget(name: string, limit: string, options: BudgetOptions = {}): Promise<void> {
+    await this.#run({ set_budget: { name, limit: moneyText(limit), ...budgetTermsOf(options) } });
   }
 
   async budget(name: string): Promise<Budget | undefined> {
-    type Raw = Omit<Budget, "writtenOff"> & { written_off: number };
-    const found = await this.#lookUp<Raw>({ budget: { name } });
-    if (!found) return undefined;
-    const { written_off: writtenOff, ...same } = found;
-    return { ...same, writtenOff };
+    const found = await this.#lookUp<Options>({ budget: { name } });
+    return found && budgetOf(found);
+  }
+
+  /** Stops a budget, and all below it, from admitting anything new until `unfreeze`. */
+  freeze(name: string, options: Attribution = {}): Promise<void> {
+    return this.#setFrozen(name, true, options);
+  }
+
+  unfreeze(name: string, options: Attribution = {}): Promise<void> {
+    return this.#setFrozen(name, false, options);
+  }
+
+  /** Lets this store's amounts be written in a unit such as USDC. It may be repeated. */
+  async declareUnit(code: string, decimals: number): Promise<void> {
+    await this.#host.run({ operator: { declare_unit: { code, decimals } } });
+  }
+
+  /** The store's entries that fit all that is given, read a page at a time. */
+  async *journal(query: JournalQuery = {}): AsyncGenerator<JournalEntry, void> {
+    for await (const page of this.#pages<{ entries: Options[] }>("journal", journalOf(query))) {
+      yield* page.entries.map(entryOf);
+    }
   }
 
   /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
@@ -189,6 +214,19 @@ export class Gate {
     return found;
   }
 
+  /** Those that fit all that is given, closed or not, a page at a time. A damaged one is reported. */
+  async *delegations<Input = A2AInput, Output = A2AResult>(
+    query: DelegationQuery = {},
+  ): AsyncGenerator<Delegation<Input, Output>, void> {
+    type Page = { delegations: { view: RawView }[]; damaged: { id: string; error: Failure }[] };
+    for await (const page of this.#pages<Page>("list", listOf(this.#delegator, query))) {
+      for (const { id, error } of page.damaged) {
+        this.#host.observer.failed(`reading ${id}`, errorFor(error));
+      }
+      yield* page.delegations.map(({ view }) => new Delegation<Input, Output>(this.#host, view));
+    }
+  }
+
   /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
   async revokeIdentity(supplier: string, reason?: string): Promise<string[]> {
     type Revoked = { ids: string[]; failed: [string, Failure][] };
@@ -240,6 +278,21 @@ export class Gate {
 
   #run<Reply>(command: Options): Promise<Reply> {
     return this.#host.run({ buyer: command });
+  }
+
+  async #setFrozen(name: string, frozen: boolean, options: Attribution): Promise<void> {
+    checkNames("a freeze's options", options, ATTRIBUTION);
+    await this.#host.run({ operator: { freeze: { name, frozen, ...options } } });
+  }
+
+  async *#pages<Page>(name: string, fields: Options): AsyncGenerator<Page, void> {
+    let after: unknown;
+    do {
+      const command = { operator: { [name]: { ...fields, after } } };
+      const page = await this.#host.run<Options>(command);
+      yield page as Awaited<Page>;
+      after = page.after;
+    } while (after !== null);
   }
 
   async #lookUp<Reply>(command: Options): Promise<Reply | undefined> {

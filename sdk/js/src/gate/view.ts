@@ -1,9 +1,10 @@
-import type { gate } from "../core/index.js";
+import type { Lifted } from "../core/detail.js";
+import { detailed, type gate } from "../core/index.js";
 
 /** A view in the engine's JSON. */
 export type RawView = Omit<
   gate.View,
-  "taskId" | "reason" | "basis" | "writtenOff" | "openedAt" | "lastError" | "detail"
+  "taskId" | "reason" | "writtenOff" | "openedAt" | "lastError" | Lifted | "detail"
 > & {
   task_id: string | null;
   reason: string | null;
@@ -15,7 +16,6 @@ export type RawView = Omit<
 
 export function viewOf(raw: RawView): gate.View {
   const { task_id, reason, written_off, opened_at, last_error, ...same } = raw;
-  const detail = JSON.parse(raw.detail) as gate.Detail;
   return {
     ...same,
     taskId: task_id ?? undefined,
@@ -23,7 +23,6 @@ export function viewOf(raw: RawView): gate.View {
     writtenOff: written_off,
     openedAt: opened_at,
     lastError: last_error ?? undefined,
-    ...(detail.basis && { basis: detail.basis }),
-    detail,
+    ...detailed(raw.detail, raw.spent + written_off),
   };
 }

@@ -3,8 +3,10 @@
 from holdback._clock import Clock
 from holdback._credentials import Credentials, OAuthClient, Peer
 from holdback._errors import (
+    ApprovalRequired,
     BudgetExceeded,
     CapabilityScopeDivergence,
+    Changed,
     CompensationUnconfirmedError,
     CorruptState,
     EvidenceRefused,
@@ -15,11 +17,12 @@ from holdback._errors import (
     TooLarge,
 )
 from holdback._gate.authority import Authority, Surface
-from holdback._gate.budgets import Budget
+from holdback._gate.budgets import Budget, JournalEntry
 from holdback._gate.delegation import Delegation
 from holdback._gate.effect import GuardedFunction
 from holdback._gate.gate import Gate
 from holdback._gate.recipe import Recipe, RecipeOptions
+from holdback._gate.returns import Return, ReturnView
 from holdback._gate.supplier import Supplier
 from holdback._gate.terms import Terms
 from holdback._gate.webhook import Webhook
@@ -31,11 +34,13 @@ from holdback.core import AuditRecord
 from holdback.core.gate import View
 
 __all__ = [
+    "ApprovalRequired",
     "AuditRecord",
     "Authority",
     "Budget",
     "BudgetExceeded",
     "CapabilityScopeDivergence",
+    "Changed",
     "Clock",
     "CompensationUnconfirmedError",
     "CorruptState",
@@ -50,6 +55,7 @@ __all__ = [
     "HoldbackError",
     "InvalidInput",
     "Irreversible",
+    "JournalEntry",
     "Ledger",
     "Money",
     "NotAllowed",
@@ -60,6 +66,8 @@ __all__ = [
     "Peer",
     "Recipe",
     "RecipeOptions",
+    "Return",
+    "ReturnView",
     "Signer",
     "SigningKey",
     "Supplier",

@@ -69,9 +69,21 @@ class TooLarge(HoldbackError, ValueError):
 
 
 class BudgetExceeded(HoldbackError):
-    """The budget would go past its limit."""
+    """A budget refused the hold. `detail` has the `budget`, the `cause` and what is `available`."""
 
     code = "budget_exceeded"
+
+
+class ApprovalRequired(HoldbackError):
+    """The answer was not sent, because the raise that it asked for awaits approval."""
+
+    code = "approval_required"
+
+
+class Changed(HoldbackError):
+    """The delegation is no longer as this handle saw it. Call `refresh`, and decide again."""
+
+    code = "changed"
 
 
 class NotFound(InvalidInput):
@@ -81,8 +93,10 @@ class NotFound(InvalidInput):
 _BY_CODE = {"not_found": NotFound} | {
     kind.code: kind
     for kind in (
+        ApprovalRequired,
         BudgetExceeded,
         CapabilityScopeDivergence,
+        Changed,
         CompensationUnconfirmedError,
         EvidenceRefused,
         NotAllowed,

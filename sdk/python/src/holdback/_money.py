@@ -13,13 +13,16 @@ _MOST_PLACES = 100
 
 @dataclass(frozen=True, slots=True, init=False, repr=False)
 class Money:
-    """`Money("1250.00 USD")`, or `Money(Decimal("1250.00"), "USD")`."""
+    """`Money("1250.00 USD")`, or `Money(Decimal("1250.00"), "USD")`.
+
+    It has no store to ask, so a store's own unit comes with its decimals: `Money("1.5 USDC/6")`.
+    """
 
     minor_units: int
     currency: str
 
     def __init__(self, amount: "MoneyLike | Decimal", currency: str | None = None) -> None:
-        self._set(money.parse(_spell(amount, currency)))
+        self._set(money.parse(spell(amount, currency)))
 
     @classmethod
     def from_minor_units(cls, minor_units: int, currency: str) -> Self:
@@ -38,7 +41,7 @@ class Money:
         return money.format(money.Amount(self.minor_units, self.currency))
 
     def __repr__(self) -> str:
-        return f"Money({str(self)!r})"
+        return f"Money({spell(self)!r})"
 
     def _set(self, amount: money.Amount) -> None:
         object.__setattr__(self, "minor_units", amount.minor_units)
@@ -48,12 +51,19 @@ class Money:
 MoneyLike: TypeAlias = Money | str | tuple[Decimal, str]
 
 
-def _spell(amount: object, currency: str | None) -> str:
+def spell_if_any(amount: MoneyLike | None) -> str | None:
+    return None if amount is None else spell(amount)
+
+
+def spell(amount: object, currency: str | None = None) -> str:
+    """As text for the engine, which alone knows the store's units."""
     match amount, currency:
-        case str() | Money(), None:
+        case str(), None:
             return str(amount)
+        case Money() as exact, None:
+            return f"{exact.amount:f} {exact.currency}"
         case (number, str(code)), None:
-            return _spell(number, code)
+            return spell(number, code)
         case str(text), str():
             return f"{text} {currency}"
         case Decimal() as number, str():

@@ -98,8 +98,9 @@ async def test_a_child_is_accepted_after_a_restart_once_its_parent_has_stood(
         view = await (await after.gate.get(standing.id)).settled()
         assert (view.reason, view.spent) == ("completed", 120000)
         assert {child.id for child in await after.gate.holds()} == {unfinished.id, recent.id}
-        assert claims(await receipt(after, clock, until), kms)["outcome"] == "partial"
-    assert len(executor.open_orders) == 3
+        assert claims(await receipt(after, clock, until), kms)["outcome"] == "compensated"
+        assert (await (await after.gate.get(standing.id)).refresh()).total == 0
+    assert len(executor.open_orders) == 2
 
 
 async def test_a_repeat_returns_the_same_child(start_planner, executor):

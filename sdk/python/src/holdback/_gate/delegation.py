@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from holdback import _telemetry
 from holdback._clock import Duration, milliseconds
-from holdback._errors import CompensationUnconfirmedError
+from holdback._errors import ApprovalRequired, CompensationUnconfirmedError
 from holdback._gate import messages
+from holdback._gate.returns import Return
 from holdback._gate.stopping import abandon
 from holdback._gate.terms import Terms, work_of
 from holdback._host import Command, Host
 from holdback._json import compact
 from holdback._keys import KeySource, Signer, jwks_text
-from holdback._money import Money, MoneyLike
+from holdback._money import Money, MoneyLike, spell, spell_if_any
 from holdback.core import AuditRecord
 from holdback.core.gate import View, _read_view
 
@@ -49,6 +50,11 @@ class Delegation:
         """The view's `held`, as money."""
         return Money.from_minor_units(self._view.held, self._view.currency)
 
+    @property
+    def total(self) -> Money:
+        """The view's `total`, as money."""
+        return Money.from_minor_units(self._view.total, self._view.currency)
+
     async def refresh(self) -> View:
         return await self._view_after("get")
 
@@ -81,15 +87,32 @@ class Delegation:
         """
         return await self._view_after("denied", timeout=timeout)
 
-    async def answer(self, message: Any) -> View:
+    async def approved(self, timeout: Duration | None = None) -> View:
+        """Waits until neither the work nor a raise awaits approval.
+
+        A denial or a lapse raises `NotAllowed`, and a timeout `TimeoutError`.
+        """
+        return await self._view_after("approved", timeout=timeout)
+
+    async def answer(self, message: Any, *, hold: MoneyLike | None = None) -> View:
         """Replies to a task that asked for input.
+
+        With `hold`, it first raises the hold to that, and sends nothing unless it can. After
+        `ApprovalRequired`, wait with `approved`, and answer again.
 
         An answer is sent once and is not stored. If the supplier was not heard to take it, this
         raises `ConnectionError`: read `result` again, and answer again if it still asks.
         """
-        reply = await self._run("answer", message=messages.write(self._view.protocol, message))
+        written = messages.write(self._view.protocol, message)
+        reply = await self._run("answer", message=written, hold=spell_if_any(hold))
         self._answered = reply["answered"]
         return self._view
+
+    async def raise_to(
+        self, amount: MoneyLike, *, by: str | None = None, reason: str | None = None
+    ) -> View:
+        """Raises the hold to a new total. If that needs approval, it stays as it is until then."""
+        return await self._view_after("raise", hold=spell(amount), by=by, reason=reason)
 
     async def follow_up(
         self, message: Any, *, hold: MoneyLike, **terms: Unpack[Terms]
@@ -105,12 +128,51 @@ class Delegation:
         """Takes the work back. The hold stays until evidence shows that it is undone."""
         return await self._view_after("revoke", reason=reason)
 
-    async def accept(self, amount: MoneyLike | None = None) -> View:
-        """Pays for a completed or gone task: all of the hold, or `amount` of it."""
-        return await self._view_after("accept", amount=_amount(amount))
+    async def accept(
+        self, amount: MoneyLike | None = None, *, over: bool = False, reference: str | None = None
+    ) -> View:
+        """Pays for a completed or gone task: `amount`, else its price, else all of the hold.
+
+        An `amount` above the hold needs `over`. `reference` is the supplier's own.
+        """
+        return await self._view_after(
+            "accept", amount=spell_if_any(amount), over=over, reference=reference
+        )
+
+    async def take_back(
+        self, reason: str, *, fee_cap: MoneyLike | None = None, by: str | None = None
+    ) -> Return:
+        """Returns work that was paid for. Nothing is credited until evidence shows it undone.
+
+        While a return is open, this gives that one.
+        """
+        await self._run("take_back", reason=reason, fee_cap=spell_if_any(fee_cap), by=by)
+        return Return(self)
+
+    async def approve(self, *, by: str, signer: Signer, reason: str | None = None) -> View:
+        """Approves the amount that `view` shows to await it. If another does, raises `Changed`."""
+        return await self._sign("approve", signer, by=by, reason=reason, amount=self._asked())
+
+    async def deny(self, *, by: str, signer: Signer, reason: str | None = None) -> View:
+        """Work that was never sent closes, and a raise leaves the hold as it was."""
+        return await self._sign("deny", signer, by=by, reason=reason, amount=self._asked())
+
+    async def correct(self, total: MoneyLike, *, by: str, reason: str, signer: Signer) -> View:
+        """States, with an oversight key, what closed work really cost in all. That ends a dispute.
+
+        If the journal has had an entry for it since `view`, this raises `Changed`.
+        """
+        seen = self._view.detail.get("last_entry", 0)
+        return await self._sign(
+            "correct", signer, total=spell(total), by=by, reason=reason, last_entry=seen
+        )
+
+    async def acknowledge(self, *, by: str, reason: str | None = None) -> View:
+        """Says that a person has seen an overrun or another flag, so that it needs none."""
+        return await self._view_after("acknowledge", by=by, reason=reason)
 
     async def present(self, jws: str) -> View:
-        """Takes a receipt or a ruling that came by another way."""
+        """Takes a receipt, a ruling, an approval or a correction that came by another way."""
         return await self._view_after("present", jws=jws)
 
     async def rule(
@@ -123,9 +185,9 @@ class Delegation:
         amount: MoneyLike | None = None,
     ) -> View:
         """Signs a ruling with an oversight key, and presents it."""
-        ruling = {"verdict": verdict, "by": by, "reason": reason, "amount": _amount(amount)}
-        key = compact(dict(signer.public_jwk))
-        return await self._view_after("rule", signer=signer, key=key, **ruling)
+        return await self._sign(
+            "rule", signer, verdict=verdict, by=by, reason=reason, amount=spell_if_any(amount)
+        )
 
     async def retry(self) -> View:
         """Forgets the backoff, so that whatever is owed is due at once."""
@@ -154,6 +216,16 @@ class Delegation:
     def __repr__(self) -> str:
         return f"<Delegation {self.id} {self._view.task} {self._view.obligation} held={self.held}>"
 
+    def _asked(self) -> str:
+        """The amount that this handle has seen put up for approval."""
+        view = self._view
+        minor_units = view.detail.get("approval", {}).get("amount", view.amount)
+        return spell(Money.from_minor_units(minor_units, view.currency))
+
+    async def _sign(self, command: str, signer: Signer, /, **arguments: object) -> View:
+        key = compact(dict(signer.public_jwk))
+        return await self._view_after(command, signer=signer, key=key, **arguments)
+
     async def _view_after(self, command: str, /, **arguments: Any) -> View:
         await self._run(command, **arguments)
         return self._view
@@ -181,7 +253,7 @@ class Delegation:
             if self._revokes_on_stop and command in ("result", "settled"):
                 await abandon(self._host, self.id, access)
             raise
-        except (CompensationUnconfirmedError, ConnectionError, TimeoutError):
+        except (ApprovalRequired, CompensationUnconfirmedError, ConnectionError, TimeoutError):
             # The delegation has moved on meanwhile, and whoever catches this looks at `view`.
             if command != "get":
                 with contextlib.suppress(Exception):
@@ -216,7 +288,3 @@ async def open_delegation(
     delegation = Delegation(host, reply["view"], supplier)
     delegation._revokes_on_stop = revokes_on_stop
     return delegation
-
-
-def _amount(amount: MoneyLike | None) -> str | None:
-    return None if amount is None else str(Money(amount))

@@ -2,12 +2,13 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, Unpack
 
-from holdback._clock import Clock
+from holdback._clock import Clock, instant
 from holdback._credentials import Credentials, CredentialSource, OAuthClient, Token
 from holdback._errors import NotFound, from_failure
-from holdback._gate.budgets import Budget, read_budget
+from holdback._gate.budgets import Budget, BudgetTerm, JournalEntry, read_budget, read_entry
 from holdback._gate.delegation import Delegation
 from holdback._gate.effect import GuardedFunction
 from holdback._gate.gauges import Gauges
@@ -18,9 +19,10 @@ from holdback._gate.webhook import Webhook
 from holdback._host import Access, Host
 from holdback._json import document
 from holdback._keys import KeySource, Signer, jwks_text
-from holdback._money import Money, MoneyLike
+from holdback._money import MoneyLike, spell, spell_if_any
 from holdback._store import StoreLike
 from holdback._telemetry import OnRecord, log
+from holdback.core.gate import Obligation
 
 if TYPE_CHECKING:
     import httpx
@@ -32,7 +34,8 @@ class Gate:
     `store` is a SQLite file's path, a postgresql:// URL, or one of `holdback.store`. `oversight`
     has the public keys whose rulings count. `credentials` gives the tokens for a peer that was
     not connected in this process. `on_record` is called with each audit record once it is saved.
-    `recipes` are those of suppliers that this process may not connect to, as in a worker.
+    `recipes` are those of suppliers that this process may not connect to, as in a worker, and
+    any that a delegation names as its `reader`. With `require_budget`, every hold needs a budget.
     """
 
     def __init__(
@@ -46,7 +49,9 @@ class Gate:
         clock: Clock | None = None,
         on_record: OnRecord | None = None,
         recipes: Iterable[Recipe] = (),
+        require_budget: bool = False,
     ) -> None:
+        self._delegator = delegator
         self._recipes = Recipes()
         for recipe in recipes:
             self._recipes.declare(recipe)
@@ -56,6 +61,7 @@ class Gate:
             "webhook_url": webhook and webhook.url,
             "has_credentials_callback": credentials is not None,
             "recipes": self._recipes.config,
+            "require_budget": bool(require_budget),
         }
         self._host = Host(
             store,
@@ -70,12 +76,81 @@ class Gate:
         )
         self._gauges = Gauges(self._host, delegator)
 
-    async def set_budget(self, name: str, limit: MoneyLike) -> None:
-        """Creates a budget or changes its limit. What it has used so far stays."""
-        await self._run("set_budget", name=name, limit=str(Money(limit)))
+    async def set_budget(
+        self,
+        name: str,
+        limit: MoneyLike,
+        *,
+        parent: str | None = None,
+        period: str | None = None,
+        per_call: MoneyLike | None = None,
+        supplier: Supplier | str | None = None,
+        approval_over: MoneyLike | None = None,
+        approval_keys: KeySource | Signer | None = None,
+        clear: Sequence[BudgetTerm] = (),
+        force: bool = False,
+        by: str | None = None,
+        reason: str | None = None,
+    ) -> None:
+        """Creates a budget or changes its terms. What it has used so far stays.
+
+        So does a term that is left out, unless `clear` names it. `period` is "day", "week",
+        "month", "quarter" or "year", in UTC or as in "month+02:00". A limit below what is used
+        needs `force`.
+        """
+        await self._run(
+            "set_budget",
+            name=name,
+            limit=spell(limit),
+            parent=parent,
+            period=period,
+            per_call=spell_if_any(per_call),
+            supplier=_name(supplier),
+            approval_over=spell_if_any(approval_over),
+            approval_keys=jwks_text(approval_keys),
+            clear=clear,
+            force=force,
+            by=by,
+            reason=reason,
+        )
 
     async def budget(self, name: str) -> Budget:
         return read_budget(await self._run("budget", name=name))
+
+    async def freeze(self, name: str, *, by: str | None = None, reason: str | None = None) -> None:
+        """Stops a budget, and all below it, from admitting anything new until `unfreeze`."""
+        await self._operate("freeze", name=name, frozen=True, by=by, reason=reason)
+
+    async def unfreeze(
+        self, name: str, *, by: str | None = None, reason: str | None = None
+    ) -> None:
+        await self._operate("freeze", name=name, frozen=False, by=by, reason=reason)
+
+    async def declare_unit(self, code: str, decimals: int) -> None:
+        """Lets this store's amounts be written in a unit such as USDC. It may be repeated."""
+        await self._operate("declare_unit", code=code, decimals=decimals)
+
+    async def journal(
+        self,
+        *,
+        budget: str | None = None,
+        period: str | None = None,
+        label: str | None = None,
+        actor: str | None = None,
+        delegation: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+    ) -> AsyncIterator[JournalEntry]:
+        """The store's entries that fit all that is given, read a page at a time.
+
+        `period` is as in "2026-12" or "2026-Q4", and `label` as in "team=ops".
+        """
+        query = {"budget": budget, "period": period, "label": label, "actor": actor}
+        whole = query | {"delegation": delegation} | _between(since, until)
+        async for page in self._pages("journal", whole, newest_first):
+            for entry in page["entries"]:
+                yield read_entry(entry)
 
     def effect(
         self, name: str, *, supplier: str, **options: Unpack[RecipeOptions]
@@ -140,6 +215,43 @@ class Gate:
             if (after := page["after"]) is None:
                 return found
 
+    async def delegations(
+        self,
+        *,
+        obligations: Sequence[Obligation] = (),
+        disputed: bool = False,
+        needs_person: bool = False,
+        supplier: Supplier | str | None = None,
+        budget: str | None = None,
+        label: str | None = None,
+        actor: str | None = None,
+        reference: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        newest_first: bool = False,
+    ) -> AsyncIterator[Delegation]:
+        """Those that fit all that is given, closed or not, read a page at a time.
+
+        `since` and `until` are about when they opened. A damaged one is logged.
+        """
+        query = {
+            "all": True,
+            "delegator": self._delegator,
+            "obligations": obligations,
+            "disputed": disputed,
+            "needs_person": needs_person,
+            "supplier": _name(supplier),
+            "budget": budget,
+            "label": label,
+            "actor": actor,
+            "reference": reference,
+        }
+        async for page in self._pages("list", query | _between(since, until), newest_first):
+            for it in page["damaged"]:
+                log.error("delegation %r is left out: %s", it["id"], from_failure(it["error"]))
+            for listed in page["delegations"]:
+                yield Delegation(self._host, listed["view"])
+
     async def revoke_identity(
         self, supplier: Supplier | str, reason: str | None = None
     ) -> list[str]:
@@ -181,12 +293,30 @@ class Gate:
     async def _run(self, command: str, /, **arguments: object) -> dict[str, Any]:
         return await self._host.run({"buyer": {command: arguments}})
 
+    async def _operate(self, command: str, /, **arguments: object) -> dict[str, Any]:
+        return await self._host.run({"operator": {command: arguments}})
+
+    async def _pages(
+        self, command: str, query: Mapping[str, object], newest_first: bool
+    ) -> AsyncIterator[dict[str, Any]]:
+        await self._host.tasks.catch_up()
+        after = None
+        while True:
+            page = await self._operate(command, query=query, newest_first=newest_first, after=after)
+            yield page
+            if (after := page["after"]) is None:
+                return
+
     async def _look_up(self, command: str, /, **arguments: str) -> Delegation | None:
         await self._host.tasks.catch_up()
         try:
             return Delegation(self._host, (await self._run(command, **arguments))["view"])
         except NotFound:
             return None
+
+
+def _between(since: datetime | None, until: datetime | None) -> dict[str, Any]:
+    return {"since": since and instant("since", since), "until": until and instant("until", until)}
 
 
 def _name(supplier: Supplier | str | None) -> str | None:

@@ -15,7 +15,7 @@ from holdback._errors import InvalidInput
 from holdback._gate.recipe import Recipe
 from holdback._handlers import Fee, NotApplied
 from holdback._host import Actions, failed, in_thread
-from holdback._money import Money
+from holdback._money import Money, spell
 from holdback._telemetry import log_failure
 
 _JSON_TEXTS = ("request", "result")
@@ -68,10 +68,10 @@ class Recipes:
 
 
 def _handled(step: str, value: Any) -> dict[str, Any]:
-    if step in ("price", "fee") and isinstance(value, Fee | tuple):
-        value = value.amount if isinstance(value, Fee) else Money(value)
+    if step in ("price", "fee") and isinstance(value, Fee | Money | tuple):
+        value = spell(value.amount if isinstance(value, Fee) else value)
     if isinstance(value, Fee):
-        return {"fee": {"amount": str(value.amount)}}
+        return {"fee": {"amount": spell(value.amount)}}
     return {"returned": {"value": json.dumps(value, default=_plain, allow_nan=False)}}
 
 

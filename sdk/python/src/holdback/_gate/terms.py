@@ -1,13 +1,13 @@
 """The terms of a delegation: as users write them, and as the engine takes them."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 from holdback._clock import Duration, instant, milliseconds
 from holdback._gate import messages
 from holdback._gate.authority import Authority, terms_of
-from holdback._money import Money, MoneyLike
+from holdback._money import MoneyLike, spell
 
 if TYPE_CHECKING:
     from holdback._gate.delegation import Delegation
@@ -22,6 +22,12 @@ class Terms(TypedDict, total=False):
     any_skill: bool
     key: str | None
     budget: str | None
+    budgets: Sequence[str] | None
+    actor: str | None
+    labels: Mapping[str, str] | None
+    reference: str | None
+    summary: str | None
+    reader: str | None
     supersedes: "Delegation | str | None"
     accept_duplicate: bool
     id: str | None
@@ -55,7 +61,7 @@ def written_terms(hold: MoneyLike, given: Terms) -> dict[str, Any]:
         for name, value in given.items()
         if value is not None and name != "revoke_on_stop"
     }
-    return terms | {"hold": str(Money(hold))}
+    return terms | {"hold": spell(hold)}
 
 
 def check_keywords(given: Mapping[str, object], known: Set[str]) -> None:
@@ -66,7 +72,9 @@ def check_keywords(given: Mapping[str, object], known: Set[str]) -> None:
 def _written(name: str, value: Any) -> object:
     match name:
         case "fee_cap":
-            return str(Money(value))
+            return spell(value)
+        case "labels" if isinstance(value, Mapping):
+            return dict(value)
         case "deadline":
             return instant("a deadline", value)
         case "authority":

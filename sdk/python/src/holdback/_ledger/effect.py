@@ -11,6 +11,7 @@ from holdback._handlers import Fee, NotApplied
 from holdback._host import Actions, Host, failed, in_thread
 from holdback._json import compact
 from holdback._ledger.work import current_scope
+from holdback._money import spell
 from holdback._telemetry import log_failure
 
 _Result = TypeVar("_Result")
@@ -130,7 +131,7 @@ class Effect(Generic[_Result]):
         value = json.loads(call["arguments"])
         given = await in_thread(self._undo, value, **_keywords(self._undo, key, result))
         return (
-            {"fee": {"amount": str(given.amount)}} if isinstance(given, Fee) else _returned(given)
+            {"fee": {"amount": spell(given.amount)}} if isinstance(given, Fee) else _returned(given)
         )
 
 

@@ -113,8 +113,8 @@ class Ledger:
     def onward(self, gate: Gate, *, accept_after: Duration = 3600) -> Onward:
         """Declares the effect of delegating further through `gate`. Run both workers.
 
-        A child can be undone until its parent has stood completed for `accept_after`. It is then
-        paid for, and a later request to undo the parent gets a `partial` receipt.
+        A child stays held until its parent has stood completed for `accept_after`. It is then
+        paid for, and a later request to undo the parent returns it.
         """
         self._check_is_new(_ONWARD)
         self._config["accept_after"] = milliseconds(accept_after)

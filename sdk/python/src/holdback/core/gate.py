@@ -76,6 +76,35 @@ class View(NamedTuple):
         """What the close rests on, or None while the hold is open."""
         return self.detail.get("basis")
 
+    @property
+    def total(self) -> int:
+        """What it has cost in all, with any overrun, return or correction since the close."""
+        return int(self.detail.get("total", self.spent + self.written_off))
+
+    @property
+    def approval(self) -> Literal["awaited", "approved", "denied", "lapsed"] | None:
+        """What became of the latest request for approval."""
+        approval = self.detail.get("approval")
+        return approval["state"] if approval else None
+
+    @property
+    def needs(self) -> list[str]:
+        """Why a person should look at it."""
+        return list(self.detail.get("needs", ()))
+
+    @property
+    def actor(self) -> str | None:
+        return self.detail.get("actor")
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return dict(self.detail.get("labels", {}))
+
+    @property
+    def references(self) -> list[str]:
+        """The supplier's own."""
+        return list(self.detail.get("references", ()))
+
 
 class BudgetDelta(NamedTuple):
     """What to add to the budget's totals."""

@@ -4,6 +4,6 @@ Each name here does what the same name in `holdback` does, and takes the same ar
 `Money`, views and keys are `holdback`'s own.
 """
 
-from holdback.sync._handles import Delegation, Gate, GuardedFunction, Supplier
+from holdback.sync._handles import Delegation, Gate, GuardedFunction, Return, Supplier
 
-__all__ = ["Delegation", "Gate", "GuardedFunction", "Supplier"]
+__all__ = ["Delegation", "Gate", "GuardedFunction", "Return", "Supplier"]

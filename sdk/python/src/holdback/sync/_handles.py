@@ -1,7 +1,7 @@
 """Each method is the async one, waited for, so the two cannot differ in what they take or do."""
 
 import functools
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack
 
@@ -59,6 +59,24 @@ def _blocking(
     return giving(method, lambda result: result)
 
 
+def _iterating(
+    method: Callable[Concatenate[Any, _P], AsyncIterator[_T]], wrap: Callable[[_T], _Result]
+) -> Callable[Concatenate[Any, _P], Iterator[_Result]]:
+    @functools.wraps(method)
+    def iterate(*arguments: Any, **keywords: Any) -> Iterator[_Result]:
+        call: Callable[..., AsyncIterator[_T]] = method
+        keywords = {name: _unwrapped(value) for name, value in keywords.items()}
+        items = call(*map(_unwrapped, arguments), **keywords)
+
+        async def following() -> _T | None:
+            return await anext(items, None)
+
+        while (item := wait_for(following())) is not None:
+            yield wrap(item)
+
+    return iterate
+
+
 def _delegation(inner: holdback.Delegation) -> "Delegation":
     return Delegation._of(inner)
 
@@ -69,6 +87,18 @@ def _delegation_if_any(inner: holdback.Delegation | None) -> "Delegation | None"
 
 def _delegations(inner: list[holdback.Delegation]) -> "list[Delegation]":
     return list(map(Delegation._of, inner))
+
+
+class Return(_Handle[holdback.Return]):
+    """A handle on a delegation's latest return. Rule on it, or retry it, through the delegation."""
+
+    @property
+    def view(self) -> holdback.ReturnView:
+        """As the latest call on this handle or its delegation saw it."""
+        return self._async.view
+
+    refresh = _blocking(holdback.Return.refresh)
+    settled = _blocking(holdback.Return.settled)
 
 
 class Delegation(_Handle[holdback.Delegation]):
@@ -88,15 +118,27 @@ class Delegation(_Handle[holdback.Delegation]):
         """The view's `held`, as money."""
         return self._async.held
 
+    @property
+    def total(self) -> holdback.Money:
+        """The view's `total`, as money."""
+        return self._async.total
+
     refresh = _blocking(holdback.Delegation.refresh)
     result = _blocking(holdback.Delegation.result)
     stored_result = _blocking(holdback.Delegation.stored_result)
     settled = _blocking(holdback.Delegation.settled)
     denied = _blocking(holdback.Delegation.denied)
+    approved = _blocking(holdback.Delegation.approved)
     answer = _blocking(holdback.Delegation.answer)
+    raise_to = _blocking(holdback.Delegation.raise_to)
     follow_up = giving(holdback.Delegation.follow_up, _delegation)
     revoke = _blocking(holdback.Delegation.revoke)
     accept = _blocking(holdback.Delegation.accept)
+    take_back = giving(holdback.Delegation.take_back, Return._of)
+    approve = _blocking(holdback.Delegation.approve)
+    deny = _blocking(holdback.Delegation.deny)
+    correct = _blocking(holdback.Delegation.correct)
+    acknowledge = _blocking(holdback.Delegation.acknowledge)
     present = _blocking(holdback.Delegation.present)
     rule = _blocking(holdback.Delegation.rule)
     retry = _blocking(holdback.Delegation.retry)
@@ -158,6 +200,7 @@ class Gate(_Handle[holdback.Gate]):
         clock: holdback.Clock | None = None,
         on_record: OnRecord | None = None,
         recipes: Iterable[holdback.Recipe] = (),
+        require_budget: bool = False,
     ) -> None:
         self._async = holdback.Gate(
             store,
@@ -166,15 +209,21 @@ class Gate(_Handle[holdback.Gate]):
             webhook=webhook,
             clock=clock,
             recipes=recipes,
+            require_budget=require_budget,
             **off_the_loop({"credentials": credentials, "on_record": on_record}),
         )
 
     set_budget = _blocking(holdback.Gate.set_budget)
     budget = _blocking(holdback.Gate.budget)
+    freeze = _blocking(holdback.Gate.freeze)
+    unfreeze = _blocking(holdback.Gate.unfreeze)
+    declare_unit = _blocking(holdback.Gate.declare_unit)
+    journal = _iterating(holdback.Gate.journal, lambda entry: entry)
     connect = giving(holdback.Gate.connect, Supplier._of)
     get = giving(holdback.Gate.get, _delegation_if_any)
     find = giving(holdback.Gate.find, _delegation_if_any)
     holds = giving(holdback.Gate.holds, _delegations)
+    delegations = _iterating(holdback.Gate.delegations, _delegation)
     revoke_identity = _blocking(holdback.Gate.revoke_identity)
     receive_push = _blocking(holdback.Gate.receive_push)
     run_due = _blocking(holdback.Gate.run_due)
