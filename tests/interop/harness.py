@@ -42,9 +42,9 @@ def until(what, probe, patience=PATIENCE, pause=0.05):
 
 
 class Refused(Exception):
-    def __init__(self, code, message):
+    def __init__(self, code, message, detail=None):
         super().__init__(f"{code}: {message}")
-        self.code = code
+        self.code, self.detail = code, detail or {}
 
 
 class Peer:
@@ -117,7 +117,7 @@ class Peer:
             for line in process.stdout:
                 answer = json.loads(line)
                 if "error" in answer:
-                    refusal = Refused(answer["error"], answer["message"])
+                    refusal = Refused(answer["error"], answer["message"], answer.get("detail"))
                     pending.pop(answer["id"]).set_exception(refusal)
                 else:
                     pending.pop(answer["id"]).set_result(answer.get("ok"))

@@ -4,7 +4,8 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { AgentCard, Message, TaskArtifactUpdateEvent, TaskStatusUpdateEvent } from "@a2a-js/sdk";
-import { Gate, HoldbackError, Ledger, NotApplied, SigningKey } from "holdback";
+import { Gate, HoldbackError, Ledger, NotApplied, Recipe, SigningKey } from "holdback";
+import { money } from "holdback/core";
 import * as mcp from "holdback/mcp";
 
 const config = JSON.parse(process.argv.at(-1));
@@ -161,6 +162,72 @@ function guard(gate, { url, steps, lease, lag, key_lasts, repeatable }) {
   });
 }
 
+const INVOICE = new Recipe("invoice", { price: ({ total }) => total, ref: ({ id }) => id });
+const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+const optionsOf = (fields) =>
+  Object.fromEntries(Object.entries(fields).map(([name, it]) => [camelCase(name), it]));
+const fieldsOf = (it, names) =>
+  Object.fromEntries(names.split(" ").map((name) => [name, it[camelCase(name)] ?? null]));
+
+function moneyCommands(gate, oversight) {
+  const seen = new Map();
+  const on =
+    (command) =>
+    async ({ key, ...fields }) =>
+      command(await gate.find(key), optionsOf(fields), key);
+  const signing = (command) =>
+    on(async (found, { signer, ...fields }, key) => {
+      const order = seen.get(key) ?? found;
+      seen.delete(key);
+      await command(order, { ...fields, signer: signer ? await loadKey(signer) : oversight });
+    });
+  const books = ({ view }) => ({
+    ...fieldsOf(view, "amount held approval needs actor labels references"),
+    total: money.format({ minorUnits: view.total, currency: view.currency }),
+  });
+  const RETURN = "obligation amount credited reason basis";
+  async function all(items, write) {
+    const found = [];
+    for await (const item of items) found.push(write(item));
+    return found;
+  }
+  return {
+    set_budget: ({ name, limit, clear, ...terms }) =>
+      gate.setBudget(name, limit, { ...optionsOf(terms), clear: clear?.map(camelCase) }),
+    async budget({ name }) {
+      const it = await gate.budget(name);
+      const terms = "parent period supplier per_call approval_over current_period resets_at";
+      const totals = "limit held spent written_off available";
+      return { ...fieldsOf(it, `${totals} ${terms}`), frozen: it.frozen ?? false };
+    },
+    freeze: ({ name, ...who }) => gate.freeze(name, who),
+    unfreeze: ({ name, ...who }) => gate.unfreeze(name, who),
+    declare_unit: ({ code, decimals }) => gate.declareUnit(code, decimals),
+    journal(query) {
+      const about = "id at event delegation supplier actor labels budgets by reason";
+      const amounts = "currency held spent written_off limit";
+      return all(gate.journal(optionsOf(query)), (it) => fieldsOf(it, `${about} ${amounts}`));
+    },
+    delegations: (query) => all(gate.delegations(optionsOf(query)), ({ id }) => id),
+    books: on(books),
+    look: on((order, _, key) => (seen.set(key, order), books(order))),
+    raise_to: on(async (order, { amount, ...who }) => void (await order.raiseTo(amount, who))),
+    accept: on(async (order, { amount, ...more }) => void (await order.accept(amount, more))),
+    acknowledge: on(async (order, who) => void (await order.acknowledge(who))),
+    approved: on(async (order) => (await order.approved()).approval),
+    take_back: on(async (order, { reason, ...more }) =>
+      fieldsOf((await order.takeBack(reason, more)).view, RETURN),
+    ),
+    returned: on(async (order, { reason, timeout, ...more }) => {
+      const back = await order.takeBack(reason, more);
+      return fieldsOf(await back.settled({ timeoutMs: timeout }), RETURN);
+    }),
+    approve: signing((order, decision) => order.approve(decision)),
+    deny: signing((order, decision) => order.deny(decision)),
+    correct: signing((order, { total, ...options }) => order.correct(total, options)),
+  };
+}
+
 async function buy() {
   const signer = config.oversight && (await loadKey(config.oversight));
   const gate = new Gate(config.store, {
@@ -168,11 +235,25 @@ async function buy() {
     oversight: signer?.publicJwk,
     credentials: config.credentials === false ? undefined : () => config.credentials ?? {},
     webhook: config.webhook,
+    recipes: config.reader ? [INVOICE] : [],
+    requireBudget: config.require_budget,
   });
   const suppliers = new Map();
   const order = config.recipe && guard(gate, config.recipe);
+  const termsOf = (fields) => {
+    const { key, hold, budget, budgets, actor, labels, reference, reader, summary } = fields;
+    const { deadline, settle, feeCap, sendWithin, confirmWithin } = optionsOf(fields);
+    const limits = {
+      deadline,
+      settle,
+      feeCap,
+      sendWithinMs: sendWithin,
+      confirmWithinMs: confirmWithin,
+    };
+    return { key, hold, budget, budgets, actor, labels, reference, reader, summary, ...limits };
+  };
   const commands = {
-    set_budget: ({ name, limit }) => gate.setBudget(name, limit),
+    ...moneyCommands(gate, signer),
     async connect({ url, token, control_token, updates, require, headers, ...kind }) {
       const access = { token, controlToken: control_token, require, headers };
       if (kind.resume) return mcp.resume(gate, url, access);
@@ -181,17 +262,13 @@ async function buy() {
         : gate.connect(url, { ...access, updates });
       suppliers.set(url, await connecting);
     },
-    async delegate({ url, key, hold, budget, deadline, follows, ...rest }) {
-      const limits = { sendWithinMs: rest.send_within, confirmWithinMs: rest.confirm_within };
-      const terms = { key, hold, budget, deadline, ...limits };
+    async delegate({ url, follows, ...rest }) {
+      const terms = termsOf(rest);
       if (follows) return (await (await gate.find(follows)).followUp(workOf(rest), terms)).id;
       if (!suppliers.has(url)) await commands.connect({ url, mcp: "tool" in rest });
       return (await suppliers.get(url).delegate(workOf(rest), terms)).id;
     },
-    async perform({ request, key, hold, budget, settle, fee_cap: feeCap, ...rest }) {
-      const limits = { sendWithinMs: rest.send_within, confirmWithinMs: rest.confirm_within };
-      return (await order(request, { key, hold, budget, settle, feeCap, ...limits })).id;
-    },
+    perform: async ({ request, ...rest }) => (await order(request, termsOf(rest))).id,
     async view({ key }) {
       const { view } = await gate.find(key);
       const { task, obligation, reason = null, held, spent } = view;
@@ -205,7 +282,8 @@ async function buy() {
       return { task, obligation, reason, held, spent, ...named, ...evidence };
     },
     revoke: async ({ key }) => void (await (await gate.find(key)).revoke()),
-    answer: async ({ key, text }) => void (await (await gate.find(key)).answer(text)),
+    answer: async ({ key, text, hold }) =>
+      void (await (await gate.find(key)).answer(text, { hold })),
     async rule({ key, verdict }) {
       await (await gate.find(key)).rule(verdict, { by: "ops", reason: "read the books", signer });
     },
@@ -221,12 +299,12 @@ async function buy() {
   if (config.worker) gate.run();
   say({ id: 0 });
   for await (const line of createInterface({ input: process.stdin })) {
-    const { id, ...command } = JSON.parse(line);
-    commands[command.do](command).then(
+    const { id, do: name, ...fields } = JSON.parse(line);
+    commands[name](fields).then(
       (ok) => say({ id, ok }),
       (error) => {
         const code = error instanceof HoldbackError ? error.code : "other";
-        say({ id, error: code, message: String(error) });
+        say({ id, error: code, message: String(error), detail: error.detail });
       },
     );
   }

@@ -1,11 +1,13 @@
 """The Python peer. README.md describes it."""
 
 import asyncio
+import dataclasses
 import json
 import os
 import socket
 import sys
 from datetime import UTC, datetime
+from decimal import Decimal
 
 import holdback
 
@@ -160,7 +162,101 @@ async def supply():
 # The buyer.
 
 
-class Buyer:
+INVOICE = holdback.Recipe("invoice", price=lambda it: it["total"], ref=lambda it: it["id"])
+
+
+class MoneyCommands:
+    async def set_budget(self, name, limit, **terms):
+        await self.gate.set_budget(name, limit, **terms)
+
+    async def budget(self, name):
+        budget = await self.gate.budget(name)
+        return plain(budget, but="name") | {"available": budget.available.minor_units}
+
+    async def freeze(self, name, **who):
+        await self.gate.freeze(name, **who)
+
+    async def unfreeze(self, name, **who):
+        await self.gate.unfreeze(name, **who)
+
+    async def declare_unit(self, code, decimals):
+        await self.gate.declare_unit(code, decimals)
+
+    async def journal(self, **query):
+        return [plain(entry) async for entry in self.gate.journal(**with_times(query))]
+
+    async def delegations(self, **query):
+        return [order.id async for order in self.gate.delegations(**with_times(query))]
+
+    async def books(self, key):
+        order = await self.gate.find(key)
+        names = ("amount", "held", "approval", "needs", "actor", "labels", "references")
+        return {name: getattr(order.view, name) for name in names} | {"total": str(order.total)}
+
+    async def look(self, key):
+        self.seen[key] = await self.gate.find(key)
+        return await self.books(key)
+
+    async def raise_to(self, key, amount, **who):
+        await (await self.gate.find(key)).raise_to(amount, **who)
+
+    async def accept(self, key, **options):
+        await (await self.gate.find(key)).accept(**options)
+
+    async def acknowledge(self, key, **who):
+        await (await self.gate.find(key)).acknowledge(**who)
+
+    async def approved(self, key):
+        return (await (await self.gate.find(key)).approved()).approval
+
+    async def take_back(self, key, **options):
+        return (await (await self.gate.find(key)).take_back(**options)).view._asdict()
+
+    async def returned(self, key, timeout=None, **options):
+        back = await (await self.gate.find(key)).take_back(**options)
+        return (await back.settled(timeout and timeout / 1000))._asdict()
+
+    async def approve(self, **fields):
+        await self.sign(holdback.Delegation.approve, **fields)
+
+    async def deny(self, **fields):
+        await self.sign(holdback.Delegation.deny, **fields)
+
+    async def correct(self, **fields):
+        await self.sign(holdback.Delegation.correct, **fields)
+
+    async def sign(self, method, key, signer=None, **fields):
+        order = self.seen.pop(key, None) or await self.gate.find(key)
+        signer = holdback.SigningKey.load(signer) if signer else self.oversight
+        await method(order, signer=signer, **fields)
+
+
+def plain(record, but=None):
+    """A budget or an entry, in minor units and Unix milliseconds."""
+
+    def value(it):
+        match it:
+            case holdback.Money():
+                return it.minor_units
+            case Decimal():
+                return holdback.Money(abs(it), record.currency).minor_units * int(it.compare(0))
+            case datetime():
+                return round(it.timestamp() * 1000)
+        return it
+
+    names = (field.name for field in dataclasses.fields(record))
+    return {name: value(getattr(record, name)) for name in names if name != but}
+
+
+def with_times(fields):
+    times = ("deadline", "since", "until")
+    return {
+        name: datetime.fromtimestamp(it / 1000, UTC) if it and name in times else it
+        for name, it in fields.items()
+    }
+
+
+class Buyer(MoneyCommands):
     def __init__(self):
         found, webhook = config.get("credentials", {}), config.get("webhook")
         self.oversight = config.get("oversight") and holdback.SigningKey.load(config["oversight"])
@@ -170,12 +266,11 @@ class Buyer:
             oversight=self.oversight,
             credentials=None if found is False else lambda peer: holdback.Credentials(**found),
             webhook=webhook and holdback.Webhook(**webhook),
+            recipes=[INVOICE] if config.get("reader") else [],
+            require_budget=config.get("require_budget", False),
         )
-        self.suppliers = {}
+        self.suppliers, self.seen = {}, {}
         self.order = config.get("recipe") and guard(self.gate, **config["recipe"])
-
-    async def set_budget(self, name, limit):
-        await self.gate.set_budget(name, limit)
 
     async def connect(self, url, headers=None, mcp=False, resume=False, **options):
         if headers:
@@ -194,9 +289,7 @@ class Buyer:
 
     async def delegate(self, url, follows=None, **terms):
         work = work_in(terms)
-        if deadline := terms.get("deadline"):
-            terms["deadline"] = datetime.fromtimestamp(deadline / 1000, UTC)
-        terms = in_seconds(terms)
+        terms = in_seconds(with_times(terms))
         if url not in self.suppliers:
             await self.connect(url)
         if follows:
@@ -218,8 +311,8 @@ class Buyer:
     async def revoke(self, key):
         await (await self.gate.find(key)).revoke()
 
-    async def answer(self, key, text):
-        await (await self.gate.find(key)).answer(text)
+    async def answer(self, key, text, hold=None):
+        await (await self.gate.find(key)).answer(text, hold=hold)
 
     async def rule(self, key, verdict):
         delegation = await self.gate.find(key)
@@ -250,7 +343,7 @@ class Buyer:
             say(id=id, ok=await getattr(self, do)(**fields))
         except Exception as error:
             code = error.code if isinstance(error, holdback.HoldbackError) else "other"
-            say(id=id, error=code, message=repr(error))
+            say(id=id, error=code, message=repr(error), detail=getattr(error, "detail", None))
 
     async def listen(self):
         async with asyncio.TaskGroup() as obeying:

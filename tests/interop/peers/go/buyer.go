@@ -38,6 +38,8 @@ type command struct {
 	Headers      map[string]string
 	MCP, Resume  bool
 	Body         string
+
+	moneyFields
 }
 
 // token is a string, or an object that is a token response.
@@ -56,11 +58,15 @@ type buyer struct {
 	gate      *holdback.Gate
 	oversight *holdback.SigningKey
 	suppliers sync.Map
+	seen      sync.Map
 	order     *holdback.Function[any]
 }
 
 func buy(ctx context.Context, store holdback.Store) {
-	b, settings := &buyer{}, holdback.GateConfig{Delegator: "https://buyer.example"}
+	b, settings := &buyer{}, holdback.GateConfig{Delegator: "https://buyer.example", RequireBudget: config.RequireBudget}
+	if config.Reader {
+		settings.Recipes = []*holdback.Recipe{invoiceReader}
+	}
 	if string(config.Credentials) != "false" {
 		var given struct{ Token token }
 		json.Unmarshal(config.Credentials, &given)
@@ -89,7 +95,9 @@ func buy(ctx context.Context, store holdback.Store) {
 		go func() {
 			ok, err := b.obey(ctx, next)
 			if refusal, refused := errors.AsType[*holdback.Error](err); refused {
-				say(map[string]any{"id": next.ID, "error": refusal.Code, "message": refusal.Message})
+				var detail any
+				must(0, refusal.Detail.Decode(&detail))
+				say(map[string]any{"id": next.ID, "error": refusal.Code, "message": refusal.Message, "detail": detail})
 			} else if err != nil {
 				say(map[string]any{"id": next.ID, "error": "other", "message": err.Error()})
 			} else {
@@ -108,9 +116,10 @@ func (c command) header() http.Header {
 }
 
 func (b *buyer) obey(ctx context.Context, c command) (any, error) {
+	if ok, err := b.keepBooks(ctx, c); err != errOtherCommand {
+		return ok, err
+	}
 	switch c.Do {
-	case "set_budget":
-		return nil, b.gate.SetBudget(ctx, c.Name, c.Limit)
 	case "connect":
 		return nil, b.connect(ctx, c)
 	case "delegate", "perform":
@@ -137,6 +146,9 @@ func (b *buyer) obey(ctx context.Context, c command) (any, error) {
 		defer cancel()
 		ctx = limited
 	}
+	if ok, err := b.moveMoney(ctx, delegation, c); err != errOtherCommand {
+		return ok, err
+	}
 	switch c.Do {
 	case "view":
 		view, err := delegation.View(ctx)
@@ -144,7 +156,7 @@ func (b *buyer) obey(ctx context.Context, c command) (any, error) {
 	case "revoke":
 		return nil, delegation.Revoke(ctx, "")
 	case "answer":
-		return nil, delegation.Answer(ctx, holdback.Text(c.Text))
+		return nil, delegation.AnswerWith(ctx, holdback.Text(c.Text), c.Hold)
 	case "rule":
 		return nil, delegation.Rule(ctx, b.oversight, holdback.Ruling{Verdict: c.Verdict, By: "treasury", Reason: "checked"})
 	case "settled":
@@ -218,6 +230,8 @@ func (b *buyer) delegate(ctx context.Context, c command) (*holdback.Delegation, 
 	terms := holdback.Terms{
 		Key: c.Key, Hold: c.Hold, Budget: c.Budget, Deadline: c.Deadline.Time, Settle: c.Settle, FeeCap: c.FeeCap,
 		SendWithin: c.SendWithin * time.Millisecond, ConfirmWithin: c.ConfirmWithin * time.Millisecond,
+		Actor: c.Actor, Reference: c.Reference, Summary: c.Summary, Reader: c.Reader,
+		Booking: &holdback.Booking{Budgets: c.Budgets, Labels: c.Labels},
 	}
 	if c.Do == "perform" {
 		return b.order.Call(ctx, c.Request, terms)

@@ -27,6 +27,9 @@ var config struct {
 	Credentials json.RawMessage
 	Webhook     *struct{ URL, Secret string }
 	Recipe      *recipe
+
+	Reader        bool
+	RequireBudget bool `json:"require_budget"`
 }
 
 func main() {
