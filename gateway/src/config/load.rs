@@ -12,6 +12,10 @@ use super::{Config, Located, Pass, Recipe, TextOr, Upstream, check, read_text};
 /// The files in `gateway/recipes`.
 const READY: &[(&str, &str)] = &[
     (
+        "stripe-mcp-refunds",
+        include_str!("../../recipes/stripe-mcp-refunds.toml"),
+    ),
+    (
         "stripe-payments",
         include_str!("../../recipes/stripe-payments.toml"),
     ),

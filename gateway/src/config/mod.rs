@@ -16,6 +16,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use check::is_name;
 pub use recipe::{Cel, Pass, Recipe, Step, Uncollected};
 pub use route::Route;
 pub use values::{Address, Duration, Located, Secret, Size, TextOr, read_text};
@@ -115,6 +116,9 @@ pub struct Upstream {
     pub mcp: Option<Address>,
     /// An MCP server to start. It is empty, or absent, if `stdio` is to be given the command.
     pub command: Option<Vec<String>>,
+    /// `stdio` serves it. This is the command after `--`, which may be empty.
+    #[serde(skip)]
+    pub stdio: Option<Vec<String>>,
     /// For the command, besides the gateway's own.
     #[serde(default)]
     pub env: BTreeMap<String, Located<Secret>>,

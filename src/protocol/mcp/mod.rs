@@ -3,6 +3,8 @@
 //! Neither says that the tool has stopped. The core labels a task `cancelled` at once; the
 //! extension only acknowledges the cancel, and any ending may follow.
 
+#[cfg(feature = "guard")]
+pub mod front;
 mod read;
 mod request;
 mod tools;

@@ -172,7 +172,7 @@ fn read_list(subject: &Subject, result: Json) -> Option<Reading> {
 }
 
 /// Only a plain "no" is paid for: the official Python client also takes `"true"` and 1 for yes.
-fn ending_of(tool_result: Json) -> Status {
+pub(super) fn ending_of(tool_result: Json) -> Status {
     let [is_error] = fields(tool_result, ["isError"]);
     match is_error.map(|it| it.text().trim_matches('"')) {
         None | Some("false" | "False" | "0") => Status::Completed,

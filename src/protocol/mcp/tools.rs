@@ -72,7 +72,7 @@ impl Tools {
 
 impl Tool {
     /// Only a chain of `properties` may lead to an annotation.
-    fn find_mirrored(&mut self, schema: Option<Json>, path: &mut Vec<String>) {
+    pub(super) fn find_mirrored(&mut self, schema: Option<Json>, path: &mut Vec<String>) {
         let Some(schema) = schema else { return };
         let [header, properties] = schema.members(["x-mcp-header", "properties"]);
         if let Some(header) = header.and_then(Json::str).filter(|it| http::is_token(it)) {
