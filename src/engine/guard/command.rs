@@ -83,6 +83,8 @@ pub enum Reply {
     Refused(Refusal),
     /// Go ahead.
     Allowed {},
+    /// Go ahead with the answer to an A2A task, and put this on it.
+    Stamp(Stamp),
     /// No guarded call made that order or task. An undo then needs `pass`, and a task an owner.
     Unguarded {},
     /// In the order of the names.

@@ -210,6 +210,19 @@ impl Relay {
     }
 }
 
+impl Stamp {
+    /// An agent that orders on an answer files the order under that message's key.
+    pub(super) fn of_answer(gate: &Gate) -> Self {
+        let key = recipe::key_of(&gate.terms.delegator, &gate.terms.id);
+        let keyed = (gate.recipe.as_ref()).map(|it| (it.key_place.as_deref(), key.as_str()));
+        Self {
+            message_id: format!("{}-answer-{}", gate.terms.id, gate.schedule.answers),
+            metadata: a2a::stamp(None, keyed),
+            extension: (gate.terms.ledger.as_ref()).map(|_| crate::extension::URI.to_owned()),
+        }
+    }
+}
+
 fn is_decline(status: u16) -> bool {
     (400..500).contains(&status) && status != 408
 }

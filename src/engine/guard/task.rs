@@ -1,7 +1,7 @@
 //! Tasks and sessions: whose they are, and what the agent's dealings with a task mean for its hold.
 
 use super::stored::Name;
-use super::{Act, Reply, Route, collect, words};
+use super::{Act, Reply, Route, Stamp, collect, words};
 use crate::engine::buyer::delegation::{self, Advancing, Loaded};
 use crate::engine::buyer::transport::Heard;
 use crate::engine::buyer::{queries, stream};
@@ -41,7 +41,12 @@ pub(super) fn act(cx: &mut Context, route: &Route, task: &str, act: &Act) -> Flo
         Act::Answer if !is_asking => {
             return Ok(words::not_asking(&gate).into());
         }
-        Act::Answer => drop(collect::save(cx, &loaded, Some(&|it| it.answer()))?),
+        Act::Answer => {
+            let gate = collect::save(cx, &loaded, Some(&|it| it.answer()))?;
+            if gate.peer.protocol.is_a2a() {
+                return Ok(Then::reply(Reply::Stamp(Stamp::of_answer(&gate))));
+            }
+        }
         Act::Heard(message) => return hear(cx, &loaded, gate, message),
     }
     Ok(Then::reply(Reply::Allowed {}))
