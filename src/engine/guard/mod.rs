@@ -20,6 +20,7 @@ mod words;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::protocol::a2a::front as a2a;
 pub use crate::protocol::mcp::front as mcp;
 pub use command::*;
 pub use observe::{Ending, Judged, Observation, Observed, Tally, Would};

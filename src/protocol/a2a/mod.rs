@@ -3,6 +3,8 @@
 //! Requests are written in the peer's own dialect. Messages are read by their shape, whatever the
 //! dialect, because servers mix them.
 
+#[cfg(feature = "guard")]
+pub mod front;
 mod read;
 mod request;
 mod spelling;

@@ -150,13 +150,13 @@ impl Translation {
         patch(None, &artifact)
     }
 
-    fn task(self, task: Json, status: &TaskStatus) -> Raw {
+    pub fn task(self, task: Json, status: &impl Serialize) -> Raw {
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
-        struct Task<'a> {
+        struct Task {
             id: Option<String>,
             context_id: Option<String>,
-            status: &'a TaskStatus,
+            status: Raw,
             artifacts: Option<Raw>,
             history: Option<Raw>,
             metadata: Option<Raw>,
@@ -166,7 +166,7 @@ impl Translation {
         let task = Task {
             id: identifier(id),
             context_id: identifier(context),
-            status,
+            status: raw(status),
             artifacts: map_items(&[artifacts], &mut |it| {
                 it.is_object().then(|| self.artifact(it))
             }),
