@@ -7,9 +7,9 @@ use axum::body::Body;
 use bytes::Bytes;
 use holdback::engine::guard::a2a::{Interface, Said};
 use holdback::limits;
-use http::header::CONTENT_LENGTH;
+use http::header::{AUTHORIZATION, CONTENT_LENGTH};
 use http::response::Parts;
-use http::{HeaderMap, Request, Response};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response};
 
 use super::fault::Fault;
 use super::link::{self, Link};
@@ -141,6 +141,21 @@ impl Exchange {
         self.relay_as(headers.clone(), body.clone()).await
     }
 
+    /// As [`Self::relay`], for a request that reads or cancels.
+    pub async fn relay_control(&self) -> Result<Heard, Fault> {
+        let mut headers = self.request.headers.clone();
+        headers.extend(self.control_token());
+        let heard = self.relay_as(headers, self.request.body.clone()).await;
+        heard.map_err(|failed| Fault::unreachable(&failed))
+    }
+
+    fn control_token(&self) -> Option<(HeaderName, HeaderValue)> {
+        let token = self.link.upstream.config.control_token.as_ref()?;
+        let mut value = HeaderValue::try_from(format!("Bearer {}", token.expose())).ok()?;
+        value.set_sensitive(true);
+        Some((AUTHORIZATION, value))
+    }
+
     pub async fn relay_as(&self, mut headers: HeaderMap, body: Bytes) -> Result<Heard, Failed> {
         let form = self.voice.form;
         let to = self.link.offer.nearest(form);
@@ -164,6 +179,7 @@ impl Exchange {
     pub async fn about(&self, operation: Operation, params: Json) -> Result<Heard, Failed> {
         let to = self.link.offer.nearest(self.voice.form);
         let mut request = link::own_request(to, operation, &self.voice.id, params)?;
+        request.headers_mut().extend(self.control_token());
         for name in ["a2a-extensions", "x-a2a-extensions"] {
             for value in self.request.headers.get_all(name) {
                 request.headers_mut().append(name, value.clone());

@@ -24,7 +24,7 @@ impl Exchange {
         if let Some(task) = task {
             self.act(task, Act::Read).await?;
         }
-        let heard = self.relay().await.map_err(|it| Fault::unreachable(&it))?;
+        let heard = self.relay_control().await?;
         match asked.operation {
             Operation::List => self.own_tasks_of(heard).await,
             Operation::ExtendedCard => {
@@ -151,7 +151,7 @@ impl Exchange {
 
     async fn cancel(self: &Arc<Self>, task: &str) -> Outcome {
         let is_guarded = self.act(task, Act::Cancel).await?.is_some();
-        let heard = self.relay().await.map_err(|it| Fault::unreachable(&it))?;
+        let heard = self.relay_control().await?;
         // The engine cancels too, and a server may refuse whichever cancel comes second.
         if is_guarded
             && heard.said().is_none()
