@@ -1,4 +1,4 @@
-"""Judges a run by the downstream system's own log, which no SDK writes."""
+"""Judges a run by the downstream system's own log, which no SDK writes, and by the journal."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,7 +9,8 @@ class Hold(NamedTuple):
     """What the buyer's store says of the delegation that ordered `item`."""
 
     item: str
-    budget: str
+    budgets: tuple[str, ...]
+    """The one that it named, and those above that."""
     amount: int
     paid: bool
     closed_at: int
@@ -47,9 +48,29 @@ def peaks(holds, log):
         hold = by_item[entry.item]
         if entry.event == "place" and entry.key not in standing:
             standing.add(entry.key)
-            worth[hold.budget] += hold.amount
+            worth.update(dict.fromkeys(hold.budgets, hold.amount))
         elif entry.event == "void" and entry.key in standing:
             standing.remove(entry.key)
-            worth[hold.budget] -= hold.amount
-        peak[hold.budget] = max(peak[hold.budget], worth[hold.budget])
+            worth.subtract(dict.fromkeys(hold.budgets, hold.amount))
+        peak |= worth
     return peak
+
+
+def journal_faults(holds, budgets, entries):
+    """Says where the journal disagrees with `holds`, by id, or with `budgets`' (held, spent)."""
+    moves, held, spent = defaultdict(list), Counter(), Counter()
+    for entry in entries:
+        for name in entry["budgets"]:
+            held[name] += entry["held"]
+            spent[name] += entry["spent"]
+        if entry["held"] or entry["spent"]:
+            move = (entry["held"], entry["spent"], sorted(entry["budgets"]))
+            moves[entry["delegation"]].append(move)
+    for name, totals in budgets.items():
+        if totals != (held[name], spent[name]):
+            yield f"{name} has {totals}, and its entries come to {(held[name], spent[name])}"
+    for id, hold in holds.items():
+        names = sorted(hold.budgets)
+        opening, close = (hold.amount, 0, names), (-hold.amount, hold.amount * hold.paid, names)
+        if sorted(moves[id]) != [close, opening]:
+            yield f"{hold.item} has the entries {moves[id]}"

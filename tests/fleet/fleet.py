@@ -27,7 +27,9 @@ LEASE_MS = 10_000
 # A killed supplier forgets its tasks. The deadline is what takes such work back.
 DEADLINE_MS = 15_000
 LARGEST = 100_00
-TIGHT_BUDGET = 8 * LARGEST
+# Between them, the teams may ask for three times what their shared parent allows.
+PARENT, PARENT_LIMIT = "company", 8 * LARGEST
+TEAMS, TEAM_LIMIT = ("design", "ops", "research", "sales"), 6 * LARGEST
 # A call that fails with one of these is made again, under the same business key.
 PASSING = ("exited", "other", "unreachable", "budget_exceeded")
 
@@ -44,9 +46,13 @@ class Job(NamedTuple):
     def item(self):
         return f"{self.kind} {self.key}"
 
+    @property
+    def budgets(self):
+        return (self.budget, PARENT) if self.budget in TEAMS else (self.budget,)
+
 
 def plan(count, kills, seed):
-    """The jobs and the budgets. The tight budget has room for few of its jobs at a time."""
+    """The jobs and the budgets. The teams' parent has room for few of their jobs at a time."""
     chance = random.Random(seed)
     tight = CALLERS * (kills + 1)  # So that each round has more of them than fit.
     weights = [WEIGHTS[language] for language in SUPPLIERS]
@@ -54,13 +60,14 @@ def plan(count, kills, seed):
         Job(
             key=f"req-{number}",
             kind="hang" if number < tight else chance.choice(["keep", "keep", "race", "hang"]),
-            budget="tight" if number < tight else "roomy",
+            budget=chance.choice(TEAMS) if number < tight else "roomy",
             amount=chance.randint(LARGEST // 2, LARGEST),
             supplier=chance.choices(range(len(SUPPLIERS)), weights)[0],
         )
         for number in range(count)
     ]
-    return jobs, {"tight": TIGHT_BUDGET, "roomy": (count + 1) * LARGEST}
+    limits = {PARENT: PARENT_LIMIT, "roomy": (count + 1) * LARGEST}
+    return jobs, limits | dict.fromkeys(TEAMS, TEAM_LIMIT)
 
 
 def dollars(cents):
@@ -95,6 +102,8 @@ class Fleet(contextlib.ExitStack):
     def start(self, directory, seed):
         self.chance = random.Random(seed)
         self.refusals, self.strikes = Counter(), []
+        self.refused_by = defaultdict(Counter)
+        """For each budget, how often it refused a buyer of each language."""
         self.log_path = directory / "workers.log"
         self._stopping = threading.Event()
         self._in_flight = defaultdict(threading.Event)
@@ -112,9 +121,8 @@ class Fleet(contextlib.ExitStack):
         ]
         self.buyers = [self.enter_context(Buyer(language, url, log=log)) for language in BUYERS]
         self.workers = self.suppliers + self.buyers
-        self._callers = {
-            budget: self.enter_context(ThreadPoolExecutor(CALLERS)) for budget in ("tight", "roomy")
-        }
+        tight, roomy = (self.enter_context(ThreadPoolExecutor(CALLERS)) for _ in range(2))
+        self._callers = dict.fromkeys(TEAMS, tight) | {"roomy": roomy}
         self.callback(self._stopping.set)
         self.all_ready()
 
@@ -133,6 +141,8 @@ class Fleet(contextlib.ExitStack):
                     return buyer.do(command, **fields)
                 except Refused as refusal:
                     self.refusals[refusal.code] += 1
+                    if refusal.code == "budget_exceeded":
+                        self.refused_by[refusal.detail["budget"]][buyer.language] += 1
                     # A call that stalled until its own deadline has held nothing.
                     stalled = time.time() * 1000 >= fields.get("deadline", math.inf)
                     if refusal.code not in PASSING and not stalled:

@@ -1,10 +1,10 @@
 """The audit catches what it is there to catch."""
 
 import pytest
-from audit import Hold, faults, peaks
+from audit import Hold, faults, journal_faults, peaks
 from erp import Entry
 
-RELEASED = Hold("chairs", "q4", 100, paid=False, closed_at=10)
+RELEASED = Hold("chairs", ("q4", "company"), 100, paid=False, closed_at=10)
 PAID = RELEASED._replace(paid=True)
 
 
@@ -33,4 +33,24 @@ def test_faults(hold, events, fault):
 
 def test_a_peak_counts_orders_that_were_open_together():
     events = log((1, "place", "a"), (2, "place", "b"), (3, "void", "a"), (4, "place", "c"))
-    assert peaks([RELEASED], events) == {"q4": 200}
+    assert peaks([RELEASED], events) == {"q4": 200, "company": 200}
+
+
+def entry(held, spent, budgets=RELEASED.budgets):
+    return {"delegation": "d-1", "held": held, "spent": spent, "budgets": budgets}
+
+
+@pytest.mark.parametrize(
+    ("entries", "company", "blamed"),
+    [
+        ([entry(100, 0), entry(0, 0), entry(-100, 100)], (0, 100), []),
+        ([entry(100, 0), entry(-100, 100)], (100, 100), ["company"]),
+        ([entry(100, 0)], (0, 100), ["company", "chairs"]),
+        ([entry(100, 0), entry(-100, 0)], (0, 0), ["chairs"]),
+        ([entry(100, 0), entry(-100, 100)] * 2, (0, 200), ["chairs"]),
+        ([entry(100, 0, ["q4"]), entry(-100, 100, ["q4"])], (0, 0), ["chairs"]),
+    ],
+)
+def test_journal_faults(entries, company, blamed):
+    found = journal_faults({"d-1": PAID}, {"company": company}, entries)
+    assert [fault.split()[0] for fault in found] == blamed
