@@ -132,8 +132,10 @@ impl Gate {
     pub(super) fn lost_from(&self) -> Option<Millis> {
         let in_doubt = self.task.phase == Phase::InDoubt;
         let sends = self.sends.as_ref().filter(|_| in_doubt)?;
-        let grace = sends.latest_pending().map_or(0, |_| SEND_GRACE);
-        Some(sends.latest_at.saturating_add(grace))
+        let pending = sends.latest_pending();
+        Some(pending.map_or(sends.latest_at, |it| {
+            it.limit.min(sends.latest_at.saturating_add(SEND_GRACE))
+        }))
     }
 
     /// From when the worker may send the work: again, or for the first time once it is approved.

@@ -237,7 +237,9 @@ impl Transition {
         if !(is_wanted && abilities.undo && steps != 0 && is_free) {
             return;
         }
-        let limit = now + UNDO_WITHIN;
+        // After a crash the next undo waits this long, which is no longer than the terms allow for.
+        let patience = gate.terms.send_within.max(gate.terms.confirm_within);
+        let limit = now + UNDO_WITHIN.min(patience);
         order
             .undo
             .hand_out(&gate.terms.id, now, FIRST_WAIT, LONGEST_WAIT);
