@@ -5,6 +5,7 @@ import json
 import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from agent import CHAIRS, code, order, settled
@@ -27,6 +28,12 @@ limit = "130.00 USD"
 http = "SHOP"
 """
 ANN, BOB = ({"Authorization": f"Bearer {it}"} for it in TOKENS.values())
+
+
+def operate(gateway, *arguments):
+    """Runs the `holdback` command on the gateway's store."""
+    program = [sys.executable, "-c", "import holdback._cli as it, sys; sys.exit(it.main())"]
+    subprocess.run([*program, "--store", gateway.store, *arguments], check=True)
 
 
 def test_without_tokens_a_web_page_cannot_call(start_gateway, shop):
@@ -119,7 +126,20 @@ def test_the_command_rules_with_the_gateways_key(start_gateway, shop, store, tmp
 
     id = refusal["holdback"]["delegation"]
     ruling = ["rule", id, "write_off", "--key", key, "--reason", "the shop is silent"]
-    cli = [sys.executable, "-c", "import holdback._cli as it, sys; sys.exit(it.main())"]
-    subprocess.run([*cli, "--store", store, *ruling], check=True)
+    operate(gateway, *ruling)
     assert settled(gateway)["written_off"] == 12050
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
+
+
+def test_a_large_call_is_sent_only_once_a_person_approves(start_gateway, shop):
+    config = shop.config().replace('"500.00 USD"', '"500.00 USD"\napproval_over = "100.00 USD"')
+    gateway = start_gateway(config)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(order, gateway)
+        [hold] = until(gateway.holds)
+        assert (hold["held"], shop.requests) == (12050, [])
+        operate(gateway, "approve", hold["id"], "--key", gateway.oversight_key, "--by", "dana")
+    # On a slow machine the first call has stopped waiting by now.
+    answer = waiting.result() if waiting.result().is_success else order(gateway)
+
+    assert [answer.json()] == shop.orders

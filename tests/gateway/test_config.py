@@ -106,6 +106,15 @@ def test_every_fault_is_told_with_its_own_file_and_nothing_starts(check, tmp_pat
     assert not (tmp_path / "holds.db").exists()
 
 
+def test_one_url_is_not_guarded_with_two_sets_of_credentials(check):
+    second = GOOD[GOOD.index("[upstreams") :].replace(".shop", ".two").replace('"order"', '"two"')
+    assert check(GOOD + second).returncode == 0
+    checked = check(GOOD + second.replace("pass =", 'headers = { Account = "2" }\npass ='))
+    assert checked.stderr.startswith(
+        'gateway.toml:28: the upstreams "shop" and "two" guard one URL'
+    )
+
+
 def test_the_manual_names_every_key():
     manual = (ROOT / "docs/gateway.md").read_text()
     types = "".join(
@@ -147,7 +156,9 @@ def test_amounts_are_exact_or_the_call_is_refused(start_gateway, shop):
 
     for n, (hold, written, minor_units) in enumerate(AMOUNTS):
         headers = {"Content-Type": "application/json"}
-        answer = order(gateway, None, content=f'{{"n": {n}, "x": {written}, "total": 0}}', headers=headers)
+        answer = order(
+            gateway, None, content=f'{{"n": {n}, "x": {written}, "total": 0}}', headers=headers
+        )
         if minor_units is None:
             assert code(answer) == "invalid", hold
         else:

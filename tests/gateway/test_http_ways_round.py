@@ -102,6 +102,7 @@ def test_the_plain_requests_go_through(send):
         ('[{"total": 1}, {"total": 900}]', "cannot judge"),
         ('{"total": 1, "gift": "perhaps"}', "cannot judge"),
         ('{"total": 1, "_method": "DELETE"}', "overrides its method"),
+        ('{"total": 1, "holdback_again": "made up"}', "goes in the header"),
         ('{"total": -5}', "negative"),
         ('{"total": "1,250"}', "plain digits"),
         ('{"total": "0x10"}', "plain digits"),

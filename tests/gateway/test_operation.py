@@ -1,18 +1,22 @@
 """Health, metrics, limits, shutdown, and a store that is down or far away."""
 
 import contextlib
+import os
+import shutil
 import signal
 import socket
+import ssl
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
 from agent import code, order, prove_find, settled
 from gateways import until
-from shop import Pause
+from shop import Pause, Shop
 
 
 def connect(gateway):
@@ -115,6 +119,57 @@ def certify(directory, name):
     command = ["openssl", "req", "-x509", *key, *subject, *leaf, *files]
     subprocess.run(command, check=True, capture_output=True)
     return directory / f"{name}.crt"
+
+
+def test_an_upstream_whose_certificate_is_not_trusted_gets_nothing(start_gateway, tmp_path):
+    shop, tls = Shop(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    ours = certify(tmp_path, "shop")
+    tls.load_cert_chain(ours, tmp_path / "shop.key")
+    shop.socket = tls.wrap_socket(shop.socket, server_side=True)
+    with shop.running():
+        config = shop.config('timeout = "1s"').replace("http://", "https://")
+        gateway = start_gateway(config)
+        assert (code(order(gateway)), shop.requests) == ("not_started", [])
+        assert gateway.budget("agents")["available"] == 50000
+
+        gateway.config = config.replace('"1s"', '"1m"')
+        gateway.env = {"SSL_CERT_FILE": str(ours)}
+        assert order(gateway.restart()).status_code == 201
+
+
+@pytest.fixture
+def pooled_url(postgres, postgres_url):
+    """PgBouncer in transaction mode, with fewer server connections than a gateway has."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    assert program, "this test needs pgbouncer"
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    server, settings = urlsplit(postgres_url), postgres.directory / "pgbouncer.ini"
+    settings.write_text(
+        f"[databases]\n* = host=127.0.0.1 port={server.port} user={server.username}\n"
+        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+        "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\nserver_round_robin = 1\n"
+    )
+
+    def is_listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    # It refuses to run as root.
+    user = ["--user", "nobody"] if os.getuid() == 0 else []
+    with subprocess.Popen([program, "--quiet", *user, settings]) as pooler:
+        until(lambda: is_listening() or pooler.poll() is not None)
+        yield postgres_url.replace(f":{server.port}/", f":{port}/")
+        pooler.kill()
+
+
+def test_postgres_is_reached_through_a_pooler(start_gateway, shop, pooled_url):
+    libpq = "gssencmode=disable&keepalives_count=3&connect_timeout=60"
+    gateway = start_gateway(shop.config(), store=f"{pooled_url}?{libpq}")
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(lambda n: order(gateway, {"item": n, "total": 60}), range(10)))
+
+    assert settled(gateway)["spent"] == shop.owed() == 48000
 
 
 def test_postgres_is_reached_over_tls_and_checked(start_gateway, shop, postgres, postgres_url):

@@ -135,6 +135,12 @@ impl<'a> Exchange<'a> {
         if recipe.key.is_some() && !matches!(call.args, Json::Object(_)) {
             return Err(invalid("its body is not an object".to_owned()));
         }
+        // It would make the call another, and so order again with no token checked.
+        if call.args.get(AGAIN).is_some() {
+            return Err(invalid(format!(
+                "{AGAIN} goes in the header Holdback-Again"
+            )));
+        }
         let (mut headers, key) = self.headers_for(recipe).map_err(invalid)?;
         let asked = Asked {
             route: self.request.route.clone(),

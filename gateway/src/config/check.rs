@@ -152,6 +152,25 @@ fn check_upstream(name: &str, upstream: &mut Located<Upstream>, directory: &Path
     public_keys(&mut it.keys, directory, file);
 }
 
+/// A hold keeps its upstream's URL, and that has to say with whose credentials its task is read.
+pub(super) fn check_addresses(config: &Config, file: &mut File) {
+    let mut seen = BTreeMap::new();
+    for (name, it) in config.upstreams.iter().filter(|(_, it)| it.holds_tasks()) {
+        let secrets = it.token.iter().chain(it.headers.values());
+        let client = it.oauth.iter().map(|oauth| oauth.client_id.as_str());
+        let account: Vec<_> = secrets.map(|it| it.expose()).chain(client).collect();
+        let Some(url) = it.url() else { continue };
+        let (first, its_account) = seen.entry(url).or_insert((name, account.clone()));
+        if *its_account != account {
+            let message = format!(
+                "the upstreams {first:?} and {name:?} guard one URL with different credentials: \
+                 run a gateway for each, with its own delegator"
+            );
+            file.fault(it.at, message);
+        }
+    }
+}
+
 impl Config {
     /// The names of a budget's parent, of that one's, and so on.
     pub fn ancestors<'a>(&'a self, budget: &'a Budget) -> impl Iterator<Item = &'a str> {

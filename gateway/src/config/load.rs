@@ -123,6 +123,7 @@ impl Config {
                 }
             }
         }
+        check::check_addresses(&config, &mut file);
         match [file.report(), faults].concat() {
             faults if faults.is_empty() => Ok(config),
             faults => bail!(faults.join("\n")),

@@ -201,6 +201,11 @@ impl Upstream {
         address.map(|it| &it.0).next()
     }
 
+    /// Whether the engine may have tasks of its own to ask it about.
+    pub fn holds_tasks(&self) -> bool {
+        self.protocol() != Protocol::Http && !self.recipes.is_empty() && !self.observes()
+    }
+
     pub fn observes(&self) -> bool {
         self.mode == Some(Mode::Observe)
     }

@@ -137,8 +137,9 @@ impl Running {
 
 impl Host {
     fn front_at(&self, endpoint: &str) -> Option<Arc<dyn Front>> {
-        let mut fronts = self.0.fronts.iter();
-        let configured = fronts.find(|it| it.upstream().endpoint == endpoint);
+        let fronts = self.0.fronts.iter();
+        let there = fronts.filter(|it| it.upstream().endpoint == endpoint);
+        let configured = there.max_by_key(|it| it.upstream().config.holds_tasks());
         (configured.cloned()).or_else(|| lock(&self.0.connected).get(endpoint).cloned())
     }
 }

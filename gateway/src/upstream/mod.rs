@@ -10,7 +10,7 @@ use axum::body::Body;
 use bytes::Bytes;
 use holdback::engine::{CredentialSource, Credentials, Secret, SecretText};
 use http::header::{AUTHORIZATION, SET_COOKIE};
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Version};
 
 use crate::client::{self, Failed};
 use crate::config::{self, Config, Protocol};
@@ -60,6 +60,7 @@ impl Upstream {
         {
             oauth.forget(&shown).await;
         }
+        *response.version_mut() = Version::HTTP_11;
         client::strip_hop_by_hop(response.headers_mut());
         // A session that the gateway's credentials opened would let the agent go round it.
         response.headers_mut().remove(SET_COOKIE);

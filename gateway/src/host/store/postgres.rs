@@ -39,7 +39,9 @@ impl Address {
             match pair.split_once('=') {
                 Some(("sslmode", value)) => mode = value,
                 Some(("sslrootcert", value)) => roots = Some(percent_decode_str(value)),
-                _ => rest.push(pair),
+                Some(("keepalives_count", it)) => rest.push(format!("keepalives_retries={it}")),
+                Some(("gssencmode", "disable" | "prefer")) => {}
+                _ => rest.push(pair.to_owned()),
             }
         }
         let mut config: tokio_postgres::Config = (format!("{base}?{}", rest.join("&")).parse())
