@@ -1,5 +1,6 @@
 mod budgets;
 mod money;
+mod guard;
 mod opening;
 mod operator;
 mod recipes;

@@ -24,6 +24,7 @@ pub struct Host {
     pub store: Rc<RefCell<BTreeMap<String, String>>>,
     pub now: u64,
     pub has_worker: bool,
+    pub caller_has_gone: bool,
     pub streams: usize,
     pub clients: Vec<&'static str>,
     pub notices: Vec<Value>,
@@ -51,6 +52,7 @@ impl Host {
             store: Rc::default(),
             now: START,
             has_worker: false,
+            caller_has_gone: false,
             streams: 0,
             clients: Vec::new(),
             notices: Vec::new(),
@@ -150,10 +152,13 @@ impl Host {
             for job in &self.jobs {
                 *jobs.entry(job["group"].as_str().unwrap()).or_default() += 1;
             }
-            let host = json!({
+            let mut host = json!({
                 "has_worker": self.has_worker, "jobs": jobs,
                 "streams": self.streams, "clients": self.clients,
             });
+            if self.caller_has_gone {
+                host["caller_has_gone"] = true.into();
+            }
             let input = merge(
                 input.clone(),
                 json!({ "rows": rows, "now": self.now, "host": host }),
