@@ -37,14 +37,13 @@ pub(crate) enum Course {
 impl Gate {
     pub fn course(&self) -> Course {
         let awaits_round = self.relayed.as_ref().is_some_and(|it| it.awaits_round);
+        let is_by_recipe = self.recipe.as_ref().is_some_and(|it| it.basis.is_some());
         match self.closing() {
             Some(close) if close.paid => Course::Stands,
             Some(close) if close.reason == Reason::WrittenOff => Course::Unknown,
-            // One that turned up after the lease had run out.
-            Some(close) if close.reason != Reason::RuledUndone && self.has_standing_order() => {
-                Course::Undoing
-            }
-            Some(_) if self.disputed && self.recipe.is_none() => Course::Unknown,
+            // An order that turns up behind a recipe's release is undone. Any other dispute waits.
+            Some(_) if self.disputed && !is_by_recipe => Course::Unknown,
+            Some(_) if self.disputed && self.has_standing_order() => Course::Undoing,
             Some(_) => Course::Void,
             None if self.undo.is_some() || self.settlement.is_some() => Course::Undoing,
             None if self.awaits_approval() && self.sends.is_none() => Course::AwaitsApproval,
@@ -64,8 +63,10 @@ impl Gate {
         let (Some(relayed), Some(close)) = (&self.relayed, self.closing()) else {
             return true;
         };
+        // An order that was pending has its answer when it goes through, which is when it is paid
+        // for. One that nobody collected has had its wait before that.
         let answered_at = match self.task.phase {
-            Phase::Completed if close.paid => self.task.since.max(relayed.ready_at.unwrap_or(0)),
+            Phase::Completed if close.paid && !relayed.is_collected => self.task.since,
             _ => close.at,
         };
         self.now < answered_at.saturating_add(relayed.repeat_within)
@@ -155,6 +156,11 @@ impl Transition {
             Course::Stands if self.gate.settlement.is_some() => self.take_back(WHY, None)?,
             Course::Undoing => {}
             _ => self.revoke(Some(WHY))?,
+        }
+        // The backoff is the worker's, and the agent is asking now.
+        let orders = self.gate.recipe.iter_mut().flat_map(|it| &mut it.orders);
+        for known in orders.filter(|it| it.reference == order) {
+            known.undo.hasten(self.gate.now);
         }
         let before = self.tickets.len();
         self.undo_if_allowed(order, step_bit(step));

@@ -16,7 +16,7 @@ use crate::engine::buyer::{recipe, wait};
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::{Action, Response};
 use crate::error::Error;
-use crate::gate::{Course, Gate, Relayed};
+use crate::gate::{Course, Gate, NewTerms, Relayed};
 use crate::protocol::StoredRequest;
 use crate::wit::gate::Obligation;
 use crate::{blob, json};
@@ -29,9 +29,10 @@ pub(crate) struct Calling {
     pub(super) call: Call,
     request: StoredRequest,
     pub(super) until: Millis,
-    /// The delegation that it has sent, or whose approval it has waited for. Whatever becomes of
-    /// that one, this request makes no other.
-    pub(super) own: Option<String>,
+    /// The delegation that it has sent. Whatever becomes of that one, this request makes no other.
+    own: Option<String>,
+    /// The delegation whose approval it has waited for, and would not ask for again.
+    awaited: Option<String>,
 }
 
 /// How a request has come to an earlier call.
@@ -49,6 +50,7 @@ pub(super) fn start(cx: &mut Context, call: Call) -> Flow {
         call,
         until: cx.now + PATIENCE,
         own: None,
+        awaited: None,
     };
     calling.judge(cx)
 }
@@ -89,8 +91,8 @@ impl Calling {
         if let Some(first) = same.delegation(cx)?
             && let Some(then) = self.clone().follow(cx, &first, Tie::Same)?
         {
-            // A key that has been given a result replays it. One that was refused is still unused.
-            if !matches!(&then, Then::Reply(reply) if is_refusal(reply)) {
+            // A key that has been given a result replays it. One that has not is still unused.
+            if uses_its_key(&then) {
                 key.inspect(|it| it.set(cx, &first.row.id));
             }
             return Ok(then);
@@ -103,6 +105,9 @@ impl Calling {
         let gate = &first.at(cx.now)?;
         let id = &gate.terms.id;
         let course = gate.course();
+        if course == Course::Void && self.awaited.as_ref() == Some(id) {
+            return Ok(Some(words::came_to_nothing(gate).into()));
+        }
         if tie == Tie::Same && course != Course::Undoing && !gate.is_recent() {
             return Ok(None);
         }
@@ -119,7 +124,7 @@ impl Calling {
             Course::Void if tie == Tie::Key && gate.is_collected() => words::undone(gate).into(),
             Course::Void => return Ok(None),
             Course::AwaitsApproval => {
-                self.own = Some(id.clone());
+                self.awaited = Some(id.clone());
                 self.wait(cx, gate, words::awaits_approval(gate))
             }
             Course::Permitted => self.send(cx, first, &|it| it.submit())?,
@@ -150,7 +155,7 @@ impl Calling {
         }))
     }
 
-    fn open(mut self, cx: &mut Context, digest: [u8; 16], same: Name, key: Option<Name>) -> Flow {
+    fn open(self, cx: &mut Context, digest: [u8; 16], same: Name, key: Option<Name>) -> Flow {
         let call = &self.call;
         // Its state may carry the key of a hold that has closed, under which nobody would look.
         if call.is_round {
@@ -159,8 +164,7 @@ impl Calling {
         if let Some(why) = &call.unreadable {
             return Ok(words::unreadable(why).into());
         }
-        let mut terms = call.new_terms(cx, &self.request)?;
-        terms.relayed = Some(Relayed {
+        let relayed = Some(Relayed {
             caller: call.route.caller.clone(),
             upstream: call.route.upstream.clone(),
             call: digest,
@@ -168,7 +172,9 @@ impl Calling {
             undo_uncollected: call.undo_uncollected,
             ..Relayed::default()
         });
-        let saved = match attempt(open::open(cx, terms, &self.request.text))? {
+        let opened = (call.new_terms(cx, &self.request))
+            .and_then(|terms| open::open(cx, NewTerms { relayed, ..terms }, &self.request.text));
+        let saved = match attempt(opened)? {
             Ok(Opened::New(saved)) => saved,
             Ok(Opened::Repeated(_)) => return Err(Error::invalid("leave `key` unset").into()),
             Err(error) => {
@@ -183,21 +189,22 @@ impl Calling {
         same.set(cx, id);
         key.inspect(|it| it.set(cx, id));
         call.route.await_collection(cx, id)?;
-        self.own = Some(id.clone());
         Ok(self.go_on(cx, saved))
     }
 
-    fn send(mut self, cx: &mut Context, first: &Loaded, event: delegation::Event) -> Flow {
+    fn send(self, cx: &mut Context, first: &Loaded, event: delegation::Event) -> Flow {
         let saved = delegation::apply_to(cx, first, Advancing::IfServed, event)?;
-        self.own = Some(first.row.id.clone());
         Ok(self.go_on(cx, saved))
     }
 
-    fn go_on(self, cx: &mut Context, saved: Saved) -> Then {
-        match saved.own.and_then(|ticket| ticket.attempt()) {
-            Some((_, attempt)) => Sending::begin(cx, self, &saved.gate, attempt),
-            None => Then::next(Stage::Judging(Box::new(self))),
-        }
+    fn go_on(mut self, cx: &mut Context, saved: Saved) -> Then {
+        let id = Some(saved.gate.terms.id.clone());
+        let Some((_, attempt)) = saved.own.and_then(|ticket| ticket.attempt()) else {
+            self.awaited = id;
+            return Then::next(Stage::Judging(Box::new(self)));
+        };
+        self.own = id;
+        Sending::begin(cx, self, &saved.gate, attempt)
     }
 
     /// Sleeps until the delegation changes. What needs a person is not waited for.
@@ -243,8 +250,11 @@ fn token(id: &str) -> String {
     hex::encode(blob::digest::<8>(json::write(&["again", id])))
 }
 
-fn is_refusal(reply: &crate::engine::Reply) -> bool {
-    matches!(reply, crate::engine::Reply::Guard(it) if matches!(**it, Reply::Refused(_)))
+fn uses_its_key(then: &Then) -> bool {
+    match then {
+        Then::Reply(crate::engine::Reply::Guard(reply)) => !matches!(**reply, Reply::Refused(_)),
+        other => matches!(other, Then::Act(Action::Relay(_), _)),
+    }
 }
 
 /// An order's response or, if that was lost, what is known in its place.

@@ -27,7 +27,7 @@ pub enum Command {
     /// [`Reply::Answer`], [`Reply::Refused`] or [`Reply::Unguarded`].
     Undo(Box<Undo>),
     /// Something that the agent does with a task, or is about to be told of one. Replies
-    /// [`Reply::Allowed`], [`Reply::Refused`] or [`Reply::Unguarded`].
+    /// [`Reply::Allowed`], [`Reply::Stamp`], [`Reply::Refused`] or [`Reply::Unguarded`].
     Task {
         route: Route,
         task: String,

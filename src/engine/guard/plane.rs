@@ -193,15 +193,8 @@ impl Relay {
     /// The latest send of a gate.
     pub(super) fn send_of(cx: &Context, gate: &Gate) -> Self {
         let key = recipe::key_of(&gate.terms.delegator, &gate.terms.id);
-        let stamp = gate.peer.protocol.is_a2a().then(|| {
-            let envelope = gate.envelope(protocol::Call::Send);
-            let keyed = (gate.recipe.as_ref()).map(|it| (it.key_place.as_deref(), key.as_str()));
-            Stamp {
-                message_id: gate.terms.id.clone(),
-                metadata: a2a::stamp(envelope.as_ref(), keyed),
-                extension: envelope.map(|_| crate::extension::URI.to_owned()),
-            }
-        });
+        let is_a2a = gate.peer.protocol.is_a2a();
+        let stamp = is_a2a.then(|| Stamp::of(gate, protocol::Call::Send));
         let limit = gate.send_limit().unwrap_or(cx.now);
         Self {
             stamp,
@@ -211,14 +204,17 @@ impl Relay {
 }
 
 impl Stamp {
-    /// An agent that orders on an answer files the order under that message's key.
-    pub(super) fn of_answer(gate: &Gate) -> Self {
+    /// For the send, or the latest answer. An answer has the recipe's key too: an agent that orders
+    /// on it files the order under that message's key.
+    pub(super) fn of(gate: &Gate, call: protocol::Call) -> Self {
         let key = recipe::key_of(&gate.terms.delegator, &gate.terms.id);
         let keyed = (gate.recipe.as_ref()).map(|it| (it.key_place.as_deref(), key.as_str()));
+        let envelope = gate.envelope(call);
+        let enclosed = envelope.as_ref().filter(|_| call == protocol::Call::Send);
         Self {
-            message_id: format!("{}-answer-{}", gate.terms.id, gate.schedule.answers),
-            metadata: a2a::stamp(None, keyed),
-            extension: (gate.terms.ledger.as_ref()).map(|_| crate::extension::URI.to_owned()),
+            message_id: a2a::message_id(call, &gate.subject(), gate.schedule.answers),
+            metadata: a2a::stamp(enclosed, keyed),
+            extension: envelope.map(|_| crate::extension::URI.to_owned()),
         }
     }
 }

@@ -105,9 +105,8 @@ impl Refusal {
         use Reason::*;
         let (ordered, again) = match reason {
             NoRecipe | OverBudget | NotAllowed | NotFound => (Ordered::No, Again::No),
-            Invalid | Undone => (Ordered::No, Again::Changed),
+            Invalid | KeyReused | Undone => (Ordered::No, Again::Changed),
             Unavailable | AwaitingApproval | NotStarted => (Ordered::No, Again::Later),
-            KeyReused => (Ordered::No, Again::Changed),
             Repeat => (Ordered::Earlier, Again::WithToken),
             Unknown | Undoing => (Ordered::Unknown, Again::Later),
         };
@@ -144,7 +143,9 @@ impl Refusal {
             "not_allowed" | "not_found" | "capability_scope_divergence" => Reason::NotAllowed,
             _ => Reason::Unavailable,
         };
+        // The words go on to say so.
         let cause = error.message.replace(" Nothing was held or sent.", "");
+        let cause = cause.replace(" Nothing was sent.", "");
         let cause = cause.trim_end_matches('.');
         Self::new(reason, format!("The gateway refused the call: {cause}."))
     }

@@ -44,7 +44,7 @@ pub(super) fn act(cx: &mut Context, route: &Route, task: &str, act: &Act) -> Flo
         Act::Answer => {
             let gate = collect::save(cx, &loaded, Some(&|it| it.answer()))?;
             if gate.peer.protocol.is_a2a() {
-                return Ok(Then::reply(Reply::Stamp(Stamp::of_answer(&gate))));
+                return Ok(Then::reply(Reply::Stamp(Stamp::of(&gate, Call::Answer))));
             }
         }
         Act::Heard(message) => return hear(cx, &loaded, gate, message),

@@ -1,6 +1,6 @@
 //! What happened, for each way in which a guarded call gives no result.
 
-use super::{Again, Ordered, Reason, Refusal};
+use super::{Again, Reason, Refusal};
 use crate::engine::buyer::transport::Heard;
 use crate::gate::{Course, Gate};
 use crate::wit::gate::Obligation;
@@ -125,23 +125,19 @@ pub(super) fn came_to_nothing(gate: &Gate) -> Refusal {
 
 /// What to add to an upstream's error.
 pub(super) fn after_failure(gate: &Gate) -> Option<Refusal> {
-    let refusal = match gate.course() {
-        Course::Void => about(gate, Reason::NotStarted, "The supplier refused the call."),
-        Course::Undoing => about(
+    match gate.course() {
+        Course::Void => Some(Refusal {
+            again: Again::Changed,
+            ..about(gate, Reason::NotStarted, "The supplier refused the call.")
+        }),
+        Course::Undoing => Some(about(
             gate,
             Reason::Undoing,
             "The supplier reported an error, and may have ordered before it. The gateway is \
              checking, and will undo any order that it finds.",
-        ),
-        _ => return None,
-    };
-    Some(match refusal.ordered {
-        Ordered::No => Refusal {
-            again: Again::Changed,
-            ..refusal
-        },
-        _ => refusal,
-    })
+        )),
+        _ => None,
+    }
 }
 
 /// The same words whether it is another's or nobody's, so that they give nothing away.
@@ -150,6 +146,7 @@ pub(super) fn not_found(what: &str) -> Refusal {
 }
 
 pub(super) fn not_asking(gate: &Gate) -> Refusal {
-    let what = "The task is not asking a question, so it takes no answer. Read it, or send new work without its id.";
+    let what = "The task is not asking a question, so it takes no answer. Read it, or send \
+                new work without its id.";
     about(gate, Reason::Invalid, what)
 }

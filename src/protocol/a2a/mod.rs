@@ -11,11 +11,11 @@ mod spelling;
 mod stream;
 mod work;
 
-#[cfg(feature = "guard")]
-pub(crate) use self::request::stamp;
 pub(crate) use self::request::{
     Delivery, Push, extensions_header, get_without_history, send, subscribe,
 };
+#[cfg(feature = "guard")]
+pub(crate) use self::request::{message_id, stamp};
 pub(crate) use self::stream::{Assembly, Event, join_messages, status_only, without_task};
 use super::edit::fields;
 use super::{

@@ -156,7 +156,7 @@ fn headers(peer: &Peer, extensions: &[&str]) -> Vec<(String, String)> {
 
 /// Each answer and each try at compensation has an id of its own, or a server that remembers ids
 /// would repeat its first reply for ever.
-fn message_id(call: Call, subject: &Subject, attempt: u32) -> String {
+pub(crate) fn message_id(call: Call, subject: &Subject, attempt: u32) -> String {
     let id = subject.delegation;
     match call {
         Call::Answer => format!("{id}-answer-{attempt}"),

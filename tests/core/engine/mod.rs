@@ -1,6 +1,6 @@
 mod budgets;
-mod money;
 mod guard;
+mod money;
 mod opening;
 mod operator;
 mod recipes;

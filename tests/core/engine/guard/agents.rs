@@ -128,3 +128,15 @@ fn a_token_that_could_start_the_task_and_not_follow_it_is_refused_before_the_hol
         assert_eq!(gateway.expect(started()).order(), reply);
     }
 }
+
+#[test]
+fn an_answer_carries_the_key_of_the_message_that_made_its_task() {
+    let mut gateway = agent(json!({}));
+    let asking = result(json!({ "task": task("input-required") }));
+    gateway.expect(Fate::Answers(asking)).order();
+    let reply =
+        gateway.ask(json!({ "task": { "route": route("ada"), "task": "t", "act": "answer" } }));
+    let first = &gateway.shop.relays[0]["stamp"];
+    assert_eq!(reply["stamp"]["metadata"], first["metadata"]);
+    assert_ne!(reply["stamp"]["message_id"], first["message_id"]);
+}

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::gateway::*;
-use crate::support::HOUR;
 use crate::support::keys::OVERSIGHT_KEY;
 
 fn needing_approval() -> Gateway {
@@ -44,7 +43,7 @@ fn it_waits_twenty_seconds_says_so_and_is_sent_only_when_the_agent_asks_again() 
     assert_eq!(gateway.money(), [1000, 0]);
 
     decide(&mut gateway, "approve");
-    gateway.wait(HOUR);
+    gateway.wait(LONG);
     assert!(gateway.shop.relays.is_empty() && gateway.shop.requests.is_empty());
     assert_eq!(gateway.order(), "answer");
     assert_eq!(gateway.hold()["reason"], "completed");

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::gateway::*;
-use crate::support::HOUR;
 
 fn undone_if_left() -> Value {
     json!({ "undo_uncollected": true })
@@ -40,7 +39,7 @@ fn an_order_that_is_collected_at_the_last_moment_is_kept() {
     let mut gateway = Gateway::new();
     gateway.call_and_leave(undone_if_left());
     assert_eq!(gateway.wait(REPEAT_WITHIN - 1).order(), "replay");
-    assert_eq!(gateway.wait(HOUR).money(), [0, 1000]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 1000]);
     assert_eq!(gateway.standing(), 1);
 }
 
@@ -64,7 +63,7 @@ fn a_request_whose_client_has_gone_collects_nothing() {
     gateway.host.caller_has_gone = true;
     assert_eq!(gateway.order(), "nothing");
     show(&mut gateway, "ada", r#"{"id": 0}"#);
-    assert_eq!(gateway.wait(HOUR).standing(), 0);
+    assert_eq!(gateway.wait(LONG).standing(), 0);
 }
 
 #[test]
@@ -82,7 +81,7 @@ fn only_an_answer_to_its_own_caller_with_its_whole_reference_collects_an_order()
 
     show(&mut gateway, "ada", "Your order is number 0.");
     assert_eq!(gateway.money(), [0, 1000]);
-    assert_eq!(gateway.wait(HOUR).standing(), 1);
+    assert_eq!(gateway.wait(LONG).standing(), 1);
 }
 
 #[test]
@@ -91,7 +90,7 @@ fn an_agent_that_sees_its_order_before_the_search_does_has_collected_it() {
     gateway.expect(Fate::Lost).call_and_leave(undone_if_left());
     let listing = json!([{ "reference": gateway.shop.books.charges[1].key }]);
     show(&mut gateway, "ada", &listing.to_string());
-    assert_eq!(gateway.wait(HOUR).money(), [0, 1000]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 1000]);
     assert_eq!(gateway.standing(), 1);
 }
 
@@ -99,6 +98,6 @@ fn an_agent_that_sees_its_order_before_the_search_does_has_collected_it() {
 fn calls_that_the_worker_has_closed_do_not_stay_on_the_list() {
     let mut gateway = Gateway::new();
     gateway.call_and_leave(undone_if_left());
-    show(gateway.wait(HOUR), "ada", "{}");
+    show(gateway.wait(LONG), "ada", "{}");
     assert!(gateway.host.rows("uncollected").is_empty());
 }

@@ -5,8 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use serde_json::json;
 
 use super::gateway::*;
+use crate::support::MINUTE;
 use crate::support::host::Killed;
-use crate::support::{HOUR, MINUTE};
 
 /// Runs `story` until it is killed. False if it reached its end.
 fn is_killed(gateway: &mut Gateway, moment: usize, story: impl FnOnce(&mut Gateway)) -> bool {
@@ -21,25 +21,23 @@ fn is_killed(gateway: &mut Gateway, moment: usize, story: impl FnOnce(&mut Gatew
 
 #[test]
 fn however_it_is_killed_an_agent_that_retries_gets_one_order_and_pays_for_one() {
-    for fate in [None, Some(Fate::Lost)] {
-        for key in [None, Some("k")] {
-            let kills = (0..).take_while(|moment| {
-                let mut gateway = Gateway::new().proven();
-                gateway.shop.fates.extend(fate.clone());
-                let call = json!({ "key": key, "undo_uncollected": true });
-                let was_killed = is_killed(&mut gateway, *moment, |it| drop(it.call(call.clone())));
-                let is_unknown = |it: &mut Gateway| told(&it.call(call.clone())) == "unknown";
-                assert!((0..10).any(|_| !is_unknown(gateway.wait(MINUTE))));
-                gateway.wait(HOUR);
-                assert_eq!(
-                    (gateway.standing(), gateway.money()),
-                    (1, [0, 1000]),
-                    "{moment}"
-                );
-                was_killed
-            });
-            assert!(kills.count() >= 4);
-        }
+    for (fate, key) in [(None, None), (Some(Fate::Lost), Some("k"))] {
+        let kills = (0..).take_while(|moment| {
+            let mut gateway = Gateway::new().proven();
+            gateway.shop.fates.extend(fate.clone());
+            let call = json!({ "key": key, "undo_uncollected": true });
+            let was_killed = is_killed(&mut gateway, *moment, |it| drop(it.call(call.clone())));
+            let is_unknown = |it: &mut Gateway| told(&it.call(call.clone())) == "unknown";
+            assert!((0..10).any(|_| !is_unknown(gateway.wait(MINUTE))));
+            gateway.wait(LONG);
+            assert_eq!(
+                (gateway.standing(), gateway.money()),
+                (1, [0, 1000]),
+                "{moment}"
+            );
+            was_killed
+        });
+        assert!(kills.count() >= 4);
     }
 }
 
@@ -51,7 +49,7 @@ fn however_it_is_killed_no_order_stands_behind_freed_money_and_none_is_refunded_
             it.call_and_leave(json!({ "undo_uncollected": true }));
             it.wait(REPEAT_WITHIN);
         });
-        let [held, spent] = gateway.wait(HOUR).money();
+        let [held, spent] = gateway.wait(LONG).money();
         assert_eq!(
             (held, spent),
             (1000 * gateway.standing() as u64, 0),

@@ -11,7 +11,9 @@ use crate::support::keys::OVERSIGHT_KEY;
 use crate::support::{MINUTE, merge, parse};
 
 pub const SHOP: &str = "https://shop.example/mcp";
-pub const REPEAT_WITHIN: u64 = 10 * MINUTE;
+pub const REPEAT_WITHIN: u64 = 3 * MINUTE;
+/// Longer than any lease, time limit or wait here.
+pub const LONG: u64 = 6 * MINUTE;
 pub const TIMEOUT: u64 = MINUTE;
 
 /// What befalls the next relay.
@@ -140,7 +142,7 @@ impl Gateway {
         let usual = json!({
             "route": route("ada"), "plane": mcp(json!({})), "recipe": "order", "request": chairs(40),
             "is_round": false, "repeat_within": REPEAT_WITHIN, "undo_uncollected": false,
-            "terms": { "hold": "10.00 USD", "budget": "q4", "send_within": TIMEOUT },
+            "terms": { "hold": "10.00 USD", "budget": "q4", "send_within": TIMEOUT, "poll_every": MINUTE },
         });
         let shop = Upstream::default();
         Self { host, shop, usual }

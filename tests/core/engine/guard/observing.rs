@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::gateway::*;
-use crate::support::{HOUR, merge};
+use crate::support::merge;
 
 fn observe(gateway: &mut Gateway, changes: Value, ending: &str) -> String {
     let judged = json!({ "guarded": merge(gateway.usual.clone(), changes) });
@@ -61,7 +61,7 @@ fn its_calls_add_up_against_the_limit_and_yet_hold_nothing_and_answer_no_real_ca
     ] {
         assert_eq!(observe(&mut gateway, costing(count, hold), ending), would);
     }
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
     assert!(gateway.holds().is_empty() && gateway.shop.books.log.is_empty());
     assert_eq!(told(&gateway.call(costing(40, "100.00 USD"))), "answer");
 }

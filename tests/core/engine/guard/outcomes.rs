@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::super::recipes::provider::LEASE;
 use super::gateway::*;
-use crate::support::{HOUR, parse};
+use crate::support::parse;
 
 fn terms(hold: &str) -> Value {
     json!({ "terms": { "hold": hold, "budget": "q4" } })
@@ -33,7 +33,7 @@ fn the_hold_is_saved_before_the_relay_and_the_whole_call_takes_two_commits() {
     let reply = gateway.finish(flight);
     let body = parse(reply["answer"]["response"]["body"].as_str().unwrap());
     assert_eq!(body["result"]["structuredContent"]["id"], 0);
-    assert_eq!(gateway.wait(HOUR).host.commits - before, 2);
+    assert_eq!(gateway.wait(LONG).host.commits - before, 2);
     assert_eq!(gateway.money(), [0, 1000]);
     assert_eq!(gateway.hold()["actor"], "ada");
     assert!(gateway.shop.books.charges[0].key.starts_with("hb-"));
@@ -89,7 +89,7 @@ fn once_the_client_has_gone_or_has_been_told_nobody_sends_it() {
         assert!(words(&reply["refused"]).contains("safe to make the same call again"));
         assert_eq!(gateway.shop.relays.len() == 1, has_gone);
 
-        assert_eq!(gateway.wait(HOUR).hold()["reason"], "never_started");
+        assert_eq!(gateway.wait(LONG).hold()["reason"], "never_started");
         assert!(gateway.shop.requests.is_empty());
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::super::recipes::provider::LEASE;
 use super::gateway::*;
 use crate::support::HOUR;
 
@@ -56,7 +57,7 @@ fn a_result_that_nobody_collected_goes_to_the_same_call_even_under_a_new_key() {
     let spelled_otherwise = r#"{ "arguments": { "chairs": 4e1 }, "name": "place_order" }"#;
     let reply = gateway.call(json!({ "key": "second", "request": spelled_otherwise }));
     assert_eq!(told(&reply), "replay");
-    gateway.wait(HOUR);
+    gateway.wait(LONG);
     assert_eq!(told(&gateway.call(keyed("second"))), "replay");
     assert_eq!((gateway.standing(), gateway.money()), (1, [0, 1000]));
 }
@@ -123,10 +124,10 @@ fn no_token_and_no_time_overrides_an_unconfirmed_undo() {
     let take_back = json!({ "take_back": { "id": id, "reason": "too many" } });
     gateway.run(json!({ "buyer": take_back })).unwrap();
     assert_eq!(told(&gateway.call(again.clone())), "undoing");
-    assert_eq!(told(&gateway.wait(HOUR).call(again)), "undoing");
+    assert_eq!(told(&gateway.wait(LONG).call(again)), "undoing");
 
     gateway.shop.books.charges[0].is_refunded = true;
-    assert_eq!(gateway.wait(HOUR).order(), "answer");
+    assert_eq!(gateway.wait(LONG).order(), "answer");
 }
 
 #[test]
@@ -134,7 +135,7 @@ fn no_time_overrides_an_unknown_outcome() {
     let mut gateway = Gateway::new();
     let reply = gateway.expect(Fate::Lost).call(json!({}));
     assert!(words(&reply["refused"]).contains("a person has to"));
-    assert_eq!(gateway.wait(HOUR).order(), "unknown");
+    assert_eq!(gateway.wait(LONG).order(), "unknown");
     assert_eq!(gateway.standing(), 1);
 }
 
@@ -148,7 +149,7 @@ fn a_pending_order_is_handed_out_once_and_gives_no_token_until_it_has_gone_throu
         (told(&reply), reply["refused"].get("token")),
         ("unknown", None)
     );
-    assert_eq!(gateway.wait(HOUR).money(), [1000, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [1000, 0]);
 
     gateway.shop.books.charges[1].is_paid = true;
     assert_eq!(gateway.wait(REPEAT_WITHIN / 2).order(), "repeat");
@@ -197,4 +198,29 @@ fn a_refusal_for_want_of_budget_gives_way_to_the_same_call_that_has_just_taken_i
     gateway.call_and_leave(json!({}));
     let reply = gateway.pursue(json!({ "next": refusing["next"] }));
     assert_eq!(told(&reply.unwrap()), "replay");
+}
+
+#[test]
+fn a_call_that_waited_for_anothers_result_under_its_own_key_is_told_that_it_is_a_repeat() {
+    let mut gateway = Gateway::new();
+    let flight = gateway.begin(gateway.command(keyed("first")));
+    let waiting = (gateway.host).step(&json!({ "command": gateway.command(keyed("second")) }));
+    assert_eq!(told(&gateway.finish(flight)), "answer");
+    let woke = json!({ "next": waiting["next"], "answer": { "woke": { "slept": 1 } } });
+    assert_eq!(told(&gateway.pursue(woke).unwrap()), "repeat");
+}
+
+#[test]
+fn an_order_that_turns_up_after_the_lease_stops_the_same_call_until_it_is_undone() {
+    let mut gateway = Gateway::new().proven();
+    gateway
+        .expect(Fate::Answers(failed("timed_out")))
+        .call_and_leave(json!({}));
+    gateway.wait(LEASE).shop.books.refunds_are_pending = true;
+    let key = gateway.shop.relays[0]["key"].as_str().unwrap();
+    gateway.shop.books.land(key);
+    assert_eq!(gateway.wait(REPEAT_WITHIN + 1).order(), "undoing");
+
+    gateway.shop.books.charges[1].is_refunded = true;
+    assert_eq!(gateway.wait(LONG).order(), "answer");
 }

@@ -24,7 +24,7 @@ fn rounds_share_one_hold_and_key_however_long_a_person_takes() {
     let mut gateway = asked();
     gateway.wait(REPEAT_WITHIN - 1).restart();
     gateway.expect(Fate::Answers(question())).call(round());
-    assert_eq!(told(&gateway.wait(2 * LEASE).call(round())), "answer");
+    assert_eq!(told(&gateway.wait(LEASE + 1).call(round())), "answer");
     let relays = &gateway.shop.relays;
     assert!(relays.len() == 3 && relays.iter().all(|it| it["key"] == relays[0]["key"]));
     assert_eq!(gateway.hold()["reason"], "completed");

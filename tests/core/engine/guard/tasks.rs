@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::gateway::*;
-use crate::support::{HOUR, MINUTE, merge};
+use crate::support::{MINUTE, merge};
 
 fn task(status: &str) -> Value {
     let done = json!({ "structuredContent": { "id": 1, "paid": true } });
@@ -33,7 +33,7 @@ fn its_id_collects_a_task_which_the_worker_then_follows_and_pays_for() {
     let mut gateway = working();
     let reply = gateway.call(json!({ "undo_uncollected": true }));
     assert_eq!(reply["answer"]["task"], "t");
-    let repeat = gateway.wait(2 * REPEAT_WITHIN).call(json!({}));
+    let repeat = gateway.wait(REPEAT_WITHIN + 1).call(json!({}));
     assert!(words(&repeat["refused"]).contains("its task \"t\" is still running"));
     assert_eq!(gateway.money(), [1000, 0]);
 
@@ -49,7 +49,7 @@ fn a_task_whose_id_nobody_collects_is_cancelled_if_the_recipe_says_so() {
     let requests = &gateway.wait(REPEAT_WITHIN).shop.requests;
     assert!(requests.iter().any(|it| it["method"] == "tasks/cancel"));
     gateway.shop.task = task("cancelled");
-    assert_eq!(gateway.wait(HOUR).hold()["reason"], "compensated");
+    assert_eq!(gateway.wait(LONG).hold()["reason"], "compensated");
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_cancel_owes_an_undo_at_once_and_the_result_is_not_handed_out_after_it() {
         act(&mut gateway, "ada", json!({ "heard": bare.to_string() })),
         "undoing"
     );
-    gateway.wait(HOUR);
+    gateway.wait(LONG);
     assert_eq!((gateway.standing(), gateway.money()), (0, [0, 0]));
 }
 
@@ -81,7 +81,7 @@ fn progress_costs_no_commit_and_a_cancel_after_the_payment_changes_nothing() {
     assert_eq!(act(&mut gateway, "ada", heard("completed")), "allowed");
     assert_eq!(gateway.wait(0).money(), [0, 1000]);
     assert_eq!(act(&mut gateway, "ada", json!("cancel")), "allowed");
-    assert_eq!(gateway.wait(HOUR).standing(), 1);
+    assert_eq!(gateway.wait(LONG).standing(), 1);
 }
 
 #[test]

@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 
 use super::super::recipes::provider::{Mishap, returned};
 use super::gateway::*;
-use crate::support::HOUR;
 
 fn undo(caller: &str, reference: &str) -> Value {
     let undo = json!({
@@ -50,10 +49,10 @@ fn the_agents_undo_is_the_only_one_made_and_only_the_read_back_credits_it() {
     let flight = gateway.expect(cancelled()).begin(undo("ada", "0"));
     gateway.wait(0);
     assert_eq!(told(&gateway.finish(flight)), "answer");
-    assert_eq!(gateway.wait(HOUR).money(), [0, 1000]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 1000]);
 
     gateway.shop.books.charges[0].is_refunded = true;
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
     assert!(undo_keys(&gateway).is_empty());
     assert_eq!(gateway.order(), "answer");
 }
@@ -67,7 +66,7 @@ fn it_joins_an_undo_that_has_been_made_and_is_not_sent() {
     assert_eq!(told(&gateway.run(undo("ada", "0")).unwrap()), "undoing");
     gateway.shop.books.charges[0].is_refunded = true;
     assert_eq!(
-        told(&gateway.wait(HOUR).run(undo("ada", "0")).unwrap()),
+        told(&gateway.wait(LONG).run(undo("ada", "0")).unwrap()),
         "undone"
     );
     assert_eq!(
@@ -82,7 +81,7 @@ fn one_whose_response_is_lost_is_made_again_only_if_it_is_repeatable_and_with_it
         let mut gateway = ordered(json!({ "repeatable": repeatable }));
         gateway.expect(Fate::Answers(failed("timed_out")));
         gateway.run(undo("ada", "0")).unwrap();
-        gateway.wait(HOUR);
+        gateway.wait(LONG);
         let key = gateway.shop.relays[1]["key"].as_str().unwrap();
         assert_eq!(undo_keys(&gateway), repeatable.then_some(key).as_slice());
         assert_eq!(gateway.money(), [0, if repeatable { 0 } else { 1000 }]);
@@ -94,7 +93,7 @@ fn one_that_did_not_start_is_left_to_the_recipe() {
     let mut gateway = ordered(json!({}));
     gateway.expect(Fate::Answers(failed("not_started")));
     gateway.run(undo("ada", "0")).unwrap();
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
     assert_eq!(gateway.shop.books.charges[0].refunds, 1);
 }
 
@@ -104,7 +103,7 @@ fn an_order_that_was_never_collected_can_be_undone_too() {
     gateway.call_and_leave(json!({}));
     gateway.expect(cancelled()).run(undo("ada", "0")).unwrap();
     gateway.shop.books.charges[0].is_refunded = true;
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
 }
 
 #[test]
@@ -117,7 +116,7 @@ fn an_unknown_order_is_not_guarded_and_anothers_is_refused() {
     ] {
         assert_eq!(told(&gateway.run(undo(caller, reference)).unwrap()), reply);
     }
-    assert_eq!(gateway.wait(HOUR).standing(), 1);
+    assert_eq!(gateway.wait(LONG).standing(), 1);
 }
 
 #[test]
@@ -138,7 +137,7 @@ fn each_step_has_its_own_key_and_is_told_what_the_one_before_returned() {
     assert_eq!(parts[2], json!({ "index": 2, "previous": "\"quote\"" }));
     let keys = undo_keys(&gateway);
     assert!(keys.len() == 3 && keys[0] != keys[1] && keys[1] != keys[2] && keys[0] != keys[2]);
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
 }
 
 #[test]
@@ -147,7 +146,7 @@ fn a_step_that_fails_stops_the_try_and_does_not_use_up_the_steps_after_it() {
     script(&mut gateway, [Mishap::RequestLost]);
     take_back(&mut gateway);
     assert_eq!(undo_keys(gateway.wait(0)).len(), 1);
-    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 0]);
     let keys = undo_keys(&gateway);
     assert!(keys.len() == 2 && keys[0] != keys[1]);
 }
@@ -157,7 +156,7 @@ fn a_step_that_may_have_started_is_repeated_only_if_it_is_repeatable_itself() {
     let mut gateway = ordered(json!({ "undo_steps": [true, false] }));
     gateway.shop.books.refunds_are_pending = true;
     take_back(&mut gateway);
-    assert_eq!(gateway.wait(HOUR).money(), [0, 1000]);
+    assert_eq!(gateway.wait(LONG).money(), [0, 1000]);
     let keys = undo_keys(&gateway);
     let runs = |key| keys.iter().filter(|it| **it == key).count();
     assert!(runs(keys[0]) > 1);
