@@ -21,7 +21,7 @@ _DAY_MS = 86_400_000
 
 # Each delegation is followed by 999 copies of its row and its records, so no two of the thousand
 # share a page. The copies are open too, and so are in every index, but are not due for a year.
-_COPY = f"""
+_COPY = """
     PRAGMA main.journal_mode = OFF;
     PRAGMA synchronous = OFF;
     DELETE FROM holdback_delegations;
@@ -32,9 +32,7 @@ _COPY = f"""
     FROM small.holdback_delegations d, counter ORDER BY d.id, n;
 
     INSERT INTO holdback_delegations
-    SELECT c.id, version, state, protocol, delegator, supplier, business_key, budget, currency,
-        amount, opened_at, task, task_id, obligation, authority, reason, disputed, held, spent,
-        written_off, released, last_error, due_at + IIF(n, {365 * _DAY_MS}, 0), urgent, updated_at
+    SELECT {columns}
     FROM copies c CROSS JOIN small.holdback_delegations d ON d.id = original;
 
     INSERT INTO holdback_records
@@ -67,7 +65,10 @@ def _multiply(small: str, large: str) -> None:
     shutil.copy(small, large)
     with contextlib.closing(sqlite3.connect(large, isolation_level=None)) as connection:
         connection.execute("ATTACH ? AS small", [small])
-        connection.executescript(_COPY)
+        names = connection.execute("SELECT name FROM pragma_table_info('holdback_delegations')")
+        changed = {"id": "c.id", "due_at": f"due_at + IIF(n, {365 * _DAY_MS}, 0)"}
+        columns = ", ".join(changed.get(name, f"d.{name}") for (name,) in names)
+        connection.executescript(_COPY.format(columns=columns))
         [(count,)] = connection.execute("SELECT COUNT(*) FROM main.holdback_delegations")
         assert count == 1_000_000
     with open(large, "rb") as file:

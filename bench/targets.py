@@ -25,6 +25,8 @@ TARGETS = {
     "step_vs_sqlite": Target(2.5, "less"),
     "a2a_overhead": Target(1.5, "less"),
     "scale_1m_vs_1k": Target(1.5, "less"),
+    "reconcile_100k_vs_10k": Target(12, "less"),
+    "reconcile_100k_mb": Target(300, "less"),
     "component_kb": Target(600, "less"),
     "blob_bytes": Target(1024, "less"),
 }

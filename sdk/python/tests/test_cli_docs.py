@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from cli_support import HOUR, ROOT, Buyer, Seller, arun, run
@@ -22,6 +23,8 @@ async def prepare(buyer, seller):
         await buyer.open(f"d-{number}", supplier=SUPPLIER, plain=number in (815, 816), **terms)
     for number in (812, 815, 816, 817):
         await buyer.cancel(f"d-{number}", ago=HOUR)
+    for number in (818, 819):
+        await buyer.open(f"d-{number}", key=f"req-{number}", budget="q4", hold="6000.00 USD")
     Path("receipt.jws").write_text(buyer.receipt("d-812", iss=SUPPLIER))
     Path("supplier.jwks").write_text(json.dumps({"keys": [buyer.supplier_key.public_jwk]}))
     await seller.completed("old", ago=2400 * HOUR)
@@ -53,8 +56,27 @@ async def test_the_runbook(tmp_path, tmp_path_factory, monkeypatch):
         *("compensated", "completed", "identity_revoked"),
         *("ruled_undone", "ruled_kept", "written_off"),
     ]
+    assert (views[1]["total"], views[1]["status"]) == (108000, "pending")
+    decided = [(await buyer.view(id))["detail"]["approval"]["state"] for id in ("d-818", "d-819")]
+    assert decided == ["approved", "denied"]
     effects = (await seller.run("effects", "--all", "--json")).json
     assert [(effect["id"], effect["status"]) for effect in effects] == [("shipped", "undone")]
+
+
+async def test_the_page_on_reconciliation(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOLDBACK_STORE", "holds.db")
+    text = (ROOT / "docs/reconcile.md").read_text()
+    statement, shown = re.findall(r"```text\n(.*?)```", text, re.DOTALL)[:2]
+    Path("march.csv").write_text(statement)
+    buyer, ago = Buyer("holds.db", tmp_path), datetime.now(UTC) - datetime(2025, 3, 4, tzinfo=UTC)
+    for number, hold in ((812, "1250.00"), (813, "1000.00"), (814, "300.00")):
+        terms = {"key": f"req-{number}", "hold": f"{hold} EUR", "task": "COMPLETED"}
+        await buyer.open(f"d-{number}", **terms, ago=ago // timedelta(milliseconds=1))
+
+    look, apply = re.findall(r"^holdback (.*)", text, re.MULTILINE)
+    assert (await arun(*shlex.split(look))).out == shown
+    assert (await arun(*shlex.split(apply))).out.endswith("Signed 2 of 2 remedies.\n")
 
 
 def test_the_reference_has_every_subcommand_and_flag():

@@ -47,27 +47,27 @@ async def test_a_price_above_the_hold(gate, store, tmp_path):
     assert await heading(store, "dear") >= {
         "basis observed: it rests on an answer, a refusal or a read-back",
         "money 100.00 USD spent",
-        "charged 130.00 USD more, after the close",
+        "total now 230.00 USD",
         "flags over_hold",
         "recipe order",
         "order po-1 (not undone)",
     }
     heads, line, *notes = (await store.run("list", "--all")).out.splitlines()
     assert line[heads.index("BASIS") :].startswith("observed ")
-    assert notes[:2] == ["    flags: over_hold", "    charged after the close: 130.00 USD"]
+    assert {"    flags: over_hold", "    total now: 230.00 USD"} <= set(notes)
     assert (await store.run("list", "--all", "--json")).json[0]["basis"] == "observed"
     [row] = csv.DictReader(io.StringIO((await store.run("list", "--all", "--csv")).out))
-    cells = [row[name] for name in ("basis", "spent", "charged", "flags")]
-    assert cells == ["observed", "100.00", "130.00", "over_hold"]
+    cells = [row[name] for name in ("basis", "spent", "total", "flags")]
+    assert cells == ["observed", "100.00", "230.00", "over_hold"]
 
     page = tmp_path / "report.html"
     [closes] = (await store.run("report", "-o", page, "--json")).json["closes"]
     assert closes == {
         **{"basis": "observed", "currency": "USD", "delegations": 1},
-        **{"released": 0, "spent": 10000, "charged": 13000, "written_off": 0},
+        **{"released": 0, "spent": 10000, "total": 23000, "written_off": 0},
     }
     [row] = [row for row in Page(page).rows if row[:1] == ["observed"]]
-    assert row[2:6] == ["1", "\N{EN DASH}", "100.00 USD", "130.00 USD"]
+    assert row[2:] == ["1", "\N{EN DASH}", "100.00 USD", "\N{EN DASH}", "230.00 USD"]
 
 
 async def test_a_late_order_is_charged_and_then_credited(gate, store, clock, until):
@@ -78,7 +78,7 @@ async def test_a_late_order_is_charged_and_then_credited(gate, store, clock, unt
         return await books.find(request, key=key)
 
     async def charged():
-        return (await late.refresh()).detail["recipe"]["charged"]
+        return (await late.refresh()).detail.get("total")
 
     async def is_credited():
         return not await charged()
@@ -97,7 +97,7 @@ async def test_a_late_order_is_charged_and_then_credited(gate, store, clock, unt
         assert await heading(store, "late") >= {
             "Delegation late: disputed",
             "money 100.00 USD released",
-            "charged 100.00 USD more, after the close",
+            "total now 100.00 USD",
         }
 
         await clock.fast_forward(until(lambda: books.cancels))

@@ -28,7 +28,7 @@ FAULTS = [
     ("UPDATE holdback_budgets SET held = held - 1", "q4", "124999 minor units"),
     ("UPDATE holdback_budgets SET spent = 5 WHERE name = 'q4'", "q4", "total spent"),
     ("UPDATE holdback_budgets SET limit_amount = 7", "q4", "the journal says 500000"),
-    ("UPDATE holdback_journal SET budget = NULL WHERE delegation = 'open'", "q4", "entries to 0"),
+    ("DELETE FROM holdback_journal_tags WHERE id LIKE 'delegation:open:%'", "q4", "entries to 0"),
     ("DELETE FROM holdback_journal WHERE delegation = 'undone'", "undone", "no entry"),
     (
         "UPDATE holdback_journal SET delegation = NULL WHERE event = 'close'",

@@ -5,17 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use super::statement::Statement;
 use super::{Apply, Finding, Remedy, Reply, Signing, compare};
-use crate::clock::{MINUTE, Millis};
-use crate::engine::buyer::delegation;
+use crate::clock::Millis;
+use crate::engine::buyer::{delegation, signing};
 use crate::engine::context::{Context, Flow, Then, attempt};
-use crate::engine::{Action, Answer};
+use crate::engine::Answer;
 use crate::error::{Error, Kind, Result};
 use crate::gate::Gate;
-use crate::{evidence, limits, wit};
+use crate::{limits, wit};
 
 /// A reason names at most this many lines.
 const LINES_NAMED: usize = 20;
-const SIGNING: Millis = 2 * MINUTE;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Applying {
@@ -38,10 +37,7 @@ pub(super) fn start(cx: &mut Context, apply: Apply, first: Option<Finding>) -> F
         Ok(input) => input,
         Err(error) => return fail(first, error),
     };
-    let sign = Action::Sign {
-        input: input.clone(),
-        timeout: SIGNING,
-    };
+    let sign = signing::action(&input);
     let signing = Some((remedy, input));
     Ok(Then::act(
         sign,
@@ -59,14 +55,7 @@ impl Applying {
             return start(cx, self.apply, Some(self.first));
         };
         let (apply, now) = (&self.apply, cx.now);
-        let jws = match answer {
-            Answer::Signed { signature } => evidence::seal(&input, &signature, &apply.key)?,
-            Answer::Failed { why, .. } => {
-                let failure = Kind::CallbackFailed(format!("the signer failed: {why}"));
-                return Err(Error::from(failure).into());
-            }
-            other => return Err(other.unexpected().into()),
-        };
+        let jws = signing::seal(&input, &apply.key, answer)?;
         let saved = delegation::apply(cx, &apply.order.id, &|transition| {
             // A ruling on a hold that has closed meanwhile would dispute it.
             if apply

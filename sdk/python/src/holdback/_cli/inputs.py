@@ -1,11 +1,12 @@
 """Files and cards, as people give them."""
 
+import contextlib
 import re
 import sys
 from typing import Any, NoReturn
 
 from holdback._credentials import Credentials
-from holdback._errors import InvalidInput
+from holdback._errors import InvalidInput, TooLarge
 from holdback._files import MIB, read_file, read_stream
 from holdback._host import Access, Command, Host
 
@@ -15,6 +16,17 @@ def read_text(path: str, what: str, limit: int = MIB, *, secret: bool = False) -
     if path == "-":
         return read_stream(sys.stdin.buffer, what, limit)
     return read_file(path, what if secret else f"{what} {path}", limit)
+
+
+def read_bytes(path: str, what: str, limit: int) -> bytes:
+    try:
+        with contextlib.nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+            data: bytes = file.read(limit + 1)
+    except OSError as error:
+        raise InvalidInput(f"cannot read {what} {path}: {error.strerror}") from None
+    if len(data) > limit:
+        raise TooLarge(f"{what} is over the limit of {limit} bytes")
+    return data
 
 
 def is_url(source: str) -> bool:

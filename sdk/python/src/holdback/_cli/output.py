@@ -96,8 +96,13 @@ def decimal(minor_units: int, currency: str, *, grouped: bool = False) -> str:
     return format(minor_units * _minor_unit(currency), ",f" if grouped else "f")
 
 
+def code(currency: str) -> str:
+    """What people call it: the engine's name for a unit has its decimals too, as in USDC/6."""
+    return currency.partition("/")[0]
+
+
 def money(minor_units: int, currency: str, *, grouped: bool = False) -> str:
-    return f"{decimal(minor_units, currency, grouped=grouped)} {currency}"
+    return f"{decimal(minor_units, currency, grouped=grouped)} {code(currency)}"
 
 
 def timestamp(at: int) -> str:

@@ -11,7 +11,8 @@ _Add: TypeAlias = Callable[[str, str, str], ArgumentParser]
 
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 _AMOUNT = 'such as "1250.00 USD"'
-_ID = "its id, business key, task id or an effect's key"
+_ID = "its id, business key, task id, the supplier's reference or an effect's key"
+_WHY = "why, for the journal and the audit trail"
 
 
 def build() -> ArgumentParser:
@@ -32,7 +33,7 @@ def build() -> ArgumentParser:
         _shared_flags(command)
         return command
 
-    for group in (_before_delegating, _looking, _settling, _supplying):
+    for group in (_before_delegating, _budgeting, _looking, _settling, _accounting, _supplying):
         group(add)
     return parser
 
@@ -93,10 +94,6 @@ def _before_delegating(add: _Add) -> None:
     keygen.add_argument("--alg", choices=("Ed25519", "ES256"), default="Ed25519")
     keygen.add_argument("--kid", help="the key's id (default: its thumbprint)")
 
-    budget = add("budget", "budget:budget", "show budgets, or set one's limit")
-    budget.add_argument("name", metavar="NAME", nargs="?")
-    budget.add_argument("limit", metavar="LIMIT", nargs="*", help=f"the new limit, {_AMOUNT}")
-
     worker = add("worker", "worker:worker", "run an application's worker, until it is stopped")
     worker.add_argument(
         "targets",
@@ -112,29 +109,82 @@ def _before_delegating(add: _Add) -> None:
     replay.add_argument("file", metavar="FILE")
 
 
-def _looking(add: _Add) -> None:
-    listing = add("list", "listing:list_delegations", "list what is held or disputed")
-    listing.add_argument("--all", action="store_true", help="closed delegations too")
-    listing.add_argument("--supplier")
-    listing.add_argument(
+def _budgeting(add: _Add) -> None:
+    budget = add("budget", "budget:budget", "show budgets, or set one's limit and terms")
+    budget.add_argument("name", metavar="NAME", nargs="?")
+    budget.add_argument("limit", metavar="LIMIT", nargs="*", help=f"the new limit, {_AMOUNT}")
+    terms = (
+        ("parent", "NAME", "a budget that its holds count against too"),
+        ("period", "PERIOD", "day, week, month, quarter or year; month+02:00 is not in UTC"),
+        ("per-call", "AMOUNT", "the most that one hold may be"),
+        ("supplier", "SUPPLIER", "every hold for this supplier counts against it"),
+        ("approval-over", "AMOUNT", "a larger hold is not sent until it is approved"),
+        ("approval-keys", "JWKS", "who may approve (default: the oversight keys)"),
+    )
+    for name, metavar, about in terms:
+        budget.add_argument(f"--{name}", metavar=metavar, help=about)
+    budget.add_argument(
+        "--clear",
+        metavar="TERM",
+        choices=[_snake(name) for name, *_ in terms],
+        type=_snake,
+        action="append",
+        help="remove a term: %(choices)s",
+    )
+    budget.add_argument("--force", action="store_true", help="allow a limit below what is used")
+    freezing = budget.add_mutually_exclusive_group()
+    for flag, frozen, about in (
+        ("--freeze", True, "admit nothing new, here or in any budget below"),
+        ("--unfreeze", False, "lift that"),
+    ):
+        freezing.add_argument(flag, dest="frozen", action="store_const", const=frozen, help=about)
+    budget.add_argument("--periods", action="store_true", help="show each period's totals")
+    _stated(budget)
+
+    unit = add("unit", "budget:unit", "show the store's own units, or declare one")
+    unit.add_argument("code", metavar="CODE", nargs="?", help="such as USDC")
+    unit.add_argument("decimals", metavar="DECIMALS", nargs="?", type=_whole)
+
+
+def _filters(command: ArgumentParser) -> None:
+    command.add_argument("--supplier")
+    command.add_argument(
         "--obligation",
+        dest="obligations",
         choices=get_args(Obligation),
         metavar="STATE",
         action="append",
         default=[],
         help="%(choices)s",
     )
-    listing.add_argument("--min-amount", metavar="AMOUNT", help=_AMOUNT)
-    listing.add_argument("--max-amount", metavar="AMOUNT")
-    listing.add_argument("--older-than", metavar="AGE", type=_age, help="such as 90m, 12h or 30d")
-    listing.add_argument("--newer-than", metavar="AGE", type=_age)
+    command.add_argument("--min-amount", metavar="AMOUNT", help=_AMOUNT)
+    command.add_argument("--max-amount", metavar="AMOUNT")
+    command.add_argument("--older-than", metavar="AGE", type=_age, help="such as 90m, 12h or 30d")
+    command.add_argument("--newer-than", metavar="AGE", type=_age)
+    command.add_argument("--ordered", metavar="WORDS", help="words in what was ordered")
+    _tags(command)
+
+
+def _tags(command: ArgumentParser) -> None:
+    command.add_argument("--budget", metavar="NAME", help="with the budgets below it")
+    command.add_argument("--label", metavar="NAME=VALUE")
+    command.add_argument("--actor", metavar="WHO", help="who asked for the work")
+
+
+def _looking(add: _Add) -> None:
+    listing = add("list", "listing:list_delegations", "list what is held or disputed")
+    listing.add_argument("--all", action="store_true", help="closed delegations too")
+    _filters(listing)
+    listing.add_argument("--search", metavar="TEXT", help="any name that show takes, closed or not")
+    listing.add_argument("--reference", metavar="TEXT", help="the supplier's own, closed or not")
+    listing.add_argument("--needs-person", action="store_true", help="only those, closed or not")
     listing.add_argument(
-        "--search", metavar="TEXT", help="a business key, task id or effect key, closed or not"
+        "--exit-code", action="store_true", help="exit 1 if any that is listed needs a person"
     )
     listing.add_argument(
         "--limit", metavar="N", type=_count, help="only the oldest N (default for a table: 200)"
     )
-    listing.add_argument("--csv", action="store_true", help="print CSV, for reconciliation")
+    listing.add_argument("--csv", action="store_true", help="print CSV")
 
     show = add("show", "show:show", "tell one delegation's story, and what would close it")
     show.add_argument("id", metavar="ID", help=_ID)
@@ -148,29 +198,72 @@ def _looking(add: _Add) -> None:
     report.add_argument("-o", "--output", metavar="PAGE", help="default: holdback-report.html")
 
 
+def _stated(command: ArgumentParser, *, required: bool = False) -> None:
+    command.add_argument("--reason", required=required, help=_WHY)
+    command.add_argument("--by", metavar="WHO", help="who you are (default: your login name)")
+
+
+def _signed(command: ArgumentParser, key: str = "oversight", *, needs_reason: bool = True) -> None:
+    command.add_argument("--key", metavar="FILE", required=True, help=f"a private {key} key")
+    _stated(command, required=needs_reason)
+
+
+def _verdict(command: ArgumentParser) -> None:
+    command.add_argument("verdict", choices=("write_off", "undone", "keep"), type=_snake)
+    _signed(command)
+
+
 def _settling(add: _Add) -> None:
-    why = "why, for the audit trail"
-    revoke = add("revoke", "settle:revoke", "take the work back; the hold stays until it is undone")
-    revoke.add_argument("id", metavar="ID", help=_ID)
-    revoke.add_argument("--reason", help=why)
+    def add_for_one(name: str, function: str, about: str) -> ArgumentParser:
+        command = add(name, f"settle:{function}", about)
+        command.add_argument("id", metavar="ID", help=_ID)
+        return command
 
-    accept = add("accept", "settle:accept", "pay for a task that is completed or gone")
-    accept.add_argument("id", metavar="ID", help=_ID)
-    accept.add_argument("--amount", help=f"{_AMOUNT} (default: all of the hold)")
+    for name, about in (("approve", "let work or a raise go ahead"), ("deny", "refuse it")):
+        decide = add_for_one(name, name, about)
+        _signed(decide, "approval", needs_reason=False)
+        decide.add_argument("--amount", help="sign only if this is the amount that awaits approval")
 
-    rule = add("rule", "settle:rule", "close a hold with a signed ruling")
-    rule.add_argument("id", metavar="ID", help=_ID)
-    rule.add_argument(
-        "verdict", choices=("write_off", "undone", "keep"), type=lambda it: it.replace("-", "_")
-    )
-    rule.add_argument("--key", metavar="FILE", required=True, help="a private oversight key")
-    rule.add_argument("--reason", required=True, help=why)
-    rule.add_argument("--by", metavar="WHO", help="who rules (default: your login name)")
+    more = add_for_one("raise", "raise_hold", "raise a hold to a new total")
+    more.add_argument("amount", metavar="AMOUNT", nargs="+", help=_AMOUNT)
+    _stated(more)
+
+    _stated(add_for_one("revoke", "revoke", "stop the work; the hold stays until it is undone"))
+
+    accept = add_for_one("accept", "accept", "pay for a task that is completed or gone")
+    accept.add_argument("--amount", help=f"{_AMOUNT} (default: its price, or all of the hold)")
+    accept.add_argument("--over", action="store_true", help="allow an amount above the hold")
+    accept.add_argument("--reference", metavar="TEXT", help="the supplier's own, for the order")
+
+    back = add_for_one("take-back", "take_back", "return paid work; it is credited once undone")
+    _stated(back, required=True)
+    back.add_argument("--fee-cap", metavar="AMOUNT", help="the most that the supplier may keep")
+
+    rule = add_for_one("rule", "rule", "close a hold or a return with a signed ruling")
+    _verdict(rule)
     rule.add_argument("--amount", help=f"what is written off or kept, {_AMOUNT} (default: all)")
 
-    present = add("present", "settle:present", "take a receipt or ruling from a file")
-    present.add_argument("id", metavar="ID", help=_ID)
+    correct = add_for_one("correct", "correct", "sign what closed work really cost in all")
+    correct.add_argument("amount", metavar="AMOUNT", nargs="+", help=_AMOUNT)
+    _signed(correct)
+    correct.add_argument(
+        "--last-entry",
+        metavar="N",
+        type=_count,
+        help="as show gave it; refused if there is a later",
+    )
+
+    _stated(add_for_one("acknowledge", "acknowledge", "say that you have seen its flags"))
+
+    present = add_for_one("present", "present", "take a receipt or other evidence from a file")
     present.add_argument("file", metavar="FILE", help="a compact JWS; - is stdin")
+
+    many = add("rule-all", "bulk:rule_all", "give one ruling on many holds")
+    _verdict(many)
+    many.add_argument("--id", dest="ids", metavar="ID", action="append", help=_ID)
+    many.add_argument("--all", action="store_true", help="each hold or return that is open")
+    _filters(many)
+    many.add_argument("--dry-run", action="store_true", help="list them, and sign nothing")
 
     _selection(add("retry", "bulk:retry", "make whatever is owed due at once"))
 
@@ -181,8 +274,46 @@ def _settling(add: _Add) -> None:
 
     identity = add("revoke-identity", "bulk:revoke_identity", "stop trusting a supplier, for good")
     identity.add_argument("supplier", metavar="SUPPLIER", help="its name, as `list` shows it")
-    identity.add_argument("--reason", help=why)
+    identity.add_argument("--reason", help=_WHY)
     identity.add_argument("--force", action="store_true", help="even if the store has not seen it")
+
+
+def _accounting(add: _Add) -> None:
+    export = add("export", "export:export", "print the journal")
+    export.add_argument("--format", choices=("csv", "jsonl"), help="default: csv")
+    export.add_argument("--period", help="such as 2026, 2026-Q4, 2026-12, 2026-W52 or 2026-12-29")
+    _tags(export)
+
+    reconcile = add("reconcile", "reconcile:reconcile", "compare a supplier's statement with ours")
+    reconcile.add_argument("file", metavar="STATEMENT", help="a CSV file; - is stdin")
+    for flag, metavar, about in (
+        ("--supplier", "SUPPLIER", "whose it is (default: whoever its rows match)"),
+        ("--from", "DATE", "the first day that it covers, such as 2026-03-01"),
+        ("--to", "DATE", "the last day; without both, a missing row frees nothing"),
+        ("--currency", "CODE", "where it names none (default: each order's own)"),
+        ("--amount-column", "HEADING", "the column that has the amount"),
+        ("--date-column", "HEADING", "the column that has the date"),
+        ("--encoding", "NAME", "such as cp1252 (default: UTF-8 or UTF-16)"),
+    ):
+        reconcile.add_argument(flag, metavar=metavar, help=about)
+    reconcile.add_argument(
+        "--match-column",
+        dest="match_columns",
+        metavar="HEADING",
+        action="append",
+        default=[],
+        help="a column with our key, the business key or the supplier's reference",
+    )
+    reconcile.add_argument("--decimal", metavar="MARK", help="point or comma")
+    reconcile.add_argument("--date-order", choices=("dmy", "mdy", "ymd"), type=str.lower)
+    reconcile.add_argument("--negate", action="store_true", help="its charges are negative")
+    reconcile.add_argument(
+        "--margin", metavar="AGE", type=_age, help="how late a row may be posted (default: 1d)"
+    )
+    reconcile.add_argument("--csv", action="store_true", help="print CSV")
+    reconcile.add_argument("--apply", action="store_true", help="sign the rulings and corrections")
+    reconcile.add_argument("--key", metavar="FILE", help="a private oversight key, for --apply")
+    _stated(reconcile)
 
 
 def _selection(command: ArgumentParser) -> None:
@@ -223,6 +354,16 @@ def _age(text: str) -> int:
     if match is None:
         raise ArgumentTypeError(f"{text!r} is not a whole number and one of s, m, h, d or w")
     return int(match[1]) * _UNIT_MS[match[2]]
+
+
+def _snake(text: str) -> str:
+    return text.replace("-", "_")
+
+
+def _whole(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 def _count(text: str) -> int:

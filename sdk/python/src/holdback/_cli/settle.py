@@ -1,24 +1,35 @@
 """The subcommands that record one fact about one delegation."""
 
-import getpass
 from argparse import Namespace
 from typing import Any
 
-from holdback._cli import views
+from holdback._cli import signing, views
 from holdback._cli.inputs import read_text
 from holdback._cli.output import FINDING, FINE, print_json, say
 from holdback._cli.store import opened
-from holdback._errors import InvalidInput
-from holdback._json import compact
-from holdback._keys import SigningKey
 
 
 async def revoke(args: Namespace) -> int:
-    return await _record(args, "revoke", reason=args.reason)
+    return await _record(args, "revoke", reason=args.reason, by=signing.who(args))
 
 
 async def accept(args: Namespace) -> int:
-    return await _record(args, "accept", amount=args.amount)
+    price = {"amount": args.amount, "over": args.over}
+    return await _record(args, "accept", **price, reference=args.reference)
+
+
+async def raise_hold(args: Namespace) -> int:
+    hold = " ".join(args.amount)
+    return await _record(args, "raise", hold=hold, by=signing.who(args), reason=args.reason)
+
+
+async def take_back(args: Namespace) -> int:
+    asked = {"reason": args.reason, "by": signing.who(args)}
+    return await _record(args, "take_back", **asked, fee_cap=args.fee_cap)
+
+
+async def acknowledge(args: Namespace) -> int:
+    return await _record(args, "acknowledge", by=signing.accountable(args), reason=args.reason)
 
 
 async def present(args: Namespace) -> int:
@@ -26,10 +37,23 @@ async def present(args: Namespace) -> int:
 
 
 async def rule(args: Namespace) -> int:
-    key = SigningKey.load(args.key)
-    ruling = {"verdict": args.verdict, "reason": args.reason, "amount": args.amount}
-    by = args.by or _login()
-    return await _record(args, "rule", **ruling, by=by, key=compact(key.public_jwk), signer=key)
+    return await _sign(args, "rule", verdict=args.verdict, amount=args.amount)
+
+
+async def correct(args: Namespace) -> int:
+    return await _sign(args, "correct", total=" ".join(args.amount), last_entry=args.last_entry)
+
+
+async def approve(args: Namespace) -> int:
+    return await _sign(args, "approve", amount=args.amount)
+
+
+async def deny(args: Namespace) -> int:
+    return await _sign(args, "deny", amount=args.amount)
+
+
+async def _sign(args: Namespace, command: str, **arguments: Any) -> int:
+    return await _record(args, command, **arguments, reason=args.reason, **signing.signed(args))
 
 
 async def _record(args: Namespace, command: str, **arguments: Any) -> int:
@@ -42,19 +66,18 @@ async def _record(args: Namespace, command: str, **arguments: Any) -> int:
         print_json(views.as_json(view))
     else:
         say(f"{view.id} is {views.obligation(view)}, with {views.whereabouts(view)}.")
-        if before.reason is not None:
+        for name, note in views.money_notes(view):
+            say(f"  {name}: {note}")
+        is_same = (views.total(view), views.returning(view)) == (
+            views.total(before),
+            views.returning(before),
+        )
+        if before.reason is not None and is_same:
             say("It had already closed, so no money moved.")
         if view.disputed:
             say("It is disputed: later evidence contradicts the settlement.")
-        if view.reason is None:
+        if views.is_open(view):
             say("A running worker does whatever is now due. What would close it:")
             for way in ways:
                 say(f"  - {way}")
     return FINDING if view.disputed else FINE
-
-
-def _login() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        raise InvalidInput("there is no login name here: say who rules with --by") from None

@@ -12,7 +12,10 @@ from holdback._clock import SystemClock
 from holdback._json import parse
 from holdback.core import gate
 
-_AMOUNTS = frozenset({"amount", "fee", "spent", "written_off", "released"})
+_AMOUNTS = frozenset(
+    {"amount", "fee", "spent", "written_off", "released", "total", "was", "credited", "fee_cap"}
+)
+_MOVED = ("held", "spent", "written_off")
 # These are shown in the heading, or with the evidence.
 _SHOWN_ELSEWHERE = frozenset({"jws", "jwk", "effects", "delegator", "supplier", "currency"})
 
@@ -29,12 +32,20 @@ async def show(args: Namespace) -> int:
 
     if args.json:
         told = {"records": records, "evidence": proofs, "would_close": ways}
+        told |= {
+            "entries": story["entries"],
+            "request": story["request"] and parse(story["request"]),
+        }
         output.print_json(views.as_json(view) | told | {"timeline": parse(story["timeline"])})
         return code
     _print_heading(view, SystemClock().now())
     if records:
         say()
         output.table(("TIME", "EVENT", "DETAIL"), (_event(it, view.currency) for it in records))
+    if entries := story["entries"]:
+        say()
+        moved = [name.replace("_", " ").upper() for name in _MOVED]
+        output.table(("TIME", "JOURNAL", *moved, "BY", "WHY"), map(_entry, entries), right=moved)
     for proof in proofs:
         say()
         _print_evidence(proof, view.currency)
@@ -52,9 +63,12 @@ def _print_heading(view: gate.View, now: int) -> None:
     say(f"Delegation {view.id}: {views.status(view)}")
     fields(
         [
+            *views.order_notes(view),
             ("obligation", views.obligation(view)),
             ("basis", view.basis and f"{view.basis}: it rests on {views.BASES[view.basis]}"),
             ("money", views.whereabouts(view)),
+            *views.money_notes(view),
+            ("last entry", detail.get("last_entry")),
             *_of_the_recipe(view),
             ("task", f"{view.task} ({view.task_id})" if view.task_id else view.task),
             ("authority", None if view.authority == "untracked" else view.authority),
@@ -64,7 +78,7 @@ def _print_heading(view: gate.View, now: int) -> None:
             ("delegator", view.delegator),
             ("business key", detail.get("key")),
             ("supersedes", detail.get("supersedes")),
-            ("budget", detail.get("budget")),
+            ("budget", ", ".join(detail.get("budgets", ())) or detail.get("budget")),
             ("opened", f"{timestamp(view.opened_at)} ({output.span(now - view.opened_at)} ago)"),
             ("last error", view.last_error),
             ("next retry", output.due(detail.get("next_action_at"), now)),
@@ -75,9 +89,6 @@ def _print_heading(view: gate.View, now: int) -> None:
 def _of_the_recipe(view: gate.View) -> Iterator[tuple[str, object]]:
     if not (recipe := view.detail.get("recipe")):
         return
-    if charged := views.charged(view):
-        yield "charged", f"{money(charged, view.currency)} more, after the close"
-    yield "flags", ", ".join(views.flags(view)) or None
     yield "recipe", recipe["name"]
     for order in recipe["orders"]:
         yield "order", f"{order['ref']} ({'undone' if order['undone'] else 'not undone'})"
@@ -87,7 +98,7 @@ def _of_the_recipe(view: gate.View) -> Iterator[tuple[str, object]]:
 
 def _event(record: dict[str, Any], currency: str) -> Line:
     def spell(name: str, value: Any) -> str:
-        if name in _AMOUNTS:
+        if name in _AMOUNTS and isinstance(value, int):
             return money(value, currency)
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -97,6 +108,11 @@ def _event(record: dict[str, Any], currency: str) -> Line:
         if name not in _SHOWN_ELSEWHERE and (value or name not in _AMOUNTS)
     )
     return Line([timestamp(record["at"]), record["event"], detail])
+
+
+def _entry(entry: dict[str, Any]) -> Line:
+    moved = (money(entry[name], entry["currency"]) if entry[name] else None for name in _MOVED)
+    return Line([timestamp(entry["at"]), entry["event"], *moved, entry["by"], entry["reason"]])
 
 
 def _print_evidence(proof: dict[str, Any], currency: str) -> None:
@@ -109,8 +125,10 @@ def _print_evidence(proof: dict[str, Any], currency: str) -> None:
             for effect in claims.get("effects") or ()
         ]
     else:
-        say(f"Ruling: {claims['verdict']}")
-        amounts, rest = [("amount", claims.get("amount"))], [("reason", claims["reason"])]
+        kind = proof["type"].removeprefix("holdback-").removesuffix("+jwt").capitalize()
+        say(f"{kind}: {claims['verdict']}" if "verdict" in claims else kind)
+        amounts = [(name, claims.get(name)) for name in ("amount", "total")]
+        rest = [("reason", claims.get("reason"))]
     fields(
         [
             ("signed by", f"{claims['iss']}, with the key {proof['kid']}"),

@@ -1,48 +1,41 @@
-"""Delegations as CSV, for reconciliation."""
+"""CSV that a spreadsheet can open safely."""
 
 import csv
 import sys
 import unicodedata
-from collections.abc import AsyncIterator
+from collections.abc import Mapping, Sequence
+from typing import Self
 
-from holdback._cli import output, views
-from holdback._cli.output import harmless, timestamp
-from holdback.core.gate import View
-
-_AMOUNTS = ("amount", "held", "spent", "written_off", "released")
-_COLUMNS = (
-    *("id", "status", "delegator", "supplier", "business_key", "budget", "task", "task_id"),
-    *("obligation", "escalation", "reason", "receipt", "currency", *_AMOUNTS),
-    *("opened_at", "closed_at", "next_retry_at", "last_error", "basis", "charged", "flags"),
-)
+from holdback._cli.output import decimal, harmless
 
 
-async def print_csv(found: AsyncIterator[View]) -> None:
-    # Every cell is quoted, or a spreadsheet that splits on ";" could find a formula inside one.
-    writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(_COLUMNS)
-    async for view in found:
-        detail = view.detail
-        times = {
-            "opened_at": view.opened_at,
-            "closed_at": detail.get("closed_at"),
-            "next_retry_at": detail.get("next_action_at"),
-        }
-        cells = {
-            **detail,
-            **views.as_json(view),
-            "business_key": detail.get("key"),
-            "receipt": detail.get("receipt", {}).get("outcome"),
-            "charged": output.decimal(views.charged(view), view.currency),
-            "flags": " ".join(views.flags(view)),
-            **{name: output.decimal(getattr(view, name), view.currency) for name in _AMOUNTS},
-            **{name: timestamp(at) for name, at in times.items() if at is not None},
-        }
-        writer.writerow(_inert(cells.get(column) or "") for column in _COLUMNS)
+class Number(str):
+    """A cell of our own making, whose minus sign is no formula."""
+
+    @classmethod
+    def of(cls, minor_units: int | None, currency: str) -> Self | None:
+        return None if minor_units is None else cls(decimal(minor_units, currency))
 
 
-def _inert(cell: str) -> str:
+class Sheet:
+    """Prints a row at a time."""
+
+    def __init__(self, columns: Sequence[str]) -> None:
+        self._columns = columns
+        # Every cell is quoted, or a spreadsheet that splits on ";" could find a formula inside one.
+        self._writer = csv.writer(sys.stdout, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        self._writer.writerow(columns)
+
+    def add(self, cells: Mapping[str, object]) -> None:
+        self._writer.writerow(_inert(cells.get(column)) for column in self._columns)
+
+
+def _inert(cell: object) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    if isinstance(cell, Number):
+        return cell
+    if cell is None or isinstance(cell, bool):
+        return "yes" if cell else ""
     text = harmless(cell)
     is_formula = unicodedata.normalize("NFKC", text).lstrip().startswith(("=", "+", "-", "@"))
     return f"'{text}" if is_formula else text

@@ -34,20 +34,27 @@ class Store:
         self._host = host
 
     async def operator(self, command: str, /, **arguments: Any) -> Json:
-        with explained():
-            return await self._host.run({"operator": {command: arguments}})
+        return await self._run("operator", command, **arguments)
 
-    async def buyer(
-        self, command: str, /, *, signer: Signer | None = None, **arguments: Any
+    async def buyer(self, command: str, /, **arguments: Any) -> Json:
+        return await self._run("buyer", command, **arguments)
+
+    async def reconcile(self, command: str, /, **arguments: Any) -> Json:
+        return await self._run("reconcile", command, **arguments)
+
+    async def _run(
+        self, side: str, command: str, /, *, signer: Signer | None = None, **arguments: Any
     ) -> Json:
         with explained():
-            return await self._host.run({"buyer": {command: arguments}}, signer=signer)
+            return await self._host.run({side: {command: arguments}}, signer=signer)
 
-    async def pages(self, command: str, /, **arguments: Any) -> AsyncIterator[Json]:
+    async def pages(
+        self, command: str, /, *, size: int | None = None, **arguments: Any
+    ) -> AsyncIterator[Json]:
         """The replies of an operator's command that does a page of its work at a time."""
-        after = None
+        after, size = None, PAGE_ROWS or size
         while True:
-            page = await self.operator(command, **arguments, after=after, page_size=PAGE_ROWS)
+            page = await self.operator(command, **arguments, after=after, page_size=size)
             yield page
             if (after := page["after"]) is None:
                 return
@@ -58,6 +65,10 @@ def location_of(args: Namespace) -> str:
     if not location:
         raise InvalidInput("name the store with --store PATH-OR-URL, or set HOLDBACK_STORE")
     return location
+
+
+def may_exist(location: str) -> bool:
+    return is_url(location) or Path(location).expanduser().is_file()
 
 
 @contextlib.asynccontextmanager
@@ -97,7 +108,7 @@ async def migrate(args: Namespace) -> int:
 async def _open(location: str, **opening: bool) -> Host:
     """Raises `NotAllowed` for a store of an earlier release, unless `opening` takes one."""
     # Connecting would make a file of a mistyped name.
-    if not (opening["create"] or is_url(location) or Path(location).expanduser().is_file()):
+    if not (opening["create"] or may_exist(location)):
         raise InvalidInput(f"there is no store at {location}")
     try:
         host = Host(location, opening=opening)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from holdback._cli import views
+from holdback._cli.budget import as_tree
 from holdback._cli.output import money, plural, span, timestamp
 from holdback._cli.report import markup, plots, stopping
 from holdback._cli.report.markup import Markup, blank, cell, head, small, tag, text_cell, text_head
@@ -22,7 +23,7 @@ _TONES = {
     "compensation_unconfirmed": "warn",
     "escalated": "bad",
 }
-_CLOSED_AMOUNTS = ("released", "spent", "charged", "written_off")
+_CLOSED_AMOUNTS = ("released", "spent", "written_off", "total")
 _SUPPLIER_ROWS = 50
 _SUPPLIER_PLOTS = 12
 _DAMAGED_NAMED = 20
@@ -86,6 +87,8 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
     holds: defaultdict[tuple[str, str], _Holds] = defaultdict(_Holds)
     closes: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     obligations: Counter[str] = Counter()
+    needs: Counter[str] = Counter()
+    returning: Counter[str] = Counter()
     revoked, disputed = _Revoked(), 0
     async for page in store.pages("list", query={"all": True}, timelines=True):
         damage.note(page["damaged"])
@@ -93,6 +96,9 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
             view = views.read(listed)
             obligations[view.obligation] += 1
             disputed += view.disputed
+            needs.update(listed["needs"])
+            if view.reason is not None and views.is_open(view):
+                returning[view.currency] += view.detail["return"]["amount"]
             if view.reason is None:
                 holds[view.supplier, view.currency].add(view, now)
             if view.basis:
@@ -100,8 +106,8 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
                     delegations=1,
                     released=view.released,
                     spent=view.spent,
-                    charged=views.charged(view),
                     written_off=view.written_off,
+                    total=views.total(view),
                 )
             revoked.add(view.supplier, parse(listed["timeline"]))
     exposure = [
@@ -113,6 +119,8 @@ async def gather(store: Store, now: int, damage: Damage) -> dict[str, Any]:
         "delegations": obligations.total(),
         "obligations": dict(obligations),
         "disputed": disputed,
+        "needs": dict(needs),
+        "returning": dict(returning),
         "damaged": damage.ids,
         "exposure": sorted(exposure, key=lambda it: (it["currency"], -it["held"], it["supplier"])),
         "closes": [
@@ -157,7 +165,7 @@ def _caveats(figures: dict[str, Any]) -> Iterator[str]:
 
 
 def _tiles(figures: dict[str, Any]) -> Iterator[Markup]:
-    exposure, counts = figures["exposure"], figures["obligations"]
+    exposure, counts, needs = figures["exposure"], figures["obligations"], figures["needs"]
     held: Counter[str] = Counter()
     for it in exposure:
         held[it["currency"]] += it["held"]
@@ -170,11 +178,20 @@ def _tiles(figures: dict[str, Any]) -> Iterator[Markup]:
         plural(figures["delegations"] - counts.get("closed", 0), "delegation") + oldest,
     )
     for label, count, about, tone in (
-        ("Unconfirmed", counts.get("compensation_unconfirmed", 0), "the undo is overdue", "warn"),
-        ("Escalated", counts.get("escalated", 0), "a person has to look", "bad"),
+        ("Unconfirmed", needs.get("unconfirmed", 0), "the undo is overdue", "warn"),
+        ("Escalated", needs.get("escalated", 0), "a person has to look", "bad"),
         ("Disputed", figures["disputed"], "evidence contradicts the settlement", "bad"),
     ):
         yield markup.tile(label, count, about, tone if count else "")
+    for label, need, about in (
+        ("Awaiting approval", "approval", "held, and not yet allowed"),
+        ("Overruns", "overrun", "cost more than their holds"),
+    ):
+        if count := needs.get(need):
+            yield markup.tile(label, count, about, "warn")
+    if returning := figures["returning"]:
+        amounts = [tag("div", _amount(sum, currency)) for currency, sum in returning.items()]
+        yield markup.tile("Being returned", amounts, "credited once it is undone")
 
 
 def _exposure(exposure: list[dict[str, Any]]) -> list[Markup]:
@@ -227,7 +244,7 @@ def _closes(closes: list[dict[str, Any]]) -> Markup | None:
     ]
     return markup.section(
         "What the closes rest on",
-        "Charged is what was spent after a close: a price above the hold, or a late order.",
+        "The total is what they have cost now, after overruns, returns and corrections.",
         markup.table(heads, map(row, closes)),
     )
 
@@ -237,10 +254,13 @@ def _budgets(budgets: list[dict[str, Any]]) -> Markup | None:
     columns = ("limit", *tones, "available")
 
     def row(it: dict[str, Any]) -> Markup:
+        terms = [it.get("current_period"), *views.budget_terms(it, it["currency"])]
+        about = "; ".join(filter(None, terms))
         parts = [(it[name], tone) for name, tone in tones.items()]
         drawn = plots.bar(parts, it["limit"], f"{money(it['available'], it['currency'])} left", 170)
         amounts = (cell(_amount(it[name], it["currency"])) for name in columns)
-        return tag("tr", tag("th", it["name"], scope="row"), cell(drawn, tone="plot"), amounts)
+        name = tag("th", it["name"], small(about) if about else None, scope="row")
+        return tag("tr", name, cell(drawn, tone="plot"), amounts)
 
     if not budgets:
         return None
@@ -250,7 +270,8 @@ def _budgets(budgets: list[dict[str, Any]]) -> Markup | None:
         *(head(it.replace("_", " ")) for it in columns),
     ]
     legend = plots.legend((name.replace("_", " "), tone) for name, tone in tones.items())
-    return markup.section("Budgets", None, markup.table(heads, map(row, budgets)), legend)
+    rows = (row(it) for it, _ in as_tree(budgets))
+    return markup.section("Budgets", None, markup.table(heads, rows), legend)
 
 
 def _amount(minor_units: int, currency: str) -> str:
