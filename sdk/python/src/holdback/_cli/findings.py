@@ -158,7 +158,8 @@ def _line(it: Json) -> Line:
 
 
 def _unknown_line(it: Json) -> Line:
-    billed = f"{it['amount']} {it['currency'] or ''}".strip()
+    whole, _, fraction = it["amount"].partition(".")
+    billed = f"{whole}.{fraction:0<2} {it['currency'] or ''}".strip()
     return Line([it["line"], _day(it["date"]), billed, ", ".join(it["names"]) or None])
 
 
