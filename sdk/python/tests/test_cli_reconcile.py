@@ -142,11 +142,13 @@ async def test_a_missing_row_frees_nothing_on_a_guess(office):
         (["req-same,-100.00"], DATES, "--negate"),
         ([same, "Total,200.00"], DATES, "the total on line 3 is not the sum"),
         ([same, "req-absnet,100.00"], DATES, "has the same amount"),
+        ([same, "req-absent,-100.00,Payment"], DATES, "has our payment of it"),
         ([same], ("--from", day(10), "--to", day(3)), "--margin"),
         ([f"{day(10)},{same}"], ("--from", day(20), "--to", day(10)), "--margin"),
     ):
-        assert (await office.found(rows, *flags))["absent"]["kind"] == "missing"
-        ran = await office.reconcile(rows, *flags, apply=True)
+        header = "Date,Reference,Amount,Details"
+        assert (await office.found(rows, *flags, header=header))["absent"]["kind"] == "missing"
+        ran = await office.reconcile(rows, *flags, header=header, apply=True)
         assert (ran.code, ran.out.splitlines()[-1]) == (1, "Signed 0 of 0 remedies."), cause
         assert cause in ran.out
     assert await office.totals() == {"same": 10000, "absent": 10000}

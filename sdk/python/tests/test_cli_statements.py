@@ -76,6 +76,7 @@ def test_a_layout(statement, text):
 def test_encodings(statement):
     text = CLEAN.replace("Reference", "Référence")
     assert rows(statement(text, encoding="utf-16")) == READ
+    assert rows(statement(text.replace(",a,", ",u\u0308,")))[0][1] == "ü"
     assert "--encoding" in refusal(statement(text, encoding="cp1252"))
     assert rows(statement(text, "--encoding", "cp1252", encoding="cp1252")) == READ
     for name in ("nothing", "hex"):
@@ -88,9 +89,13 @@ def test_amounts(statement):
         {"(1.00)": "-1", "$(2.00)": "-2", "-$3": "-3", "\u22124": "-4", "5 CR": "-5", "6 DR": "6"},
         {"USD 1'250.00": "1250", "1 250.00 USD": "1250", "Fr. 8.50": "8.5", "0.125": "0.125"},
         {"1.250": "1250", "1\u202f250,5 €": "1250.5", "25,-": "25", "1.250.000": "1250000"},
+        {"1.25000E+03": "1250", "-5.025e1": "-50.25", "1.2345E+01": "12.345", "5.0E-01": "0.5"},
     ):
         assert [it[2] for it in rows(statement(column("Amount", *cells)))] == [*cells.values()]
-    for cell in ("n/a", "1.25E+03", "1,2,3.00", "1.2.3", "(5", "-(5)", "5%", "###", "9" * 17):
+    for cell in (
+        *("n/a", "1.25E+03", "1,2,3.00", "1.2.3", "(5", "-(5)", "5%", "###", "#DIV/0!"),
+        *("9" * 17, "\uff11\uff12"),
+    ):
         assert f'line 2: the amount "{cell}"' in refusal(statement(column("Amount", cell)))
 
 

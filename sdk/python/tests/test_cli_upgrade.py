@@ -58,8 +58,9 @@ async def test_looking_leaves_it_as_it_is_and_sees_what_a_migration_would(old, t
 
 
 def timeless(value):
-    """Work that is overdue is due now, whenever that is."""
+    """Overdue work is due now, whenever that is, and the journal opens when it is migrated."""
     if isinstance(value, dict):
+        value = value | {"at": None} if value.get("event") == "opening" else value
         return {name: timeless(it) for name, it in value.items() if name != "next_action_at"}
     return list(map(timeless, value)) if isinstance(value, list) else value
 

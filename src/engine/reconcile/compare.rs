@@ -52,7 +52,8 @@ pub(super) fn one(
     gate: &Gate,
     now: Millis,
 ) -> Result<Option<Finding>> {
-    let rows = (order.lines.iter().map(|line| serde_json::from_str(&line.0)))
+    let billing = order.lines.iter().filter(|line| line.0 != matching::PAID);
+    let rows = (billing.map(|line| serde_json::from_str(&line.0)))
         .collect::<Result<Vec<Billed>, _>>()
         .map_err(|_| statement::not_ours())?;
     let held = gate.settlement.is_none();
@@ -69,6 +70,10 @@ pub(super) fn one(
     };
     let (kind, billed, called) = match case.sum(&rows) {
         _ if rows.is_empty() && (case.ours == 0 || case.is_under_way()) => return Ok(None),
+        _ if rows.is_empty() && !order.lines.is_empty() => {
+            let why = "the statement has our payment of it, so it was billed on another";
+            (Kind::Missing, None, Err(why.to_owned()))
+        }
         _ if rows.is_empty() => (Kind::Missing, None, case.when_missing()),
         Err(why) => (Kind::Unclear, None, Err(why)),
         Ok(sum) => {

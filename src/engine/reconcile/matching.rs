@@ -16,6 +16,8 @@ use crate::engine::store::{self, Cursor, Filter, Scan, column, record};
 use crate::error::{Error, Result};
 use crate::{id, json, limits};
 
+/// The line of a row that shows our payment of an order.
+pub(super) const PAID: &str = "paid";
 const NAMES_IN_A_QUERY: usize = 1000;
 const ROWS_IN_A_QUERY: usize = 5000;
 /// A name that more delegations have, such as a blanket order's number, names none of them.
@@ -59,6 +61,14 @@ pub(super) fn page(cx: &mut Context, mut statement: Statement, rows: &[Row]) -> 
             Read::Billed(billed) => billed,
             Read::Other(what) => {
                 left_out.push((row.0, what));
+                continue;
+            }
+            Read::Payment => {
+                left_out.push((row.0, "a payment of ours"));
+                let paid = fitting
+                    .iter()
+                    .map(|it| (it.id.clone(), Line(PAID.to_owned())));
+                lines.extend(paid);
                 continue;
             }
             Read::Blank => continue,

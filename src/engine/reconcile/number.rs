@@ -5,9 +5,9 @@ use iso_currency::Currency;
 use super::words::bare;
 
 /// An amount whose decimal mark may not be known yet.
-pub(super) struct Written<'a> {
+pub(super) struct Written {
     is_negative: bool,
-    digits: &'a str,
+    digits: String,
     /// The currency's code or sign, or whatever else stands beside the number.
     pub label: String,
 }
@@ -19,15 +19,21 @@ pub(super) enum Fault {
     Ambiguous,
     /// Its decimal mark is not the file's.
     OtherMark,
+    /// It has an exponent, and too few digits to show its cents.
+    Rounded,
 }
 
-impl<'a> Written<'a> {
+impl Written {
     /// Gives nothing for an empty cell, or the dash that accountants put in one.
-    pub fn of(cell: &'a str) -> Result<Option<Self>, Fault> {
+    pub fn of(cell: &str) -> Result<Option<Self>, Fault> {
         let cell = bare(cell);
         let is_digit = |c: char| c.is_ascii_digit();
+        // A spreadsheet's "#DIV/0!", or digits of another script, must not pass for nothing.
+        if cell.contains(|c: char| "#%".contains(c) || (c.is_numeric() && !is_digit(c))) {
+            return Err(Fault::Unreadable);
+        }
         let Some(first) = cell.find(is_digit) else {
-            return match cell.contains(char::is_alphabetic) || cell.contains('#') {
+            return match cell.contains(char::is_alphabetic) {
                 true => Err(Fault::Unreadable),
                 false => Ok(None),
             };
@@ -60,8 +66,12 @@ impl<'a> Written<'a> {
                 label = format!("{label} {word}").trim_start().to_owned();
             }
         }
+        let digits = match digits.split_once(['e', 'E']) {
+            Some((number, exponent)) => written_out(number, exponent).ok_or(Fault::Rounded)?,
+            None => digits.to_owned(),
+        };
         let is_plain = |c: char| is_digit(c) || c == '.' || c == ',' || is_group_mark(c);
-        if signs > 1 || !digits.chars().all(is_plain) || label.contains('%') {
+        if signs > 1 || !digits.chars().all(is_plain) {
             return Err(Fault::Unreadable);
         }
         Ok(Some(Self {
@@ -94,7 +104,7 @@ impl<'a> Written<'a> {
             (None, Some(mark)) if stated || !self.digits.contains(mark) => mark,
             (None, _) => return Err(Fault::Ambiguous),
         };
-        let (whole, fraction) = self.digits.split_once(mark).unwrap_or((self.digits, ""));
+        let (whole, fraction) = self.digits.split_once(mark).unwrap_or((&self.digits, ""));
         let groups: Vec<_> = whole.split(|c: char| !c.is_ascii_digit()).collect();
         let is_grouped = match groups.as_slice() {
             [first, middle @ .., last] => {
@@ -110,6 +120,21 @@ impl<'a> Written<'a> {
         }
         Ok(plain(self.is_negative, &whole, fraction))
     }
+}
+
+/// "1.25000E+03" is 1250.00. A spreadsheet writes "1.25E+03" for anything near that.
+fn written_out(number: &str, exponent: &str) -> Option<String> {
+    let (whole, fraction) = number.split_once(['.', ','])?;
+    let mark = number.get(whole.len()..=whole.len())?;
+    let shift = exponent.parse::<i8>().ok()?;
+    let places = usize::try_from(fraction.len().cast_signed() - isize::from(shift)).ok()?;
+    let digits = format!(
+        "{}{whole}{fraction}",
+        "0".repeat(shift.unsigned_abs().into())
+    );
+    let (whole, fraction) = digits.split_at_checked(digits.len().checked_sub(places)?)?;
+    // The zero in front keeps the mark from being taken for one of thousands.
+    (places >= 2).then(|| format!("0{}{mark}{fraction}", whole.trim_start_matches('0')))
 }
 
 fn is_minus(c: char) -> bool {
@@ -143,7 +168,7 @@ pub(super) fn negated(amount: &str) -> String {
 pub(super) fn in_minor_units(amount: &str, decimals: usize) -> Option<i64> {
     let size = amount.trim_start_matches('-');
     let (whole, fraction) = size.split_once('.').unwrap_or((size, ""));
-    let (kept, rest) = fraction.split_at(decimals.min(fraction.len()));
+    let (kept, rest) = fraction.split_at_checked(decimals.min(fraction.len()))?;
     let units: i64 = format!("{whole}{kept:0<decimals$}").parse().ok()?;
     // A program that counts in floating point exports 19.99 as 19.989999999999998.
     let units = match rest {

@@ -44,6 +44,8 @@ pub(super) struct Billed {
 
 pub(super) enum Read {
     Billed(Billed),
+    /// A payment of ours, which bills nothing.
+    Payment,
     Blank,
     /// It bills nothing, and is this instead.
     Other(&'static str),
@@ -131,7 +133,7 @@ impl Statement {
             return Ok(Read::Other("failed or void"));
         }
         if billed.is_credit() && self.is_our_payment(cells) {
-            return Ok(Read::Other("a payment of ours"));
+            return Ok(Read::Payment);
         }
         if billed.is_credit() && self.columns.has_balance && !self.says_refund(cells) {
             let why = "is a credit to an account, and may be our payment, since it names no refund";
@@ -244,6 +246,7 @@ impl Statement {
         read.map_err(|fault| {
             let advice = match fault {
                 Fault::Unreadable => "is not a number. Mend it, or name another column with --amount-column",
+                Fault::Rounded => "may have been rounded. Export it with its digits written out",
                 Fault::Ambiguous => "could have a mark for thousands or for decimals. Give --decimal point or --decimal comma",
                 Fault::OtherMark if self.decimal_is_stated => "does not have the mark that --decimal gives",
                 Fault::OtherMark => "has another decimal mark than the rows above it. Write them all in one way",

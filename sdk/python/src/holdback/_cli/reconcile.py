@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeAlias, TypeVar
+from unicodedata import normalize
 
 from holdback._cli import findings, signing
 from holdback._cli.findings import Result
@@ -57,7 +58,7 @@ class _File:
             for cells in reader:
                 if strict and any(cells[_MOST_COLUMNS:]):
                     raise TooLarge(f"line {line} is over the limit of {_MOST_COLUMNS} columns")
-                yield line, [cell[:_LONGEST_CELL] for cell in cells[:_MOST_COLUMNS]]
+                yield line, [normalize("NFC", it[:_LONGEST_CELL]) for it in cells[:_MOST_COLUMNS]]
                 line = first_line + reader.line_num
         except LookupError:
             raise InvalidInput(f"there is no text encoding {self._encoding!r}") from None
