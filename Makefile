@@ -9,6 +9,7 @@ RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
 CARGO = $(RUST_PATH) MAKEFLAGS= cargo
 CARGO_HOME ?= $(HOME)/.cargo
 CRATES := . host-test fuzz
+GATEWAY := target/debug/holdback-gateway
 
 # Only the targets that end in `ready` are files.
 .PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' Makefile)
@@ -16,7 +17,16 @@ CRATES := . host-test fuzz
 demo: .venv-demo/ready
 	@.venv-demo/bin/python examples/demo/demo.py out/demo
 
+demo-gateway: gateway python
+	@$(BIN)/python examples/gateway/demo.py $(GATEWAY)
+
+demo-console: gateway python
+	@$(BIN)/python examples/console/demo.py $(GATEWAY)
+
 # Building
+
+gateway: rust
+	$(CARGO) build --locked --package holdback-gateway
 
 # Without paths in it, the component is the same wherever it is built.
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
@@ -41,8 +51,9 @@ check-generated: generate
 # Testing
 
 # The slowest come first, for `make --jobs`.
-test: test-host test-python test-verification test-js test-go test-core test-conformance \
-	test-interop test-fleet test-crashes test-examples test-experiment test-install test-releases test-docs
+test: test-host test-python test-gateway test-verification test-js test-go test-core test-conformance \
+	test-console test-interop test-fleet test-crashes test-examples test-experiment test-install \
+	test-releases test-books test-docs
 
 test-core: rust
 	$(CARGO) test --locked --package holdback $(if $(HOLDBACK_SHARED),-- --include-ignored)
@@ -60,7 +71,18 @@ test-js: node services
 test-go: services
 	$(MAKE) -C sdk/go test
 
-test-conformance: python node
+test-gateway: gateway python node oauth-server services tests/gateway/mcp_peers/node_modules/.ready
+	$(CARGO) test --locked --package holdback-gateway --lib
+	$(BIN)/pytest -q tests/gateway
+	$(BIN)/pytest -q examples/gateway
+
+test-console: gateway python oauth-server services
+	$(BIN)/pytest -q tests/console
+
+test-books: python services
+	$(BIN)/pytest -q tests/books
+
+test-conformance: gateway python node
 	$(BIN)/pytest -q tests/conformance
 
 test-interop: python node component services
@@ -73,7 +95,7 @@ test-crashes: python
 	$(BIN)/pytest -q tests/crashes
 
 test-examples: python
-	$(BIN)/pytest -q examples/quickstart examples/vendors
+	$(BIN)/pytest -q examples/quickstart examples/vendors examples/money
 
 test-experiment: experiment-tools
 	$(BIN)/python -m pytest -q -p no:asyncio --timeout 600 experiment
@@ -107,7 +129,7 @@ lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy --strict --exclude test_ sdk/python/src experiment
-	for example in adk chain demo langgraph pydantic_ai python quickstart sync vendors; do \
+	for example in adk chain console demo gateway langgraph money pydantic_ai python quickstart sync vendors; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
 
@@ -130,6 +152,7 @@ lint-bench: python node
 # PARTS may name some of it: see bench/__main__.py.
 bench: .venv-bench/ready bench/node_modules/.ready rust
 	$(CARGO) bench --quiet --locked --bench step --no-run
+	$(CARGO) build --quiet --locked --release --package holdback-gateway
 	go -C sdk/go build -o ../../out/bench-step ../../bench/hosts/step.go
 	$(RUST_PATH) .venv-bench/bin/python -m bench $(PARTS)
 
@@ -152,6 +175,9 @@ search: rust
 simulate: rust
 	$(CARGO) run $(VERIFICATION) -- simulate $(RUNS) $(SEED)
 
+simulate-finance: rust
+	$(CARGO) run $(VERIFICATION) -- finance $(RUNS) $(SEED)
+
 READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine
 SECONDS ?= 300
 
@@ -172,7 +198,7 @@ rust:
 	@scripts/tool rust >/dev/null
 
 services: | rust
-	@for tool in postgres redis temporal deno bun; do scripts/tool $$tool >/dev/null || exit; done
+	@for tool in postgres redis temporal deno bun node-22; do scripts/tool $$tool >/dev/null || exit; done
 
 python: .venv/ready
 
@@ -205,6 +231,6 @@ bench/node_modules/.ready: bench/package.json
 	npm install --prefix bench --no-audit --no-fund --ignore-scripts
 	touch $@
 
-scripts/oauth-server/node_modules/.ready: scripts/oauth-server/package-lock.json
-	npm ci --prefix scripts/oauth-server --no-audit --no-fund --ignore-scripts
+scripts/oauth-server/node_modules/.ready tests/gateway/mcp_peers/node_modules/.ready: %/node_modules/.ready: %/package-lock.json
+	npm ci --prefix $* --no-audit --no-fund --ignore-scripts
 	touch $@
