@@ -19,6 +19,8 @@ mod action;
 pub mod books;
 pub mod buyer;
 mod config;
+#[cfg(feature = "guard")]
+pub mod console;
 mod context;
 #[cfg(feature = "guard")]
 pub mod guard;
@@ -60,6 +62,9 @@ pub enum Command {
     /// A command of a gateway.
     #[cfg(feature = "guard")]
     Guard(guard::Command),
+    /// A command of a web console.
+    #[cfg(feature = "guard")]
+    Console(console::Command),
 }
 
 /// What a command gives its caller. In JSON it is the variant's content alone.
@@ -84,6 +89,9 @@ pub enum Reply {
     /// The reply to a [`guard::Command`].
     #[cfg(feature = "guard")]
     Guard(Box<guard::Reply>),
+    /// The reply to a [`console::Command`].
+    #[cfg(feature = "guard")]
+    Console(console::Reply),
 }
 
 /// Where a command stands between two steps. To a host it is an opaque [`Next`].
@@ -93,6 +101,8 @@ pub(crate) enum Stage {
     Buyer(buyer::Stage),
     Supplier(supplier::Stage),
     Operator(operator::Stage),
+    #[cfg(feature = "guard")]
+    Console(console::Stage),
     #[cfg(feature = "guard")]
     Guard(guard::Stage),
     Reconcile(Box<reconcile::Stage>),
@@ -132,6 +142,8 @@ fn start(cx: &mut Context, command: Command) -> Flow {
         Command::Reconcile(command) => reconcile::start(cx, command),
         #[cfg(feature = "guard")]
         Command::Guard(command) => guard::start(cx, command),
+        #[cfg(feature = "guard")]
+        Command::Console(command) => console::start(cx, command),
     }
 }
 
@@ -141,6 +153,8 @@ fn resume(cx: &mut Context, stage: Stage, answer: Answer) -> Flow {
         Stage::Buyer(stage) => buyer::resume(cx, stage, answer),
         Stage::Supplier(stage) => supplier::resume(cx, stage, answer),
         Stage::Operator(stage) => operator::resume(cx, stage, answer),
+        #[cfg(feature = "guard")]
+        Stage::Console(stage) => console::resume(cx, stage),
         #[cfg(feature = "guard")]
         Stage::Guard(stage) => guard::resume(cx, stage, answer),
         Stage::Reconcile(stage) => stage.resume(cx, answer),

@@ -1,0 +1,195 @@
+//! The `[console]` table. `docs/console.md` says what each key means.
+
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use holdback::engine::console::AlertRules;
+use ring::hmac;
+use serde::Deserialize;
+use url::{Host, Url};
+
+use crate::config::{Address, Duration, Secret};
+use crate::key::SigningKey;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub(super) listen: SocketAddr,
+    /// Where people reach it, if that is not where it listens.
+    pub(super) url: Option<Address>,
+    /// A private key for approvals. By default, the oversight key signs those too.
+    pub(super) approval_key: Option<PathBuf>,
+    pub(super) oidc: Option<Oidc>,
+    pub(super) alerts: Option<Alerts>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Oidc {
+    /// Exactly as the provider writes it, since its tokens are compared with this.
+    pub issuer: String,
+    pub client_id: String,
+    pub client_secret: Secret,
+    #[serde(default = "default_scope")]
+    pub scope: String,
+    #[serde(default)]
+    pub view: Vec<Who>,
+    #[serde(default)]
+    pub approve: Vec<Who>,
+    #[serde(default)]
+    pub rule: Vec<Who>,
+}
+
+/// One person, or several.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) enum Who {
+    Email(String),
+    /// With its `@`.
+    Domain(String),
+    Group(String),
+    Subject(String),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Alerts {
+    /// A secret, since Slack's is.
+    pub url: Secret,
+    pub secret: Secret,
+    #[serde(default = "default_every")]
+    pub every: Duration,
+    #[serde(default = "default_budget_percent")]
+    pub budget_percent: u8,
+}
+
+impl Settings {
+    /// Resolves its secrets and paths, which start from `directory`, and checks the rest.
+    pub fn check(&mut self, directory: &Path) -> Result<()> {
+        let resolve = |secret: &mut Secret| secret.resolve(directory).map_err(|why| anyhow!(why));
+        if let Some(path) = &mut self.approval_key {
+            *path = directory.join(&path);
+            SigningKey::load(path)?;
+        }
+        if let Some(oidc) = &mut self.oidc {
+            resolve(&mut oidc.client_secret)?;
+            private_url(&oidc.issuer).context("the console's `issuer`")?;
+            ensure!(
+                [&oidc.view, &oidc.approve, &oidc.rule]
+                    .iter()
+                    .any(|it| !it.is_empty()),
+                "nobody could sign in: name someone in `view`, `approve` or `rule`"
+            );
+        }
+        if let Some(alerts) = &mut self.alerts {
+            resolve(&mut alerts.url)?;
+            resolve(&mut alerts.secret)?;
+            private_url(alerts.url.expose()).context("the alerts' `url`")?;
+            alerts.key()?;
+            ensure!(alerts.every.millis > 0, "`every` cannot be zero");
+            ensure!(
+                (1..=100).contains(&alerts.budget_percent),
+                "`budget_percent` is from 1 to 100"
+            );
+        }
+        self.check_address()
+    }
+
+    pub(super) fn check_address(&self) -> Result<()> {
+        let Some(url) = &self.url else {
+            ensure!(
+                self.listen.ip().is_loopback(),
+                "the console speaks no TLS. To listen beyond loopback, put it behind a proxy that \
+                 does, and give that https address as `url` in a [console] table"
+            );
+            return Ok(());
+        };
+        private_url(url.as_str()).context("the console's `url`")?;
+        ensure!(url.path() == "/", "the console's `url` can have no path");
+        Ok(())
+    }
+}
+
+/// A URL at which a secret does not travel in clear.
+pub(super) fn private_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).context("it is not a URL")?;
+    let is_local = match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    };
+    ensure!(
+        url.scheme() == "https" || (url.scheme() == "http" && is_local),
+        "it has to be https, or on loopback"
+    );
+    Ok(url)
+}
+
+impl Alerts {
+    /// Standard Webhooks writes a key as `whsec_` and base64. Any other text is the key itself.
+    pub fn key(&self) -> Result<hmac::Key> {
+        let text = self.secret.expose();
+        let key = match text.strip_prefix("whsec_") {
+            Some(encoded) => (BASE64.decode(encoded).ok())
+                .context("the alerts' `secret` begins with whsec_, and the rest is not base64")?,
+            None => text.into(),
+        };
+        ensure!(
+            key.len() >= 24,
+            "the alerts' `secret` needs at least 24 bytes"
+        );
+        Ok(hmac::Key::new(hmac::HMAC_SHA256, &key))
+    }
+
+    pub fn rules(&self) -> AlertRules {
+        AlertRules {
+            every: self.every.millis,
+            budget_percent: self.budget_percent,
+        }
+    }
+}
+
+impl TryFrom<String> for Who {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let lower = text.trim().to_ascii_lowercase();
+        match (text.split_once(':'), lower.split_once('@')) {
+            (Some(("group", name)), _) => Ok(Self::Group(name.to_owned())),
+            (Some(("sub", subject)), _) => Ok(Self::Subject(subject.to_owned())),
+            (None, Some(("*", domain))) => Ok(Self::Domain(format!("@{domain}"))),
+            (None, Some((name, _))) if !name.is_empty() => Ok(Self::Email(lower)),
+            _ => Err(format!(
+                "{text:?} is none of \"ann@example.com\", \"*@example.com\", \"group:NAME\" and \"sub:ID\""
+            )),
+        }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: SocketAddr::from(([127, 0, 0, 1], 7301)),
+            url: None,
+            approval_key: None,
+            oidc: None,
+            alerts: None,
+        }
+    }
+}
+
+fn default_scope() -> String {
+    "openid email".to_owned()
+}
+
+fn default_every() -> Duration {
+    Duration::seconds(60)
+}
+
+fn default_budget_percent() -> u8 {
+    80
+}
