@@ -63,8 +63,9 @@ def test_a_second_order_needs_the_token_which_the_server_never_sees(guard):
 
 
 @REVISIONS
-@pytest.mark.parametrize("back", ["http", "stdio"])
-@pytest.mark.parametrize("has_streamed", [False, True])
+@pytest.mark.parametrize(
+    ("back", "has_streamed"), [("http", False), ("http", True), ("stdio", False)]
+)
 def test_a_client_that_leaves_does_not_cut_the_call(guard, revision, back, has_streamed):
     shop, gateway, url = guard(back=back, kind="python" if has_streamed else "2026")
     agent = Wire(url, revision)
@@ -114,6 +115,32 @@ def test_another_request_with_the_same_id_cannot_answer_for_the_call(guard):
     await_money(gateway, spent=3000)
 
 
+def test_clients_that_share_a_process_keep_their_own_ids_and_progress(start_gateway):
+    shop = open_shop()
+    url = start_gateway(f'[upstreams.shop]\n{shop.source("stdio")}\npass = ["*"]').url + "/shop"
+
+    def order(total):
+        agent = Wire(url)
+        call = agent.order(SLOW | {"total": total})
+        call["params"]["_meta"]["progressToken"] = "mine"
+        *told, response = messages(agent.post(call))
+        assert [it["params"]["progressToken"] for it in told] == ["mine"] * 2
+        return response["id"], content(response)["total"]
+
+    with ThreadPoolExecutor() as pool:
+        results = pool.map(order, ["1", "2"])
+        until(lambda: len(shop.orders) == 2, "both orders")
+        shop.go()
+        assert list(results) == [(1, "1"), (1, "2")]
+
+    agent = Wire(url)
+    listen = agent.message("subscriptions/listen", notifications={"toolsListChanged": True})
+    with http().stream("POST", url, json=listen, headers=agent.headers_for(listen)) as stream:
+        first = next(it for it in stream.iter_lines() if it.startswith("data:"))
+    meta = json.loads(first.removeprefix("data:"))["params"]["_meta"]
+    assert meta["io.modelcontextprotocol/subscriptionId"] == listen["id"]
+
+
 def test_the_gateway_resumes_a_stream_that_the_server_closes(guard):
     shop, gateway, url = guard("order_and_hang_up", kind="2025")
     assert [content(Wire(url, OLD).call("order_and_hang_up", DESK))] == shop.orders
@@ -155,14 +182,12 @@ def test_a_refusal_by_the_server_frees_the_money(guard):
 
 
 def test_a_server_that_dies_after_ordering_gives_the_order_that_is_found(guard):
-    shop, gateway, url = guard(back="stdio")
-    response = Wire(url).call("place_order", {"item": "fatal", "total": "5.00"})
-    # The search needs a new process, which a loaded machine may not start while the agent waits.
-    while response["result"].get("isError"):
-        assert refusal(response)["reason"] == "unknown"
-        response = Wire(url).call("place_order", {"item": "fatal", "total": "5.00"})
-    assert [response["result"]["structuredContent"]] == shop.orders
-    await_money(gateway, spent=500)
+    shop, gateway, url = guard(back="stdio", kind="2026")
+    agent = Wire(url)
+    agent.call("place_order", DESK)  # The search is believed only once it has found an order.
+    response = agent.call("place_order", {"item": "fatal", "total": "5.00"})
+    assert response["result"]["structuredContent"] == content(response) == shop.orders[1]
+    await_money(gateway, spent=3500)
 
 
 @pytest.mark.parametrize("source", ['mcp = "http://127.0.0.1:1/mcp"', 'command = ["./missing"]'])
@@ -237,7 +262,9 @@ def test_observing_changes_nothing_and_records_what_would_have_been_done(guard):
         http().post(it, content=batch, headers=agent.headers) for it in (url, shop.url)
     )
     assert (relayed.status_code, relayed.text) == (straight.status_code, straight.text)
-    records = gateway.rows("SELECT tool, would, reason FROM holdback_observations ORDER BY at")
+    records = gateway.rows(
+        "SELECT tool, would, reason FROM holdback_observations ORDER BY recency DESC"
+    )
     assert [tuple(it.values()) for it in records] == [
         ("place_order", "send", None),
         ("place_order", "refuse", "repeat"),

@@ -27,7 +27,7 @@ EVERY_SERVER = pytest.mark.parametrize(
 def guard(start_gateway):
     def start(revision, back, top=""):
         shop = open_shop(revision[:4])
-        text = config(shop.source(back), "place_order", "order_as_task", top=top)
+        text = config(shop.source(back), "place_order", "order_as_task", "ask_as_task", top=top)
         gateway = start_gateway(text, env=TOKENS)
         return (
             shop,
@@ -68,7 +68,8 @@ def test_a_task_is_followed_after_its_client_has_gone(guard, revision, back):
 def test_a_cancelled_task_is_undone_and_read_back(guard, revision, back):
     shop, gateway, connect = guard(revision, back)
     agent = connect()
-    agent.call("place_order", DESK)
+    # The search is believed only once it has found an order.
+    result_of(agent, task_of(agent.call("order_as_task", DESK)))
     task = task_of(agent.call("order_as_task", SLOW))
     until(lambda: len(shop.orders) == 2, "the task's order")
     assert "result" in agent.ask("tasks/cancel", taskId=task)
@@ -85,6 +86,18 @@ def test_a_replayed_task_can_be_read_from_a_new_session(guard, revision):
     assert task_of(later.call("order_as_task", keyed)) == task
     shop.go()
     assert [result_of(later, task)] == shop.orders
+
+
+def test_a_tasks_question_is_answered_under_the_same_hold(guard):
+    shop, gateway, connect = guard(NEW, "http")
+    agent = connect()
+    task = task_of(agent.call("ask_as_task", DESK))
+    until(lambda: agent.ask("tasks/get", taskId=task)["result"].get("inputRequests"))
+    responses = {"which": {"action": "accept", "content": {"item": "oak desk"}}}
+    assert "result" in agent.ask("tasks/update", taskId=task, inputResponses=responses)
+    until(lambda: agent.ask("tasks/get", taskId=task)["result"]["status"] == "completed")
+    assert [it["item"] for it in shop.orders] == ["oak desk"]
+    await_money(gateway, spent=3000)
 
 
 def test_a_refusal_of_a_call_for_a_task_is_an_error_that_its_client_can_read(guard):

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use toml::Value;
 
 use crate::config::{Config, Protocol};
-use crate::mcp;
 use crate::upstream::Upstream;
+use crate::{a2a, mcp};
 
 const BUDGET: &str = "agents";
 
@@ -43,7 +43,7 @@ pub async fn run(args: Args) -> Result<()> {
         .context("the upstream is gone")?;
     let upstream = Arc::new(Upstream::new(&args.name, settings, &config)?);
     text += &match settings.protocol() {
-        Protocol::A2a => anyhow::bail!("A2A is not served yet"),
+        Protocol::A2a => a2a::draft(&upstream, BUDGET).await?,
         _ => mcp::draft(upstream, BUDGET).await?,
     };
     load(&text)?;

@@ -23,13 +23,19 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<()> {
     let mut config = Config::load(&args.config)?;
     let name = choose(&config, &args)?;
-    if let Some(upstream) = config.upstreams.get_mut(&name) {
-        let has_own =
-            upstream.url().is_some() || upstream.command.as_ref().is_some_and(|it| !it.is_empty());
-        if args.command.is_empty() && !has_own {
-            bail!("the upstream {name:?} has no command: give the server's after `--`");
+    for (upstream, it) in &mut config.upstreams {
+        let has_own = it.url().is_some() || it.command.as_ref().is_some_and(|it| !it.is_empty());
+        if *upstream == name {
+            if args.command.is_empty() && !has_own {
+                bail!("the upstream {name:?} has no command: give the server's after `--`");
+            }
+            it.stdio = Some(args.command.clone());
+        } else if !has_own && !it.recipes.is_empty() {
+            tracing::warn!(
+                upstream,
+                "this process cannot run another upstream's steps: put its `command` in the file"
+            );
         }
-        upstream.stdio = Some(args.command);
     }
     let interrupted = super::interrupted()?;
     let gateway = Gateway::start(config).await?;

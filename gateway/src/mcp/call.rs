@@ -34,7 +34,8 @@ impl Visit {
         let written = request.get::<Raw>(ARGUMENTS);
         let args = Json::parse(written.as_ref().map_or("{}", |it| it.get()).as_bytes());
         let is_guardable = self.upstream().recipes_for(&name).next().is_some();
-        let unreadable = args.as_ref().err().filter(|_| is_guardable).map(|why| {
+        let is_judged = self.upstream().reads_arguments(&name);
+        let unreadable = args.as_ref().err().filter(|_| is_judged).map(|why| {
             Refusal::new(
                 Reason::Invalid,
                 format!("The gateway cannot judge the call: {why}."),

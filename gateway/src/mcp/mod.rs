@@ -21,7 +21,7 @@ mod refusal;
 mod relay;
 mod reply;
 mod sessions;
-mod sse;
+pub mod sse;
 pub mod stdio;
 mod tasks;
 

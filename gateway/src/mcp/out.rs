@@ -6,6 +6,7 @@ use serde_json::json;
 use super::Visit;
 use super::message::{CALL, INTERNAL_ERROR, LIST, Message};
 use super::object::{Object, Raw};
+use crate::config::Uncollected;
 
 const AGAIN_MEANS: &str = "Leave this out. Only if a call was refused as a repeat, and a second, \
     separate order is really wanted, pass the token from that refusal.";
@@ -75,9 +76,13 @@ impl Visit {
                 .unwrap_or_default()
                 .to_string();
             let route = self.route.clone();
-            self.gateway
-                .ask(&self.route, Command::Collect { route, answer })
-                .await?;
+            let collect = Command::Collect { route, answer };
+            let saved = self.gateway.ask(&self.route, collect).await;
+            // An order that the agent has seen must not be undone as one that it never did.
+            let mut recipes = self.upstream().config.recipes.iter();
+            if recipes.any(|it| it.uncollected == Uncollected::Undo) {
+                saved?;
+            }
         }
         Ok(response)
     }

@@ -13,6 +13,7 @@ use futures_util::future::join_all;
 use futures_util::stream::{self, StreamExt};
 use http::{Method, Response, StatusCode};
 use tokio::process::Command;
+use tokio_util::sync::DropGuard;
 
 use super::headers::{self, SESSION};
 use super::link::{MESSAGE, Seat};
@@ -94,11 +95,12 @@ impl Pool {
             },
             (_, Some(request)) => match (process.request(request.clone()).await, tenant) {
                 (Ok(replies), Tenant::Session(id)) if opens => {
+                    // Nobody could ever name a new session whose handshake failed or was cut.
+                    let trial = (may_start && !self.is_agents(&id)).then(|| process.on_trial());
                     let (mut response, has_failed) = answer(replies).await?;
                     if !has_failed {
                         headers::set(response.headers_mut(), SESSION, Some(&id));
-                    } else if may_start && !self.is_agents(&id) {
-                        process.stop();
+                        trial.map(DropGuard::disarm);
                     }
                     Ok(response)
                 }

@@ -13,7 +13,7 @@ use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
-use tokio_util::sync::CancellationToken;
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::message::{CALL, CANCELLED, Message, new_id};
 use super::object::Raw;
@@ -173,6 +173,11 @@ impl Process {
     /// Closes its input, and kills it if that does not end it.
     pub fn stop(&self) {
         self.stopping.cancel();
+    }
+
+    /// Stops it when the value is dropped, unless that is disarmed.
+    pub fn on_trial(&self) -> DropGuard {
+        self.stopping.clone().drop_guard()
     }
 
     pub fn is_over(&self) -> bool {

@@ -19,7 +19,8 @@ export const orderSchema = z.strictObject({
 
 export async function place(wanted) {
   const order = { id: `o-${randomUUID().slice(-12)}`, ...wanted, status: "placed" };
-  write({ order, process: process.pid });
+  write({ order });
+  if (order.item === "fatal") process.exit(1);
   while (order.item === "slow" && !entries().some((it) => it.go)) await sleep(20);
   write({ finished: order.id });
   return result(order);

@@ -8,7 +8,10 @@ import { listenWithSessions } from "./listen.js";
 
 const text = (text) => ({ type: "text", text });
 const image = { type: "image", data: "AAAA", mimeType: "image/png" };
-const resource = (uri) => ({ type: "resource", resource: { uri, mimeType: "text/plain", text: uri } });
+const resource = (uri) => ({
+  type: "resource",
+  resource: { uri, mimeType: "text/plain", text: uri },
+});
 const string = { type: "string" };
 const titled = (...values) => values.map((it) => ({ const: it, title: it.toUpperCase() }));
 

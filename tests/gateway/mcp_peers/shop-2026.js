@@ -23,6 +23,16 @@ function newServer() {
       return task;
     });
   }
+  server.registerTool("ask_as_task", { inputSchema: orderSchema }, async (wanted, context) => {
+    const task = await tasks.create(context, { pollIntervalMs: 20 });
+    const handle = store.handle(task.taskId);
+    const requestedSchema = { type: "object", properties: { item: { type: "string" } } };
+    const params = { message: "Which?", requestedSchema };
+    handle
+      .requireInput({ which: { method: "elicitation/create", params } })
+      .then(async ({ which }) => handle.complete(await place({ ...wanted, ...which.content })));
+    return task;
+  });
   return server;
 }
 

@@ -45,15 +45,13 @@ def place(item: str, total: str, reference: str) -> dict[str, Any]:
 @shop.tool()
 async def place_order(item: str, total: str, ctx: Context, reference: str = "") -> dict[str, Any]:
     """Orders an item."""
-    write(received=ctx.request_context.params, process=os.getpid())
+    write(received=ctx.request_context.params)
     if item == "sold out":
         return {"status": "out_of_stock"}
     await ctx.report_progress(1, 2)
     order = place(item, total, reference)
     if item == "broken":
         raise RuntimeError("The printer is on fire.")
-    if item == "fatal":
-        os._exit(1)
     while item == "slow" and not any("go" in it for it in entries()):
         await anyio.sleep(0.02)
     await ctx.report_progress(2, 2)
