@@ -338,11 +338,13 @@ impl Work {
     }
 }
 
-/// Refuses work for a gateway's upstream whose whole life its credentials would not cover.
+/// Refuses work for a gateway's upstream that lacks an extension which the card requires, or whose
+/// whole life the credentials would not cover.
 #[cfg(feature = "guard")]
 pub(crate) fn admit(
     cx: &mut Context,
     connection: &Connection,
+    request: &str,
     terms: &Terms,
     credentials: &Credentials,
 ) -> Flow<()> {
@@ -351,9 +353,10 @@ pub(crate) fn admit(
             updates: super::Updates::Poll,
             ..connection.clone()
         },
-        request: String::new(),
+        request: request.to_owned(),
         terms: terms.clone(),
     };
+    work.extensions(credentials)?;
     let warnings = work.admit(cx, credentials)?;
     warn_once(cx, &connection.offer.supplier, warnings)
 }

@@ -116,8 +116,8 @@ pub struct Call {
     pub route: Route,
     /// How the upstream is spoken to.
     pub plane: Plane,
-    /// Its name in [`crate::engine::GateConfig::recipes`]. For MCP and HTTP, that recipe's
-    /// `supplier` is the hold's. Make it the upstream's URL, so that a move is noticed.
+    /// Its name in [`crate::engine::GateConfig::recipes`]. That recipe's `supplier` is the hold's,
+    /// unless the upstream signs receipts. Make it the upstream's URL, so that a move is noticed.
     pub recipe: String,
     /// What is asked for, less the agent's key and its `holdback_again`. Two calls are the same if
     /// these are equal as JSON. For MCP it is `{"name", "arguments"}`, for A2A the message in 1.0's
@@ -159,7 +159,8 @@ pub enum Plane {
     A2a {
         /// From [`crate::engine::buyer::Reply::Connected`].
         connection: String,
-        /// What the gateway shows the upstream, for admission to judge.
+        /// What the gateway shows the upstream, for admission to judge, with the agent's headers
+        /// that activate extensions.
         credentials: Option<Credentials>,
         /// The client is told of a task only once it has stopped, so a reply that names one does not
         /// collect it. [`Command::Task`] does.

@@ -41,7 +41,12 @@ impl Plane {
     pub(super) fn supplier(&self, cx: &Context, recipe: &str) -> Result<String> {
         let declared = recipe::declared(cx, recipe).and_then(|it| it.supplier.clone());
         match self {
-            Self::A2a { connection, .. } => Ok(Connection::decode(connection)?.offer.supplier),
+            Self::A2a { connection, .. } => {
+                let offer = Connection::decode(connection)?.offer;
+                // A receipt has to name the issuer that the card does.
+                let is_stock = offer.extension.is_none();
+                Ok(declared.filter(|_| is_stock).unwrap_or(offer.supplier))
+            }
             Self::Mcp { endpoint, .. } => Ok(declared.unwrap_or_else(|| endpoint.clone())),
             Self::Http { .. } => declared.ok_or_else(|| {
                 Error::invalid(format!(
@@ -142,9 +147,14 @@ impl Call {
                 credentials,
                 ..
             } => {
-                let connection = Connection::decode(connection)?;
+                let mut connection = Connection::decode(connection)?;
                 let credentials = credentials.clone().unwrap_or_else(Credentials::none);
-                delegate::admit(cx, &connection, &self.terms, &credentials)?;
+                delegate::admit(cx, &connection, &request.text, &self.terms, &credentials)?;
+                if connection.offer.supplier != supplier {
+                    // Polls and cancels look for the card's extensions under the hold's supplier.
+                    connection.offer.supplier = supplier;
+                    connection.remember(cx);
+                }
                 (connection.terms(cx, Updates::Poll), false)
             }
             Plane::Mcp {

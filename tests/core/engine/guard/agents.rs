@@ -9,7 +9,7 @@ use crate::support::{BUYER, MINUTE, SUPPLIER, URI, merge, parse};
 
 /// `changes` go over its card.
 fn agent(changes: Value) -> Gateway {
-    let mut gateway = Gateway::with(json!({ "supplier": null, "key": null }));
+    let mut gateway = Gateway::with(json!({ "key": null }));
     let interface = json!({ "url": SHOP, "protocolBinding": "JSONRPC", "protocolVersion": "1.0" });
     let card = merge(
         json!({ "name": "Shop", "supportedInterfaces": [interface] }),
@@ -139,4 +139,34 @@ fn an_answer_carries_the_key_of_the_message_that_made_its_task() {
     let first = &gateway.shop.relays[0]["stamp"];
     assert_eq!(reply["stamp"]["metadata"], first["metadata"]);
     assert_ne!(reply["stamp"]["message_id"], first["message_id"]);
+}
+
+#[test]
+fn a_stock_agents_recipe_applies_until_its_upstream_has_another_address() {
+    for (address, escalation) in [
+        (SHOP, None),
+        ("https://other.example", Some("recipe_changed")),
+    ] {
+        let mut gateway = agent(json!({}));
+        gateway.expect(started()).order();
+        gateway.host.config["gate"]["recipes"]["order"]["supplier"] = address.into();
+        gateway.shop.task = task("completed");
+        let hold = gateway.wait(0).hold();
+        assert_eq!(hold["escalation"].as_str(), escalation);
+        assert_eq!(hold["reason"] == "completed", escalation.is_none());
+    }
+}
+
+#[test]
+fn a_message_without_an_extension_that_the_card_requires_is_refused_before_the_hold() {
+    let extensions = json!([{ "uri": "urn:terms", "required": true }]);
+    let mut gateway = agent(json!({ "capabilities": { "extensions": extensions } }));
+    assert_eq!(gateway.order(), "invalid");
+    assert!(gateway.holds().is_empty());
+
+    let headers = json!([["a2a-extensions", "urn:terms"]]);
+    gateway.usual["plane"]["a2a"]["credentials"] = json!({ "source": "given", "headers": headers });
+    assert_eq!(gateway.expect(started()).order(), "answer");
+    let poll = &gateway.wait(0).shop.requests[0];
+    assert!(poll["headers"].to_string().contains("urn:terms"));
 }
