@@ -4,20 +4,24 @@ Every claim is judged from the shop's own books. It ignores repeated keys, so an
 second order.
 """
 
+import contextlib
+import json
 import os
 import random
+import select
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
+from http.client import HTTPConnection
 
 import httpx
 from agent import order, prove_find, settled
 
-PURCHASES = int(os.environ.get("GATEWAY_PURCHASES", 60))
-KILLS = PURCHASES // 6
+PURCHASES = int(os.environ.get("GATEWAY_PURCHASES", 40))
+KILLS = PURCHASES // 5
 # About two thirds of what the agents want.
-LIMIT = PURCHASES * 1300
+LIMIT = PURCHASES * 1100
 FENCE = """
 timeout = "2s"
 confirm_within = "5s"
@@ -26,7 +30,7 @@ fence = { request = "POST /fences", args = "{'reference': key}", fenced = "resul
 
 
 def config_for(shop):
-    """A whim is called once, and is undone unless its agent has the answer."""
+    """A whim is an order whose agent leaves before the answer, and never comes back."""
     config = shop.config(FENCE).replace("500.00", str(LIMIT // 100))
     recipe = config[config.index("[[") :].replace('"order"', '"whim"')
     whim = 'when = "args.is_whim"\nrepeat_within = "300ms"\nuncollected = "undo"\n'
@@ -42,32 +46,43 @@ def make_unreliable(shop, chance):
         if is_order and chance.random() < 0.08:
             return None
         answered = answer(request)
-        time.sleep(chance.uniform(0, 0.1))
+        is_whim = is_order and request.args["is_whim"]
+        time.sleep(0.5 if is_whim else chance.uniform(0, 0.1))
         return None if is_order and chance.random() < 0.15 else answered
 
     shop.answer = unreliably
 
 
-def buy(replicas, number, seed):
+def order_on_a_whim(gateway, shop, args):
+    with contextlib.closing(HTTPConnection("127.0.0.1", gateway.port)) as agent:
+        headers = {"Content-Type": "application/json"}
+        agent.request("POST", "/shop/orders", json.dumps(args), headers)
+        while not any(it["item"] == args["item"] for it in shop.orders):
+            if select.select([agent.sock], [], [], 0.02)[0]:
+                return
+
+
+def buy(replicas, shop, number, seed):
     """Whether the agent ends up believing that it has its order."""
     chance = random.Random(f"{seed} {number}")
     is_whim = number % 5 == 0
     args = {"item": number, "total": f"{chance.randrange(10, 30)}.00", "is_whim": is_whim}
     if number % 2:
         args["reference"] = f"purchase-{number}"
-    patience = 0.05 if is_whim else 0.15
+    patience = 0.15
     while True:
         try:
+            if is_whim:
+                order_on_a_whim(chance.choice(replicas), shop, args)
+                return False
             answer = order(chance.choice(replicas), args, timeout=chance.uniform(1, 2) * patience)
             if answer.is_success or answer.status_code == 402:
                 return answer.is_success
             if answer.json()["error"]["code"] == "repeat":
                 return True
-        except httpx.TransportError:
+        except (httpx.TransportError, ConnectionError):
             patience = min(patience * 1.5, 5)
-        if is_whim:
-            return False
-        time.sleep(0.05)
+        time.sleep(0.1)
 
 
 def assert_money_is_behind_every_order(gateway, shop):
@@ -87,7 +102,7 @@ def test_replicas_that_are_killed_at_random(start_gateway, shop, postgres_url):
     make_unreliable(shop, chance)
 
     with ThreadPoolExecutor(12) as agents:
-        buying = [agents.submit(buy, replicas, it, seed) for it in range(PURCHASES)]
+        buying = [agents.submit(buy, replicas, shop, it, seed) for it in range(PURCHASES)]
         for _ in range(KILLS):
             time.sleep(chance.uniform(0.05, 0.4))
             chance.choice(replicas).restart()
@@ -103,3 +118,4 @@ def test_replicas_that_are_killed_at_random(start_gateway, shop, postgres_url):
     assert shop.most_owed <= LIMIT
     assert (budget["spent"], budget["written_off"]) == (shop.owed(), 0)
     assert len(believed) > PURCHASES // 4
+    assert any(it["status"] == "cancelled" for it in shop.orders)
