@@ -6,7 +6,6 @@ import {
   action,
   call,
   keysText,
-  object,
   optionalNumber,
   optionalU64,
   text,
