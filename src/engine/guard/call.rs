@@ -261,7 +261,7 @@ fn uses_its_key(then: &Then) -> bool {
 fn hand_out(cx: &mut Context, gate: &Gate, response: Option<Response>) -> Flow {
     let delegation = gate.terms.id.clone();
     Ok(match (response, gate.task.id.clone()) {
-        (Some(response), _) => replay(gate, response, None),
+        (Some(response), _) => replay(gate, response, words::after_result(gate)),
         (None, Some(task)) => Then::reply(Reply::Task { delegation, task }),
         (None, None) => match recipe::content(cx, gate)? {
             Some(order) => Then::reply(Reply::Order { delegation, order }),

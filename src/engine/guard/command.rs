@@ -71,7 +71,7 @@ pub enum Reply {
         is_replay: bool,
         /// The task that it names.
         task: Option<String>,
-        /// For an upstream's error: what that means for the order, to add if there is a place.
+        /// For an error, or a result that shows no order: what that means, to add if there is a place.
         note: Option<Refusal>,
     },
     /// The order went through and its response was lost. Answer with `order`: the item that `find`

@@ -180,7 +180,9 @@ impl Sending {
                 });
             }
             (Shown::Question, Course::AwaitsRound) => (Some(Kind::Question), None),
-            (Shown::Result, Course::Stands | Course::Pending) => (Some(Kind::Result), None),
+            (Shown::Result, Course::Stands | Course::Pending) => {
+                (Some(Kind::Result), words::after_result(&gate))
+            }
             (Shown::Result, Course::Void) if is_refused => (Some(Kind::Failure), None),
             (Shown::Failure, Course::Undoing | Course::Void) => {
                 (Some(Kind::Failure), words::after_failure(&gate))

@@ -2,6 +2,7 @@
 
 use super::{Again, Reason, Refusal};
 use crate::engine::buyer::transport::Heard;
+use crate::gate::recipe::Verdict;
 use crate::gate::{Course, Gate};
 use crate::wit::gate::Obligation;
 use crate::{limits, money};
@@ -121,6 +122,14 @@ pub(super) fn came_to_nothing(gate: &Gate) -> Refusal {
     let what =
         "The call did not go through, and the gateway has checked that nothing of it stands.";
     about(gate, Reason::NotStarted, what)
+}
+
+/// What to add to a result that shows neither an order nor a refusal. Some tools report a failure
+/// as a plain result, while the order stands.
+pub(super) fn after_result(gate: &Gate) -> Option<Refusal> {
+    let recipe = gate.recipe.as_ref()?;
+    let shows_nothing = recipe.orders.is_empty() && recipe.answer != Verdict::Done;
+    (shows_nothing && gate.task.id.is_none() && gate.closing().is_none()).then(|| unknown(gate))
 }
 
 /// What to add to an upstream's error.

@@ -215,3 +215,14 @@ fn a_plain_apis_408_and_5xx_owe_no_undo() {
         assert_eq!((gateway.standing(), gateway.money()), (1, [0, 1000]));
     }
 }
+
+#[test]
+fn a_result_that_shows_neither_an_order_nor_a_refusal_is_relayed_with_a_warning() {
+    let mut gateway = Gateway::new().proven();
+    assert!(gateway.call(json!({ "route": route("cy"), "terms": { "hold": "1.00 USD" } }))["answer"]["note"].is_null());
+    let words = result(json!({ "content": [{ "type": "text", "text": "Failed to order" }] }));
+    let reply = gateway.expect(Fate::Orders(words)).call(json!({}));
+    assert_eq!(reply["answer"]["note"]["ordered"], "unknown");
+    assert_eq!(gateway.money(), [1000, 0]);
+    assert_eq!(gateway.wait(LEASE).money(), [0, 1000]);
+}
