@@ -16,7 +16,8 @@ from decimal import Decimal
 from http.client import HTTPConnection
 
 import httpx
-from agent import order, prove_find, settled
+from agent import order, order_and_leave, prove_find, settled
+from gateways import until
 
 PURCHASES = int(os.environ.get("GATEWAY_PURCHASES", 40))
 KILLS = PURCHASES // 5
@@ -99,12 +100,15 @@ def test_replicas_that_are_killed_at_random(start_gateway, shop, postgres_url):
     replicas = [start_gateway(config_for(shop), store=postgres_url) for _ in range(2)]
     for is_whim in (False, True):
         prove_find(replicas[0], is_whim=is_whim)
+    order_and_leave(replicas[1], shop, {"item": -5, "total": "9.00", "is_whim": True})
     make_unreliable(shop, chance)
 
     with ThreadPoolExecutor(12) as agents:
         buying = [agents.submit(buy, replicas, shop, it, seed) for it in range(PURCHASES)]
         for _ in range(KILLS):
-            time.sleep(chance.uniform(0.05, 0.4))
+            # By the orders and not by the clock, so that the kills are spread on any machine.
+            due = len(shop.orders) + chance.randint(1, 3)
+            until(lambda due=due: len(shop.orders) >= due or all(it.done() for it in buying))
             chance.choice(replicas).restart()
             assert_money_is_behind_every_order(replicas[0], shop)
         believed = {number for number, it in enumerate(buying) if it.result()}
@@ -118,4 +122,4 @@ def test_replicas_that_are_killed_at_random(start_gateway, shop, postgres_url):
     assert shop.most_owed <= LIMIT
     assert (budget["spent"], budget["written_off"]) == (shop.owed(), 0)
     assert len(believed) > PURCHASES // 4
-    assert any(it["status"] == "cancelled" for it in shop.orders)
+    assert -5 not in standing
