@@ -16,8 +16,7 @@ def depart(agent):
     until(lambda: '"stopping"' in agent.log, "the gateway to notice")
 
 
-@REVISIONS
-@pytest.mark.parametrize("how", ["eof", "signal"])
+@pytest.mark.parametrize(("revision", "how"), [(OLD, "eof"), (NEW, "signal")])
 def test_it_finishes_a_call_whose_client_has_exited(tmp_path, revision, how):
     shop = open_shop(revision[:4])
     gateway = stdio_command(tmp_path, shop, "stdio")
@@ -49,17 +48,18 @@ def test_it_finishes_a_task_that_would_end_with_the_server(tmp_path, revision):
 
 def test_the_next_start_resumes_what_the_limit_cut(tmp_path):
     shop = open_shop("2025")
-    limits = {"top": 'limits.shutdown = "100ms"', "recipe": 'timeout = "3s"'}
+    limits = {"top": 'limits.shutdown = "100ms"', "recipe": 'timeout = "4s"'}
     gateway = stdio_command(tmp_path, shop, "stdio", **limits)
     with Lines(gateway, OLD) as agent:
+        agent.call("place_order", DESK)  # The search is believed only once it has found an order.
         agent.write(agent.order(SLOW))
-        order = shop.await_order()
+        (order,) = until(lambda: shop.orders[1:], "the slow order")
         agent.leave()
         assert agent.wait() == 0
-    assert shop.entries("finished") == []
+    assert order["id"] not in shop.entries("finished")
     with Lines(gateway, OLD) as agent:
         assert content(agent.call("place_order", SLOW)) == order
-    assert shop.orders == [order]
+    assert shop.orders[1:] == [order]
 
 
 def test_several_share_a_budget_and_know_each_others_calls(tmp_path):

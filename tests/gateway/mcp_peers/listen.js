@@ -2,7 +2,6 @@
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 
-import { InMemoryEventStore } from "@modelcontextprotocol/sdk/examples/shared/inMemoryEventStore.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 
 export function listen(handle) {
@@ -10,6 +9,21 @@ export function listen(handle) {
     console.log(`http://127.0.0.1:${server.address().port}/mcp`),
   );
   process.stdin.on("end", () => process.exit()).resume();
+}
+
+/** The SDK's example loses the order of two events in one millisecond. */
+function newEventStore() {
+  const events = [];
+  return {
+    storeEvent: async (stream, message) => String(events.push({ stream, message }) - 1),
+    async replayEventsAfter(last, { send }) {
+      const { stream } = events[last];
+      for (let id = Number(last) + 1; id < events.length; id++) {
+        if (events[id].stream === stream) await send(String(id), events[id].message);
+      }
+      return stream;
+    },
+  };
 }
 
 /** One server for each session of 2025-11-25, with streams that can be resumed. */
@@ -20,7 +34,7 @@ export function listenWithSessions(newServer) {
       sessionIdGenerator: randomUUID,
       onsessioninitialized: (id) => sessions.set(id, transport),
       onsessionclosed: (id) => sessions.delete(id),
-      eventStore: new InMemoryEventStore(),
+      eventStore: newEventStore(),
       retryInterval: 50,
       enableDnsRebindingProtection: true,
       allowedHosts: [`127.0.0.1:${port}`],
