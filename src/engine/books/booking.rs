@@ -137,10 +137,12 @@ impl Balance {
     }
 }
 
-/// The money in question, if the delegation needs a person: its hold, or all that it has cost.
+/// The money in question, if the delegation needs a person: its hold, the raise that it awaits, or
+/// all that it has cost.
 pub(crate) fn at_risk(gate: &Gate, row: &Delegation) -> Option<u64> {
     let cost = row.totals().into_iter().fold(0, i64::saturating_add);
-    (!gate.needs().is_empty()).then(|| row.amount.max(cost.unsigned_abs()))
+    let asked = gate.awaited_approval().map_or(0, |it| it.amount);
+    (!gate.needs().is_empty()).then(|| row.amount.max(asked).max(cost.unsigned_abs()))
 }
 
 impl Delegation {

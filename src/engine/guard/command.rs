@@ -45,8 +45,8 @@ pub enum Command {
     /// Records what would have been done with a call that was relayed in `observe` mode. Replies
     /// [`Reply::Observations`], with that one record.
     Observe(Box<Observed>),
-    /// Those records, newest first. With `only_changed`, those of calls that would have gone
-    /// through as they did are left out. Replies [`Reply::Observations`].
+    /// The whole store's records, newest first. With `only_changed`, those of calls that would have
+    /// gone through as they did are left out. Replies [`Reply::Observations`].
     Observations {
         upstream: Option<String>,
         only_changed: bool,

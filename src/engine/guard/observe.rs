@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use super::stored::{OBSERVATIONS, StoredObservation};
 use super::{Call, Refusal, Reply, Route};
 use crate::clock::Millis;
-use crate::engine::buyer::queries;
 use crate::engine::context::{Context, Flow, Then};
 use crate::engine::store::{Cursor, Filter, Scan, record};
 use crate::error::{Error, Result};
@@ -105,7 +104,7 @@ const MOST: usize = 1000;
 
 const TALLIES: &str = "SELECT upstream, tool, would, reason, currency, COUNT(*) AS calls, \
     CAST(COALESCE(SUM(amount), 0) AS BIGINT) AS amount, MAX(recency) AS oldest, \
-    MIN(recency) AS newest FROM holdback_observations WHERE delegator = ? AND recency <= ? \
+    MIN(recency) AS newest FROM holdback_observations WHERE recency <= ? \
     GROUP BY upstream, tool, would, reason, currency \
     ORDER BY calls DESC, upstream, tool, would, reason, currency LIMIT ?";
 
@@ -133,7 +132,6 @@ pub(super) fn page(
     let upstream = upstream.map(|it| Filter::Is("upstream", limits::excerpt(&it).into()));
     let changed = only_changed.then(|| Filter::IsNot("would", Would::Send.to_string().into()));
     let page = cx.store.scan::<StoredObservation>(&Scan {
-        prefix: vec![queries::delegator(cx)?.into()],
         filters: upstream.into_iter().chain(changed).collect(),
         after,
         limit: limit.clamp(1, MOST),
@@ -146,11 +144,7 @@ pub(super) fn page(
 }
 
 pub(super) fn tallies(cx: &mut Context, since: Option<Millis>) -> Flow {
-    let parameters = vec![
-        queries::delegator(cx)?.into(),
-        flipped(since.unwrap_or(0)).into(),
-        (MOST as u64).into(),
-    ];
+    let parameters = vec![flipped(since.unwrap_or(0)).into(), (MOST as u64).into()];
     let rows = (cx.store).query_as::<Counted>("tally_observations", TALLIES, parameters)?;
     let tallies = rows.into_iter().map(|row| {
         Ok(Tally {

@@ -18,7 +18,6 @@ CREATE TABLE IF NOT EXISTS holdback_uncollected (
 );
 
 CREATE TABLE IF NOT EXISTS holdback_observations (
-    delegator TEXT NOT NULL,
     recency BIGINT NOT NULL,
     id TEXT NOT NULL,
     upstream TEXT NOT NULL,
@@ -30,5 +29,5 @@ CREATE TABLE IF NOT EXISTS holdback_observations (
     why TEXT,
     amount BIGINT,
     currency TEXT,
-    PRIMARY KEY (delegator, recency, id)
+    PRIMARY KEY (recency, id)
 );

@@ -4,7 +4,6 @@ use super::stored::{Name, StoredObservation};
 use super::{Call, Ending, Judged, Observed, Reason, Refusal, Reply, Would, observe, words};
 use crate::clock::Millis;
 use crate::engine::books;
-use crate::engine::buyer::queries;
 use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::error::Error;
 use crate::gate::NewTerms;
@@ -34,7 +33,6 @@ pub(super) fn record(cx: &mut Context, observed: &Observed) -> Flow {
     };
     let printable = |text: String| text.replace(char::is_control, " ");
     let row = StoredObservation {
-        delegator: queries::delegator(cx)?.to_owned(),
         recency: limits::INTEGER - cx.now,
         id: id::mint()?,
         upstream: limits::excerpt(&route.upstream),

@@ -41,11 +41,10 @@ record! {
     }
 }
 
-pub(super) const OBSERVATIONS: Table = table("observations", &["delegator", "recency", "id"]);
+pub(super) const OBSERVATIONS: Table = table("observations", &["recency", "id"]);
 
 record! {
     StoredObservation in OBSERVATIONS {
-        delegator: String,
         /// 2^53-1 less the time, so that the newest comes first.
         recency: u64,
         id: String,

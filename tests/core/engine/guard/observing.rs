@@ -76,6 +76,8 @@ fn records_are_paged_newest_first_and_can_leave_out_what_would_not_have_changed(
             "answered",
         );
     }
+    // An operator's host has no gate.
+    gateway.host.config["gate"] = Value::Null;
     let mut read = |only_changed: bool, upstream: &str| {
         let (mut after, mut times) = (Value::Null, Vec::new());
         loop {
