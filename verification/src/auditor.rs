@@ -54,6 +54,9 @@ pub enum Sight<'a> {
     /// The buyer was told, truly, that one of its sends did not start.
     SendDidNotStart,
     Revoked,
+    ReturnAskedFor,
+    /// A return has been saved. From here on the books are the return's, which holds what was paid.
+    ReturnOpened,
     /// An undo is owed: a revoke has just been saved, or faults have stopped.
     UndoOwed {
         is_begun_or_due: bool,
@@ -130,6 +133,8 @@ pub struct Auditor {
     /// The sends that may have started, for all that the buyer was told.
     sends: u8,
     revoked: bool,
+    may_return: bool,
+    is_returned: bool,
     distrusted: bool,
     /// The supplier lied, or works without a ledger, so only a ruling may end an undo.
     is_unreliable: bool,
@@ -174,6 +179,12 @@ impl Auditor {
             }
             Sight::SendDidNotStart => self.sends -= 1,
             Sight::Revoked => self.revoked = true,
+            Sight::ReturnAskedFor => self.may_return = true,
+            Sight::ReturnOpened => {
+                let paid = self.closed.take().filter(|_| self.may_return);
+                self.amount = paid.ok_or(MoneyMovedTwice)?.0.spent;
+                (self.revoked, self.is_returned) = (true, true);
+            }
             Sight::UndoOwed { is_begun_or_due } => {
                 require(is_begun_or_due || !self.expects_a_close(), UndoPutOff)?;
             }
@@ -272,7 +283,12 @@ impl Auditor {
     fn check_books(&mut self, books: Money, journal: Totals) -> Verdict {
         let adds_up = books.held + books.spent + books.written_off + books.released == self.amount;
         let is_whole = books.held == 0 || books.held == self.amount;
-        let agrees = books.totals() == journal;
+        // What a return holds stays spent until it closes.
+        let [held, spent, written_off] = books.totals();
+        let agrees = match self.is_returned {
+            true => journal == [0, held + spent, written_off],
+            false => journal == [held, spent, written_off],
+        };
         require(adds_up && is_whole && agrees, Violation::MoneyNotConserved)?;
 
         match self.closed {

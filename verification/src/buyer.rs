@@ -211,6 +211,18 @@ impl World {
         ));
     }
 
+    pub(crate) fn take_back(&mut self, deal: usize) {
+        let take_back = Command::TakeBack {
+            id: self.deals[deal].id.to_string(),
+            reason: "simulated".to_owned(),
+            fee_cap: None,
+            by: None,
+            version: None,
+        };
+        self.show(deal, Sight::ReturnAskedFor);
+        drop(self.ask_gate(deal, take_back));
+    }
+
     pub(crate) fn revoke_identity(&mut self) {
         let (supplier, reason) = (SUPPLIER.to_owned(), None);
         drop(self.ask_gate_at_large(Command::RevokeIdentity { supplier, reason }));

@@ -12,7 +12,7 @@ use crate::clock::MINUTE;
 use crate::downstream::Fate;
 use crate::moves::{Kind, Move};
 use crate::network::Leg;
-use crate::setting::{AMOUNT, CONFIRM_WITHIN, Time};
+use crate::setting::{CONFIRM_WITHIN, Time};
 use crate::world::{World, bare_config};
 
 /// Twice what an undo needs whose task is polled all through the longest backoff.
@@ -113,7 +113,8 @@ impl World {
         ));
         // The gate's clock may be up to a minute ahead.
         self.clock.now += CONFIRM_WITHIN + MINUTE;
-        self.rule_as(deal, "write_off", None, (0, AMOUNT));
+        let at_stake = self.deals[deal].hold().books().held;
+        self.rule_as(deal, "write_off", None, (0, at_stake));
         self.judge(self.deals[deal].auditor.check_way_out());
     }
 }

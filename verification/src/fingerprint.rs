@@ -16,11 +16,11 @@ use crate::world::{Deal, World};
 /// The facts of a state stand for its row and its index entries. The engine decides nothing by the
 /// rest of these, and the auditor holds the journal to the rows.
 const TABLES_SET_ASIDE: [&str; 6] = [
-    "delegations",
+    "delegation",
     "ledgers",
     "records/",
     "ledger_records/",
-    "journal/",
+    "journal",
     "results/",
 ];
 

@@ -214,7 +214,7 @@ impl World {
         if self.has(Flaw::ForgetsACloseInACrash) && closes_a_hold(batch) {
             self.before_the_close = Some(self.buyer.store.clone());
         }
-        let has_committed = self.host(side).store.commit(batch);
+        let has_committed = self.host(side).store.commit_only(batch, is_read_here);
         if has_committed {
             self.read_changes(batch.set.iter().map(|entry| &*entry.key));
         }
@@ -300,6 +300,19 @@ impl World {
         }
         None
     }
+}
+
+/// Nobody here pages through a list, and a search copies a store at almost every move.
+fn is_read_here(key: &str) -> bool {
+    const LISTINGS: [&str; 6] = [
+        "journal_",
+        "delegation_tags",
+        "delegations_a",
+        "delegations_disputed",
+        "delegations_supplier",
+        "delegations_unsettled",
+    ];
+    !LISTINGS.iter().any(|it| key.starts_with(it))
 }
 
 fn closes_a_hold(batch: &Batch) -> bool {

@@ -21,6 +21,8 @@ pub enum Kind {
     Answer,
     Revoke,
     Accept,
+    /// Work that was paid for is returned.
+    TakeBack,
     RevokeIdentity,
     Rule,
     ExpireToken,
@@ -155,7 +157,7 @@ impl Kind {
         use Kind::*;
         let by_the_buyer = [Delegate, WakeBuyer, Answer, Revoke, Accept, RevokeIdentity];
         let by_the_supplier = [Execute, Fail, Report, WakeSupplier, Work, ThirdPartyCancel];
-        let by_either = [Deliver, TimeOut, Rule, Purge];
+        let by_either = [Deliver, TimeOut, Rule, TakeBack, Purge];
         (by_the_buyer
             .iter()
             .chain(&by_the_supplier)
@@ -185,6 +187,7 @@ impl World {
         offer(is_wanted && may_answer, &[Answer], 0);
         offer(is_wanted, &[Revoke], 0);
         offer(hold.is_open() && hold.task == "completed", &[Accept], 0);
+        offer(hold.reason.as_deref() == Some("completed"), &[TakeBack], 0);
         offer(hold.is_open(), &[RevokeIdentity, Rule], 0);
         offer(true, &[ExpireToken, CrashBuyer, Forge], 0);
         (0..deal.sleepers.len()).for_each(|index| offer(true, &[EndSleep], index));
@@ -312,6 +315,7 @@ impl World {
             Kind::Answer => self.answer(deal),
             Kind::Revoke => self.revoke(deal),
             Kind::Accept => self.accept(deal),
+            Kind::TakeBack => self.take_back(deal),
             Kind::RevokeIdentity => self.revoke_identity(),
             Kind::Rule => self.rule(deal, form),
             Kind::ExpireToken => self.tokens.live += 1,

@@ -14,7 +14,8 @@ use crate::world::{World, deal_named_in};
 
 pub const LEDGER_IDENTITY: &str = "ledger_identity/0000000000000001/";
 
-/// A delegation's row in the buyer's store.
+/// A delegation's row in the buyer's store. Once it has a return, `obligation` and `reason` are the
+/// return's.
 #[derive(Debug, Deserialize)]
 pub struct Hold {
     pub state: String,
@@ -30,6 +31,11 @@ pub struct Hold {
     spent: u64,
     written_off: u64,
     released: u64,
+    charged: i64,
+    written_off_since: i64,
+    unsettled: u8,
+    #[serde(skip)]
+    is_returned: bool,
     #[serde(skip)]
     owes_undo: OnceLock<bool>,
     #[serde(skip)]
@@ -80,7 +86,42 @@ impl Hold {
         view.expect("a saved state is sound").detail
     }
 
-    fn books(&self) -> Money {
+    fn read(row: &str) -> Self {
+        let mut hold: Self = parse(row);
+        // Decoding a state is slow, and only one that is paid for and has moved since can have one.
+        let has_moved = hold.unsettled == 1 || hold.totals() != hold.books().totals();
+        if hold.reason.as_deref() == Some("completed") && has_moved {
+            let detail: serde_json::Value = parse(&hold.detail());
+            if let Some(obligation) = detail["return"]["obligation"].as_str() {
+                hold.reason = detail["return"]["reason"].as_str().map(String::from);
+                (hold.obligation, hold.is_returned) = (obligation.to_owned(), true);
+            }
+        }
+        hold
+    }
+
+    fn totals(&self) -> Totals {
+        let [held, spent, written_off] =
+            [self.held, self.spent, self.written_off].map(u64::cast_signed);
+        [
+            held,
+            spent + self.charged,
+            written_off + self.written_off_since,
+        ]
+    }
+
+    /// Those of its latest obligation.
+    pub fn books(&self) -> Money {
+        if self.is_returned {
+            let [_, kept, written_off] = self.totals().map(i64::cast_unsigned);
+            let held = if self.is_open() { kept } else { 0 };
+            return Money {
+                held,
+                spent: kept - held,
+                written_off,
+                released: self.spent.saturating_sub(kept + written_off),
+            };
+        }
         Money {
             held: self.held,
             spent: self.spent,
@@ -137,9 +178,20 @@ impl World {
     /// Whether its figures have changed.
     fn read_hold(&mut self, key: &str) -> bool {
         let deal = deal_named_in(key).expect("a row has its id in its key");
-        let hold: Arc<Hold> = parse(self.buyer.store.get(key).expect("no hold is deleted"));
+        let hold = Arc::new(Hold::read(
+            self.buyer.store.get(key).expect("no hold is deleted"),
+        ));
+        if hold.is_returned
+            && self.deals[deal]
+                .hold
+                .as_ref()
+                .is_some_and(|it| !it.is_returned)
+        {
+            self.show(deal, Sight::ReturnOpened);
+        }
         match hold.reason.as_deref() {
             Some("completed") => self.reach("paid"),
+            Some("compensated") if hold.is_returned => self.reach("return_credited"),
             Some(reason) => self.reach(reason),
             None => {}
         }
@@ -179,14 +231,15 @@ impl World {
         let journal: Vec<Figures> = self.buyer.store.table("journal");
         let mut delegations = Vec::new();
         for deal in 0..self.deals.len() {
-            let Some(books) = self.deals[deal].hold.as_ref().map(|it| it.books()) else {
+            let Some(hold) = self.deals[deal].hold.clone() else {
                 continue;
             };
             let id = Some(&*self.deals[deal].id);
             let entries = journal.iter().filter(|it| it.delegation.as_deref() == id);
             let journal = auditor::sum(entries.map(Figures::totals));
+            let books = hold.books();
             self.show(deal, Sight::Saved { books, journal });
-            delegations.push(books.totals());
+            delegations.push(hold.totals());
         }
         for budget in self.buyer.store.table::<Figures>("budgets") {
             self.judge(auditor::check_budget(

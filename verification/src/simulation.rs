@@ -19,7 +19,7 @@ const REPLICAS: usize = 3;
 const ORDINARY_WEIGHT: u32 = 100;
 
 /// Each disturbance, the share of runs that have it (one in so many), and its greatest weight.
-const DISTURBANCES: [(Kind, u32, u32); 31] = [
+const DISTURBANCES: [(Kind, u32, u32); 32] = [
     (Kind::Reconnect, 2, 30),
     (Kind::Revoke, 1, 25),
     (Kind::Accept, 1, 50),
@@ -51,6 +51,7 @@ const DISTURBANCES: [(Kind, u32, u32); 31] = [
     (Kind::RollBack, 8, 8),
     (Kind::RollForward, 2, 8),
     (Kind::RotateKey, 4, 6),
+    (Kind::TakeBack, 2, 200),
 ];
 
 /// What may come between a step's reads and its commit.

@@ -34,11 +34,16 @@ impl Store {
 
     /// False on a conflict.
     pub fn commit(&mut self, batch: &Batch) -> bool {
+        self.commit_only(batch, |_| true)
+    }
+
+    /// As `commit`, and forgets the keys that are not `wanted`.
+    pub fn commit_only(&mut self, batch: &Batch, wanted: fn(&str) -> bool) -> bool {
         let holds = |entry: &Entry| self.get(&entry.key) == entry.value.as_deref();
         if !batch.expect.iter().all(holds) {
             return false;
         }
-        for Entry { key, value } in &batch.set {
+        for Entry { key, value } in batch.set.iter().filter(|it| wanted(&it.key)) {
             self.set(key, value.as_deref());
         }
         true

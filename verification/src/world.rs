@@ -20,10 +20,11 @@ use crate::setting::{AMOUNT, FEE_CAP, Flaw, MOST_EFFECTS, Plan, Setting};
 use crate::store::Store;
 
 /// Audit events, reasons and decisions that show what a run got as far as.
-pub const MILESTONES: [&str; 31] = [
+pub const MILESTONES: [&str; 32] = [
     "never_started",
     "paid",
     "compensated",
+    "return_credited",
     "no_compensation_required",
     "ruling_accepted",
     "ruling_refused_in_flight",

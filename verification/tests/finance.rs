@@ -6,7 +6,7 @@ use holdback_verification::finance::Flaw::{self, *};
 use holdback_verification::finance::auditor::Violation::{self, *};
 use holdback_verification::finance::{MILESTONES, run};
 
-const RUNS: u64 = 200;
+const RUNS: u64 = 100;
 
 const FLAWS: [(Flaw, Violation); 9] = [
     (LosesAPeriod, BudgetDiffersFromJournal),

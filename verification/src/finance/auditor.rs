@@ -95,6 +95,8 @@ pub struct Commit<'c> {
     pub intent: Option<&'c Intent>,
     /// The true time at which its step was decided.
     pub decided_at: u64,
+    /// The network has lost a request for a price, or its answer.
+    pub has_lost_a_price: bool,
     /// What the provider has kept for each order.
     pub costs: BTreeMap<String, u64>,
 }
@@ -115,6 +117,7 @@ struct Row {
     charged: i64,
     written_off: i64,
     written_off_since: i64,
+    at_risk: Option<u64>,
 }
 
 struct Order {
@@ -127,6 +130,7 @@ struct Order {
     raises: BTreeSet<i64>,
     /// A ruling or a correction has set its total, which the provider's books need not bear out.
     rests_on_a_word: bool,
+    needs_a_person: bool,
 }
 
 #[derive(Default)]
@@ -204,8 +208,20 @@ impl Auditor {
     }
 
     pub fn held(&self) -> Vec<String> {
-        let held = self.orders.iter().filter(|(_, order)| order.booked[0] > 0);
-        held.map(|(id, _)| id.clone()).collect()
+        self.those(|order| order.booked[0] > 0)
+    }
+
+    pub fn paid(&self) -> Vec<String> {
+        self.those(|order| order.booked[1] > 0)
+    }
+
+    pub fn needing_a_person(&self) -> Vec<String> {
+        self.those(|order| order.needs_a_person)
+    }
+
+    fn those(&self, fits: fn(&Order) -> bool) -> Vec<String> {
+        let orders = self.orders.iter().filter(|(_, order)| fits(order));
+        orders.map(|(id, _)| id.clone()).collect()
     }
 
     pub fn orders(&self) -> usize {
@@ -248,11 +264,13 @@ impl Auditor {
                 is_approved: false,
                 raises: BTreeSet::new(),
                 rests_on_a_word: false,
+                needs_a_person: false,
             };
             self.orders.insert(row.id.clone(), order);
         }
         let order = self.orders.get_mut(&row.id).expect("someone ordered it");
         let before = order.booked;
+        order.needs_a_person = row.at_risk.is_some();
         for entry in entries {
             require(
                 entry.accounts() == order.accounts,
@@ -310,6 +328,7 @@ impl Auditor {
         let order = self.orders.get_mut(id).expect("it is known");
         let [_, spent, written_off] = order.booked;
         let (total, was) = (spent + written_off, before.iter().sum::<i64>());
+        let is_borne_out = total >= commit.costs.get(id).map_or(0, |it| it.cast_signed());
         let is_a_credit = before[0] == 0 && total < was;
         require(
             spent >= 0 && written_off >= 0,
@@ -333,10 +352,12 @@ impl Auditor {
                 order.rests_on_a_word = true;
                 self.noticed
                     .extend(is_a_credit.then(|| "credit_by_ruling".to_owned()));
-                require(*is_undone || total >= was, Violation::CreditWithoutEvidence)
+                require(
+                    *is_undone || total >= was || is_borne_out,
+                    Violation::CreditWithoutEvidence,
+                )
             }
             _ => {
-                let is_borne_out = total >= commit.costs.get(id).map_or(0, |it| it.cast_signed());
                 // A correction may have left less than the fee that a refund keeps.
                 let was_refunded = commit
                     .costs
@@ -345,6 +366,12 @@ impl Auditor {
                 match (is_a_credit, order.rests_on_a_word) {
                     (true, false) => require(is_borne_out, Violation::CreditWithoutEvidence),
                     (true, true) => require(was_refunded, Violation::CreditWithoutEvidence),
+                    // A price that was lost on its way spends the whole hold, and calls a person.
+                    (false, false)
+                        if commit.has_lost_a_price && total == was && order.needs_a_person =>
+                    {
+                        Ok(())
+                    }
                     (false, false) => require(is_borne_out, Violation::CostUnderstated),
                     (false, true) => Ok(()),
                 }

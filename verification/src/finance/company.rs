@@ -78,45 +78,53 @@ impl World {
     }
 
     pub(super) fn give_a_command(&mut self) {
-        let Some(latest) = self.orders.len().checked_sub(1) else {
-            return self.order();
+        let dice = self.random.u32(..100);
+        // Most commands are given for an order that they could apply to.
+        let fitting = match dice {
+            _ if self.random.u32(..8) == 0 => self.orders.keys().cloned().collect(),
+            30..50 => self.auditor.held(),
+            50..72 => self.auditor.paid(),
+            _ => self.auditor.needing_a_person(),
         };
-        let at = self.random.usize(latest.saturating_sub(5)..=latest);
-        let (id, by) = (self.orders[at].0.clone(), self.pick(&PEOPLE));
-        match self.random.u32(..100) {
-            0..18 => self.order(),
-            18..36 => self.start(json!({ "run_due": {} }), None, &OVERSIGHT),
-            36..46 => {
-                self.orders[at].1 += self.random.u64(1..3_000);
-                let (order, total) = self.orders[at].clone();
-                let raise = json!({ "id": id, "hold": dollars(total) });
+        let by = self.pick(&PEOPLE);
+        match (dice, self.random.choice(fitting)) {
+            (0..12, _) => self.order(),
+            (12..24, _) => self.start(json!({ "run_due": {} }), None, &OVERSIGHT),
+            (24..30, _) => self.change_a_budget(),
+            (_, None) => {}
+            (30..40, Some(id)) => self.raise(id),
+            (40..47, Some(id)) => self.ask(json!({ "accept": { "id": id } }), None),
+            (47..50, Some(id)) => self.ask(json!({ "revoke": { "id": id } }), None),
+            (50..64, Some(id)) => {
                 self.ask(
-                    json!({ "raise": raise }),
-                    Some(Intent::Raise { order, total }),
+                    json!({ "take_back": { "id": id, "reason": "broken" } }),
+                    None,
                 );
             }
-            46..62 => self.decide_on(id, by),
-            62..70 => self.ask(json!({ "accept": { "id": id } }), None),
-            70..73 => self.ask(json!({ "revoke": { "id": id } }), None),
-            73..83 => self.ask(
-                json!({ "take_back": { "id": id, "reason": "broken" } }),
-                None,
-            ),
-            83..87 => {
-                let total = self.random.u64(..8_000);
-                let correct = json!({ "id": id, "total": dollars(total), "by": by,
-                                      "reason": "the statement", "key": OVERSIGHT.jwk });
-                self.ask(
-                    json!({ "correct": correct }),
-                    Some(Intent::Correct { order: id, total }),
-                );
-            }
-            87..92 => {
-                let verdict = self.pick(&["undone", "keep", "write_off"]);
+            (64..72, Some(id)) => self.correct(id, by),
+            (72..88, Some(id)) => self.decide_on(id, by),
+            (_, Some(id)) => {
+                let verdict = self.pick(&["undone", "undone", "keep", "write_off"]);
                 self.rule(id, verdict);
             }
-            _ => self.change_a_budget(),
         }
+    }
+
+    fn raise(&mut self, order: String) {
+        let total = self.orders[&order] + self.random.u64(1..3_000);
+        self.orders.insert(order.clone(), total);
+        let raise = json!({ "raise": { "id": order, "hold": dollars(total) } });
+        self.ask(raise, Some(Intent::Raise { order, total }));
+    }
+
+    fn correct(&mut self, order: String, by: &str) {
+        let (total, last_entry) = (self.random.u64(..8_000), self.pick(&[None, None, Some(2)]));
+        let correct = json!({ "id": order, "total": dollars(total), "by": by, "reason": "billed",
+                              "last_entry": last_entry, "key": OVERSIGHT.jwk });
+        self.ask(
+            json!({ "correct": correct }),
+            Some(Intent::Correct { order, total }),
+        );
     }
 
     fn order(&mut self) {
@@ -137,7 +145,7 @@ impl World {
             json!({ "perform": perform }),
             Some(Intent::Order { budgets, actor }),
         );
-        self.orders.push((id, hold));
+        self.orders.insert(id, hold);
     }
 
     /// Whoever is at hand decides: sometimes the asker, and sometimes with a key that may not.

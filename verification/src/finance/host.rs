@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use holdback::engine::buyer::{RecipeCall, RecipeStep};
 use holdback::engine::store::{Batch, Source, Writes};
 use holdback::engine::{self, Action, Answer, Config, HostState, Input, Next, Step};
 use serde_json::{Value, json};
@@ -188,18 +189,15 @@ impl World {
 
     /// With no answer, the command is dropped: the worker is woken by a move, and starts afresh.
     fn perform(&mut self, action: &Action, signer: &Key) -> Option<Answer> {
-        let failed = |cause| {
-            Some(decode(
-                json!({ "failed": { "cause": cause, "why": "lost" } }),
-            ))
-        };
         match action {
             Action::Sign { input, .. } => Some(signer.answer(input)),
             Action::Sleep { .. } => None,
             Action::Recipe(call) if call.not_after.is_some_and(|limit| limit <= self.now) => {
-                failed("not_started")
+                self.lose(call, "not_started")
             }
-            Action::Recipe(_) if self.random.u32(..100) < self.losses => failed("other"),
+            Action::Recipe(call) if self.random.u32(..100) < self.losses => {
+                self.lose(call, "other")
+            }
             Action::Recipe(call) => {
                 let value = self.provide(call).to_string();
                 self.log(format_args!(
@@ -207,7 +205,7 @@ impl World {
                     call.step, call.request
                 ));
                 match self.random.u32(..100) < self.losses {
-                    true => failed("other"),
+                    true => self.lose(call, "other"),
                     false => Some(decode(
                         json!({ "handled": { "returned": { "value": value } } }),
                     )),
@@ -215,6 +213,14 @@ impl World {
             }
             other => panic!("nothing here performs {}", json!(other)),
         }
+    }
+
+    fn lose(&mut self, call: &RecipeCall, cause: &str) -> Option<Answer> {
+        self.log(format_args!("    {} of {} fails", call.step, call.request));
+        self.has_lost_a_price |= call.step == RecipeStep::Price;
+        Some(decode(
+            json!({ "failed": { "cause": cause, "why": "lost" } }),
+        ))
     }
 
     fn commit(&mut self, batch: &Batch, intent: Option<&Intent>, decided_at: u64) -> bool {
@@ -236,7 +242,8 @@ impl World {
             written: written.collect(),
             intent,
             decided_at,
-            costs: self.costs(),
+            has_lost_a_price: self.has_lost_a_price,
+            costs: self.provider.costs(),
         });
         self.judge(verdict);
         true

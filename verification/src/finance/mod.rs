@@ -83,8 +83,9 @@ struct World {
     processes: Vec<host::Process>,
     /// In how many of a hundred tries a request or an answer is lost.
     losses: u32,
+    has_lost_a_price: bool,
     /// Each order that the company has tried to place, and its hold as last asked for.
-    orders: Vec<(String, u64)>,
+    orders: BTreeMap<String, u64>,
     provider: provider::Provider,
     auditor: Auditor,
     /// The latest reply to the operator's `verify`.
@@ -101,7 +102,8 @@ pub fn run(seed: u64, flaw: Option<Flaw>, keeps_transcript: bool) -> Run {
         store: Store::default(),
         processes: Vec::new(),
         losses: [0, 0, 10, 30][random.usize(..4)],
-        orders: Vec::new(),
+        has_lost_a_price: false,
+        orders: BTreeMap::new(),
         provider: provider::Provider::default(),
         auditor: Auditor::default(),
         verified: None,
@@ -121,7 +123,7 @@ pub fn run(seed: u64, flaw: Option<Flaw>, keeps_transcript: bool) -> Run {
         match world.random.u32(..1000) {
             _ if world.run.violation.is_some() => break,
             0..4 if crashes => world.crash(),
-            4..20 => world.pass_time(),
+            4..14 => world.pass_time(),
             _ if world.processes.len() < at_once => world.give_a_command(),
             _ => world.go_on_with_one(),
         }
@@ -158,10 +160,5 @@ impl World {
         if self.keeps_transcript {
             self.run.transcript += &format!("{line}\n");
         }
-    }
-
-    /// What the provider has kept for each order, by its own books.
-    fn costs(&self) -> BTreeMap<String, u64> {
-        self.provider.costs()
     }
 }

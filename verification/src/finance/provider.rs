@@ -33,6 +33,7 @@ enum Refund {
 }
 
 impl Provider {
+    /// What it has kept for each order.
     pub fn costs(&self) -> BTreeMap<String, u64> {
         let mut costs = BTreeMap::new();
         for charge in &self.charges {
