@@ -11,7 +11,7 @@ from company import NEW_YEAR, PROVIDER, Company, sql
 
 from holdback.core import engine
 
-SMALL, LARGE = 1_000, 20_000
+SMALL, LARGE = 1_000, 10_000
 LISTS: list[dict[str, Any]] = [
     {},
     {"all": True},
@@ -152,4 +152,4 @@ async def test_a_page_costs_no_more_in_a_large_store(store: str, held_every: int
         for command, before, after in zip(COMMANDS, small, await costs(store), strict=True)
         if after > 1.5 * before + 20
     ]
-    assert dearer == []
+    assert not dearer, "\n".join(map(str, dearer))

@@ -11,10 +11,12 @@ import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from erp import Erp
 from harness import LANGUAGES, ROOT, Buyer, Refused, Supplier, until
+from reading import YEAR_2100
 from stores import command, connected, contents, is_postgres, query, schema
 
 import holdback
@@ -59,7 +61,7 @@ def test_nothing_is_lost_and_the_journal_opens_with_the_old_balances(store, lang
 
 def test_an_operator_is_told_the_same_before_and_after_the_migration(store):
     async def look(**opening):
-        host = Host(store, opening=opening)
+        host = Host(store, opening=opening, clock=SimpleNamespace(now=lambda: YEAR_2100))
         queries = [{}, {"all": True, "budget": "q4"}, {"needs_person": True}, {"search": "paid"}]
         commands = [{"list": {"query": it, "newest_first": True}} for it in queries]
         commands += [{"budgets": {}}, {"units": {}}, {"periods": {"name": "q4"}}, {"count": {}}]

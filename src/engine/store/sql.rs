@@ -119,6 +119,7 @@ impl Clauses {
         }
     }
 
+    /// Not by EXISTS, of which PostgreSQL would make a join that it expects next to no row from.
     fn tagged(&mut self, table: &Table, tag: String) {
         let Some(index) = table.tag_index() else {
             return self.push("1 = 0".to_owned(), None);
@@ -126,7 +127,7 @@ impl Clauses {
         let same = (index.columns.iter().skip(1))
             .map(|column| format!(" AND other.{column} = holdback_{}.{column}", table.name));
         let text = format!(
-            "EXISTS (SELECT 1 FROM holdback_{} other WHERE other.tag = ?{})",
+            "(SELECT 1 FROM holdback_{} other WHERE other.tag = ?{}) IS NOT NULL",
             index.name,
             same.collect::<String>()
         );
@@ -180,6 +181,18 @@ impl Store<'_> {
     ) -> Flow<Page<Row>> {
         let order = scan.order(table);
         let rest = order.get(scan.prefix.len()..).unwrap_or_default();
+        // Tags are joined by the key alone, since PostgreSQL would expect next to no row to match in
+        // two columns, and so sort them all. The other column is then in both tables.
+        let tags = scan.index.filter(|it| matches!(it.covers, Covers::Tags));
+        let name = |column: &&str| match tags {
+            Some(tags) if rest.contains(column) && !table.key.contains(column) => {
+                format!("holdback_{}.{column}", tags.name)
+            }
+            _ => (*column).to_owned(),
+        };
+        let names = |columns: &[&str], between: &str| {
+            Vec::from_iter(columns.iter().map(name)).join(between)
+        };
         let mut conditions = Clauses::all_equal(order, scan.prefix.clone());
         match scan.index.map(|index| index.covers) {
             Some(Covers::Null(column)) => conditions.equal(column, Value::Null),
@@ -202,24 +215,25 @@ impl Store<'_> {
         };
         for (edge, test) in [(from, ">="), (until, "<")] {
             if let (Some(edge), Some(column)) = (edge, rest.first()) {
-                conditions.push(format!("{column} {test} ?"), [edge.into()]);
+                conditions.push(format!("{} {test} ?", name(column)), [edge.into()]);
             }
         }
         if let Some(Cursor(after)) = &scan.after {
             if after.len() != rest.len() {
                 return Err(Error::invalid("`after` is from another list than this one").into());
             }
-            let text = format!("({}) {beyond} ({})", rest.join(", "), marks(after.len()));
+            let text = format!("({}) {beyond} ({})", names(rest, ", "), marks(after.len()));
             conditions.push(text, after.clone());
         }
+        let between = format!("{direction}, ");
         let mut selected = columns.to_vec();
         selected.extend(rest.iter().filter(|column| !columns.contains(column)));
         let text = format!(
             "SELECT {} FROM {}{} ORDER BY {}{direction} LIMIT {}",
-            selected.join(", "),
+            names(&selected, ", "),
             self.source(table, scan.index),
             conditions.where_clause(),
-            order.join(&format!("{direction}, ")),
+            names(order, &between),
             scan.limit
         );
         let statement = self.statement("scan", table, &text, conditions.parameters);
@@ -238,7 +252,7 @@ impl Store<'_> {
             && table.tag_index().is_some();
         match index {
             Some(index) if matches!(index.covers, Covers::Tags) => {
-                let shared = index.columns.get(1..).unwrap_or_default().join(", ");
+                let shared = table.key.join(", ");
                 let join = if is_told { "CROSS JOIN" } else { "JOIN" };
                 format!("holdback_{} {join} {name} USING ({shared})", index.name)
             }
