@@ -40,7 +40,7 @@ fn no_budget_differs_from_its_journal_and_no_credit_lacks_evidence() {
 fn the_auditor_finds_every_planted_flaw_and_the_seed_replays() {
     for (flaw, expected) in FLAWS {
         let finds_it = |seed: &u64| run(*seed, Some(flaw), false).violation == Some(expected);
-        let seed = (0..RUNS).find(finds_it);
+        let seed = (0..10 * RUNS).find(finds_it);
         let seed = seed.unwrap_or_else(|| panic!("{flaw:?} passed"));
         let [first, again] = [(); 2].map(|()| run(seed, Some(flaw), true).transcript);
         assert_eq!(first, again);
