@@ -15,11 +15,12 @@ use super::fault::Fault;
 use super::link::{self, Link};
 use super::message::Message;
 use super::request::{Asked, Operation, Voice};
-use super::stream::Events;
+use super::stream;
 use crate::client::{self, Failed};
 use crate::front::Incoming;
 use crate::gateway::Gateway;
 use crate::json::Json;
+use crate::mcp::sse::Events;
 
 pub const AGAIN: &str = "holdback-again";
 /// The longest that the gateway reads an answer for a client that has left.
@@ -48,8 +49,8 @@ impl Heard {
     pub async fn of(response: Response<Body>) -> Result<Self, Failed> {
         let (head, body) = response.into_parts();
         let (raw, text, rest) = if client::media_type(&head.headers) == "text/event-stream" {
-            let mut events = Events::new(body);
-            let (raw, text) = events.first().await?;
+            let mut events = Events::new(body, limits::MESSAGE);
+            let (raw, text) = stream::first(&mut events).await?;
             (raw, text, Some(events))
         } else {
             let raw = client::read(body, limits::MESSAGE).await?;

@@ -112,7 +112,7 @@ impl<'a> Trial<'a> {
         let hold = read.and_then(|read| {
             (self.recipe.hold.amount(&steps.scope().with("read", &read))).map_err(Failed::other)
         });
-        self.say("hold", hold);
+        self.say("hold", hold.map(spelled));
         ensure!(!self.has_failed, "Nothing was ordered.");
 
         let answer = self.limited(self.place(&steps)).await;
@@ -205,7 +205,7 @@ impl<'a> Trial<'a> {
         }
         if let Some(price) = &self.recipe.price {
             let price = price.amount(&steps.scope().with("order", order));
-            self.say("price", price.map_err(Failed::other));
+            self.say("price", price.map(spelled).map_err(Failed::other));
         }
     }
 
@@ -238,12 +238,15 @@ impl<'a> Trial<'a> {
         let verdict = after.await.and_then(|it| match it {
             ReadBack::Stands => Err(Failed::other("the order still stands: undo it by hand")),
             ReadBack::Undone { fee: None } => Ok("the order is undone".to_owned()),
-            ReadBack::Undone { fee: Some(fee) } => match holdback::money::parse(&fee) {
-                Ok(_) => Ok(format!("the order is undone, for a fee of {fee}")),
-                Err(_) => Err(Failed::other(
+            ReadBack::Undone { fee: Some(fee) } => {
+                let good = format!("the order is undone, for a fee of {}", spelled(fee.clone()));
+                let is_amount = fee.starts_with(|c: char| c.is_ascii_digit());
+                expect(
+                    is_amount,
+                    &good,
                     "the order is undone, and its fee is no amount",
-                )),
-            },
+                )
+            }
         });
         self.say("verify", verdict);
         Ok(())
@@ -282,6 +285,12 @@ impl<'a> Trial<'a> {
             Err(failed) => println!("FAILED  {step:8}{}", printable(&failed.why)),
         }
     }
+}
+
+/// With its currency's decimal places. Only a store knows those of its own units.
+fn spelled(amount: String) -> String {
+    let read = holdback::money::parse(&amount);
+    (read.and_then(|it| holdback::money::format(&it))).unwrap_or(amount)
 }
 
 fn lacks(step: &str, consequence: &str) {
