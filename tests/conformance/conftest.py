@@ -4,12 +4,13 @@ import uuid
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from gateway_cases import pytest_collection_modifyitems  # noqa: F401
 from harness import LANGUAGES, Buyer, until
 from jwt.algorithms import OKPAlgorithm
 from script import Agent, ToolServer
 
 
-@pytest.fixture(scope="session", params=LANGUAGES)
+@pytest.fixture(scope="session", params=[*LANGUAGES, "gateway"])
 def language(request):
     return request.param
 

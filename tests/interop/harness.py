@@ -23,6 +23,8 @@ def program(language):
     """A peer's command line. It runs in sdk/js, where Node finds the package and its peers."""
     if language == "python":
         return [sys.executable, PEERS / "peer.py"]
+    if language == "gateway":
+        return [sys.executable, PEERS / "gateway/peer.py"]
     if language == "js":
         subprocess.run(["make", "-s", "-C", ROOT / "sdk/js", "node_modules/.ready"], check=True)
         return ["node", "--input-type=module", "--eval", (PEERS / "peer.mjs").read_text()]
