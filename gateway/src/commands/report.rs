@@ -4,9 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use holdback::engine::GateConfig;
 use holdback::engine::guard::{Command, Observation, Reply, Tally, Would};
-use holdback::engine::store::Opening;
 use holdback::wit::money::Amount;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
@@ -14,7 +12,6 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::config::{Config, Duration};
-use crate::front::Fronts;
 use crate::host::{self, Given, Host};
 
 #[derive(clap::Args)]
@@ -38,7 +35,7 @@ pub fn duration(text: &str) -> Result<Duration, serde::de::value::Error> {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let host = open(&Config::load(&args.config)?).await?;
+    let host = Host::operator(&Config::load(&args.config)?.location()?).await?;
     let since = args.since.map(|it| host::now().saturating_sub(it.millis));
     let counted = host.guard(Command::Tallies { since }, Given::default());
     let Reply::Tallies { tallies } = counted.await? else {
@@ -62,20 +59,6 @@ pub async fn run(args: Args) -> Result<()> {
         writeln!(out, "{}", line(record)?)?;
     }
     Ok(())
-}
-
-/// The records are one delegator's, and reading them changes nothing.
-async fn open(config: &Config) -> Result<Host> {
-    let opening = Opening {
-        create: false,
-        migrate: false,
-        read_only: true,
-    };
-    let gate = GateConfig {
-        delegator: config.delegator.to_string(),
-        ..GateConfig::default()
-    };
-    Host::open(&config.location()?, opening, Some(gate), Fronts::default()).await
 }
 
 async fn latest(host: &Host, since: u64, limit: usize) -> Result<Vec<Observation>> {
