@@ -74,6 +74,7 @@ async def test_the_table_is_oldest_first_and_says_what_it_left_out(buyer):
     assert lines[-2] == "3 delegations, with 5000 JPY and 1260.00 USD held."
     assert (await buyer.run("list", "--supplier", "nobody")).out.splitlines() == [
         "Nothing matches. Filtered out: 3 delegations.",
+        "1 in the store needs a person.",
         "Left out: 1 closed delegation. Add --all to see what has closed.",
     ]
 
