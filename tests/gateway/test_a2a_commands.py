@@ -109,7 +109,7 @@ def test_try_works_on_an_http_api(attempt, shop):
 
 
 def test_try_works_on_an_mcp_server(attempt):
-    tools = mcp_support.open_shop("2025")
+    tools = mcp_support.open_shop()
     text = mcp_support.config(tools.source("stdio"))
     status, steps, _ = attempt(text, json.dumps(mcp_support.DESK), "place_order")
     assert (status, failures(steps), tools.statuses) == (0, [], ["cancelled"])
