@@ -59,7 +59,9 @@ def test_refunds_are_held_and_one_whose_answer_is_lost_is_not_made_twice(start_g
     assert refusal(refund("pi_unknown", amount=1))["reason"] == "invalid"
     await_money(gateway, spent=2500)
 
-    assert "Failed to create refund" in refund(large, amount=1300)["result"]["content"][0]["text"]
+    own, note = refund(large, amount=1300)["result"]["content"]
+    assert "Failed to create refund" in own["text"]
+    assert "An order may exist" in note["text"]
     again = refusal(refund(large, amount=1300))
     assert again["ordered"] == "unknown" and "token" not in again
     await_money(gateway, held=1300, spent=2500)
