@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use holdback::engine::buyer::{Choice, Command, Decision, Reply};
+use holdback::wit::gate::TaskState;
 
 use super::access::Visit;
 use super::frame::Problem;
@@ -180,10 +181,9 @@ impl Action {
 
     /// What the budgets get back at once, to tell the person. Below zero it is a charge.
     pub fn frees(&self, hold: &Hold, amount: u64) -> i128 {
-        let is_unsent = hold.awaited_approval().is_some_and(|it| !it.raise);
         match self.choice {
             Choice::RuleUndone => amount.into(),
-            Choice::Deny | Choice::Revoke if is_unsent => hold.held.into(),
+            Choice::Deny | Choice::Revoke if hold.task == TaskState::Unsent => hold.held.into(),
             Choice::RuleKeep | Choice::WriteOff | Choice::Correct => {
                 i128::from(self.whole(hold)) - i128::from(amount)
             }

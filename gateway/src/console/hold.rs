@@ -112,16 +112,23 @@ impl Hold {
 
     /// In words, with the name that the manual and the command use beside them.
     pub fn standing(&self) -> Markup {
-        let tone = match (self.detail.needs.as_slice(), self.obligation) {
-            ([], Obligation::Closed) if self.open_return().is_none() => "good",
-            ([] | [Need::Approval], _) => "wait",
+        let needs = &self.detail.needs;
+        let is_flag =
+            |need: &&Need| matches!(need, Need::Overrun | Need::Flagged | Need::Uncollected);
+        let tone = match (needs.iter().find(|it| !is_flag(it)), self.obligation) {
+            (None, Obligation::Closed) if self.open_return().is_none() => "good",
+            (None | Some(Need::Approval), _) => "wait",
             _ => "bad",
         };
-        html! { span class=(tone) { (self.in_words()) } " " code.state { (self.state()) } }
+        html! {
+            span class=(tone) { (self.in_words()) } " " code.state { (self.state()) }
+            @for flag in needs.iter().filter(is_flag) { span.flag.bad { (words::need(*flag)) } }
+        }
     }
 
     pub fn state(&self) -> String {
         match (self.open_return(), &self.reason) {
+            _ if self.disputed => "disputed".to_owned(),
             (Some(open), _) => words::name(open.obligation),
             (None, Some(reason)) => reason.clone(),
             (None, None) => words::name(self.obligation),
@@ -140,6 +147,9 @@ impl Hold {
         let decision = self.detail.approval.as_ref().map(|it| it.state.as_str());
         match (self.obligation, self.reason.as_deref()) {
             _ if self.disputed => "Later evidence contradicts the books",
+            _ if self.awaited_approval().is_some_and(|it| it.raise) => {
+                "A higher hold waits for approval"
+            }
             _ if self.awaited_approval().is_some() => "Waiting for approval",
             _ if credited.is_some_and(|it| it > 0) => "Paid, and then returned",
             (Obligation::Open, _) => progress(self.task),

@@ -98,9 +98,11 @@ pub async fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-/// Serves it beside the proxy, until that stops.
+/// Serves it beside the proxy, until that stops. It has a host of its own, since the gateway's sees
+/// only its own delegator's holds, and an SDK may share the store.
 pub async fn start(gateway: &Gateway, settings: &Settings) -> Result<()> {
-    let (host, key) = (gateway.host.clone(), gateway.key.clone());
+    let host = Host::operator(&gateway.config.location()?).await?;
+    let key = gateway.key.clone();
     gateway.spawn(open(host, settings.clone(), key, gateway.stopping.clone()).await?);
     Ok(())
 }

@@ -14,9 +14,10 @@ use crate::console::frame::{self, Page, Problem, fact};
 use crate::console::hold::Hold;
 use crate::console::words;
 use crate::host::Given;
+use crate::json::Json;
 
 /// A request or an answer may have megabytes.
-const SHOWN_CHARS: usize = 20_000;
+const SHOWN_BYTES: usize = 20_000;
 /// The members of an audit record that are amounts.
 const AMOUNTS: [&str; 10] = [
     "amount",
@@ -135,7 +136,6 @@ fn facts(hold: &Hold) -> Markup {
 fn outlook(hold: &Hold) -> Markup {
     let detail = &hold.detail;
     html! {
-        @for need in &detail.needs { p { strong { (words::need(*need)) "." } } }
         @if let Some(asked) = hold.awaited_approval() {
             p {
                 @if asked.raise {
@@ -149,21 +149,36 @@ fn outlook(hold: &Hold) -> Markup {
         @if let Some(cause) = &detail.escalation { p { (words::escalation(cause)) " " code.state { (cause) } } }
         @if let Some(error) = &hold.last_error { p { "The latest failure: " bdi { code { (error) } } } }
         @if let Some(at) = detail.next_action_at { p.quiet { "The next automatic step is due on " (frame::time(at)) "." } }
-        @if hold.reason.is_some() && hold.open_return().is_none() && detail.needs.is_empty() {
-            p { "Nothing. It is settled." }
+        @if hold.reason.is_some() && hold.open_return().is_none() && !hold.disputed {
+            p { "Nothing: it is settled." @if !detail.needs.is_empty() { " It only asks to be looked at." } }
         }
     }
 }
 
-/// As it was written: laying JSON out afresh could change how its numbers read.
 fn quoted(json: Option<&str>, otherwise: &str) -> Markup {
-    let Some(json) = json else {
-        return html!(p.quiet { (otherwise) });
-    };
-    let shown = String::from_iter(json.chars().take(SHOWN_CHARS));
     html! {
-        pre tabindex="0" { (shown) }
-        @if shown.len() < json.len() { p.quiet { "This is only its beginning." } }
+        @match json {
+            None => p.quiet { (otherwise) },
+            Some(json) if json.len() <= SHOWN_BYTES => .quoted tabindex="0" { (outline(&Json::or_text(json))) },
+            Some(json) => {
+                pre.quoted tabindex="0" { (&json[..json.floor_char_boundary(SHOWN_BYTES)]) }
+                p.quiet { "This is only its beginning." }
+            },
+        }
+    }
+}
+
+/// Members keep their order, and numbers their digits.
+fn outline(json: &Json) -> Markup {
+    html! {
+        @match json {
+            Json::Object(members) => ul.outline {
+                @for (name, value) in members { li { bdi.quiet { (name) } ": " (outline(value)) } }
+            },
+            Json::Array(items) => ol.outline { @for item in items { li { (outline(item)) } } },
+            Json::String(text) => bdi { (text) },
+            other => (other),
+        }
     }
 }
 
@@ -200,6 +215,9 @@ fn document(hold: &Hold, evidence: &Evidence) -> Markup {
         &format!("A signed {kind}"),
         Some(html! {
             "By " bdi { (signer.as_str().unwrap_or_default()) } ". " (particulars(hold, &claims))
+            ul { @for effect in verified["claims"]["effects"].as_array().into_iter().flatten() {
+                li { @if let Some(effect) = effect.as_object() { (particulars(hold, effect)) } }
+            } }
             details { summary.quiet { "As it was signed" } pre { (evidence.jws) } }
         }),
     )
@@ -232,6 +250,7 @@ fn particulars(hold: &Hold, members: &Map<String, Value>) -> Markup {
         let text = match (value, value.as_u64()) {
             (Value::Null, _) | (_, Some(0)) => return None,
             (_, Some(amount)) if AMOUNTS.contains(&name.as_str()) => hold.money(amount),
+            (_, Some(at)) if name.ends_with("_at") => words::date_and_time(at),
             (Value::String(text), _) => text.clone(),
             _ => value.to_string(),
         };

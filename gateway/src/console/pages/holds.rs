@@ -260,10 +260,7 @@ fn row(listed: &Listed, is_selectable: bool) -> Result<Markup, Problem> {
                 td { input type="checkbox" name="hold" value=(hold.id) aria-label={ "Select " (title) }; }
             }
             td { a href=(hold_link(&hold.id)) { bdi { (title) } } (parties(&hold)) }
-            td {
-                (hold.standing())
-                @for need in &listed.needs { small { (words::need(*need)) } }
-            }
+            td { (hold.standing()) }
             td.amount data-label="Held" { @if hold.reason.is_none() { (hold.money(hold.held)) } }
             td.amount data-label="Cost" { @if hold.reason.is_some() { (hold.money(hold.cost())) } }
             td data-label="Opened" { (frame::time(hold.opened_at)) }

@@ -104,8 +104,7 @@ fn row(listed: &Listed) -> Result<Markup, Problem> {
                 (holds::parties(&hold))
             }
             td {
-                @for need in &listed.needs { div { strong { (words::need(*need)) } } }
-                small { (hold.standing()) }
+                (hold.standing())
                 @if let Some(cause) = &hold.detail.escalation { small { (words::escalation(cause)) } }
             }
             td.amount data-label="At risk" { (hold.money(listed.at_risk.unwrap_or(hold.amount))) }
