@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import chart, decision, durable, hosts, postgres, reconcile, scale, send
+from bench import chart, console, decision, durable, hosts, postgres, reconcile, scale, send
 from bench.measure import ROOT, Figure, Figures
 from bench.targets import TARGETS
 
@@ -30,6 +30,7 @@ PARTS: dict[str, Callable[[Path], Figures]] = {
     "postgres": postgres.by_workers,
     "scale": scale.by_store_size,
     "reconcile": reconcile.by_statement_size,
+    "console": console.by_store_size,
     "memory": hosts.memory,
 }
 

@@ -1,7 +1,6 @@
 """`holdback reconcile` on 10,000 and 100,000 rows, each against a store with as many orders."""
 
 import asyncio
-import base64
 import contextlib
 import hashlib
 import json
@@ -14,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.measure import Figure, Figures
-from bench.workload import BUYER, SUPPLIER
+from bench.workload import BUYER, SUPPLIER, renamed
 from holdback import Gate, SigningKey
 
 _ID, _KEY = "0" * 32, "req-0000000"
@@ -82,18 +81,13 @@ def _multiply(store: Path, count: int) -> None:
     with contextlib.closing(sqlite3.connect(store)) as connection, connection:
         connection.row_factory = sqlite3.Row
         [row] = map(dict, connection.execute("SELECT * FROM holdback_delegations"))
-        # A state is base64url of its bytes and eight more of their SHA-256.
-        stored = base64.urlsafe_b64decode(row["state"] + "==")[:-8]
 
         def copies() -> Iterator[dict[str, Any]]:
             for number in range(count):
                 key = f"req-{number:07}"
                 id = hashlib.sha256(key.encode()).hexdigest()[:32]
-                state = stored.replace(_ID.encode(), id.encode())
-                state = state.replace(_KEY.encode(), key.encode())
-                state = base64.urlsafe_b64encode(state + hashlib.sha256(state).digest()[:8])
                 names = {"id": id, "business_key": key, "order_key": f"hb-{id}"}
-                yield row | names | {"state": state.decode().rstrip("=")}
+                yield row | names | {"state": renamed(row["state"], {_ID: id, _KEY: key})}
 
         connection.execute("DELETE FROM holdback_delegations")
         values = ", ".join(f":{column}" for column in row)

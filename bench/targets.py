@@ -27,6 +27,7 @@ TARGETS = {
     "scale_1m_vs_1k": Target(1.5, "less"),
     "reconcile_100k_vs_10k": Target(12, "less"),
     "reconcile_100k_mb": Target(300, "less"),
+    "console_100k_vs_1k": Target(2, "less"),
     "component_kb": Target(600, "less"),
     "blob_bytes": Target(1024, "less"),
 }

@@ -1,5 +1,7 @@
 """What every contender is given: one card, one token, and delegations that are under way."""
 
+import base64
+import hashlib
 import json
 import uuid
 from typing import Any
@@ -80,3 +82,14 @@ async def start_delegations(store: str, count: int) -> list[str]:
         orders = [await acme.delegate("chairs", hold="1250.00 USD", **terms) for _ in range(count)]
     await gate.close()
     return [order.id for order in orders]
+
+
+def renamed(state: str, names: dict[str, str]) -> str:
+    """A stored state with other names of the same length, for a store too large to fill by calls."""
+    # A state is base64url of its bytes and eight more of their SHA-256.
+    stored = base64.urlsafe_b64decode(state + "==")[:-8]
+    for old, new in names.items():
+        stored = stored.replace(old.encode(), new.encode())
+    return (
+        base64.urlsafe_b64encode(stored + hashlib.sha256(stored).digest()[:8]).decode().rstrip("=")
+    )

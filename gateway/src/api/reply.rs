@@ -56,7 +56,9 @@ pub fn to_response(reply: Reply, fresh: Option<Response<Body>>) -> Response<Body
     ];
     for (name, value) in ours {
         let printable = value.map(|it| it.replace(|c: char| !matches!(c, ' '..='~'), "?"));
-        drop(printable.map(|it| set_header(response.headers_mut(), name, &it)));
+        if let Some(text) = printable {
+            set_header(response.headers_mut(), name, &text).ok();
+        }
     }
     response
 }

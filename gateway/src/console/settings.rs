@@ -70,12 +70,19 @@ impl Settings {
     /// Resolves its secrets and paths, which start from `directory`, and checks the rest.
     pub fn check(&mut self, directory: &Path) -> Result<()> {
         let resolve = |secret: &mut Secret| secret.resolve(directory).map_err(|why| anyhow!(why));
+        let resolve_credential = |secret: &mut Secret| {
+            ensure!(
+                !matches!(secret, Secret::Text(_)),
+                "keep secrets out of this file: write {{ env = \"NAME\" }} or {{ file = \"PATH\" }}"
+            );
+            resolve(secret)
+        };
         if let Some(path) = &mut self.approval_key {
             *path = directory.join(&path);
             SigningKey::load(path)?;
         }
         if let Some(oidc) = &mut self.oidc {
-            resolve(&mut oidc.client_secret)?;
+            resolve_credential(&mut oidc.client_secret)?;
             private_url(&oidc.issuer).context("the console's `issuer`")?;
             ensure!(
                 [&oidc.view, &oidc.approve, &oidc.rule]
@@ -86,7 +93,7 @@ impl Settings {
         }
         if let Some(alerts) = &mut self.alerts {
             resolve(&mut alerts.url)?;
-            resolve(&mut alerts.secret)?;
+            resolve_credential(&mut alerts.secret)?;
             private_url(alerts.url.expose()).context("the alerts' `url`")?;
             alerts.key()?;
             ensure!(alerts.every.millis > 0, "`every` cannot be zero");

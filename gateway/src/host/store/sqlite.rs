@@ -95,8 +95,8 @@ impl Readers {
 
 fn rows(connection: &Connection, statement: &Statement) -> rusqlite::Result<Vec<Row>> {
     let mut prepared = bind(connection, statement)?;
-    let names = prepared.column_names().into_iter();
-    let names: Vec<_> = names.map(String::from).collect();
+    let names = prepared.column_names();
+    let names: Vec<_> = names.into_iter().map(String::from).collect();
     let row = |row: &rusqlite::Row| {
         let cells = names.iter().enumerate();
         (cells.map(|(index, name)| Ok((name.clone(), cell(row.get_ref(index)?))))).collect()
