@@ -85,7 +85,7 @@ async def start_delegations(store: str, count: int) -> list[str]:
 
 
 def renamed(state: str, names: dict[str, str]) -> str:
-    """A stored state with other names of the same length, for a store too large to fill by calls."""
+    """A stored state with other names of the same length, to fill a large store quickly."""
     # A state is base64url of its bytes and eight more of their SHA-256.
     stored = base64.urlsafe_b64decode(state + "==")[:-8]
     for old, new in names.items():

@@ -13,7 +13,7 @@ from holdback.testing import FakeClock, FakeSupplier
 
 Order = dict[str, Any]
 
-GOODS = ["printer paper", "desk lamps", "monitors", "coffee", "whiteboards", "laptop stands"]
+GOODS = ["printer paper", "light bulbs", "cables", "coffee", "markers", "batteries"]
 
 
 class Shop:
@@ -88,7 +88,9 @@ async def fill(store: Path, key: SigningKey, shop: Shop) -> None:
     for day, goods in zip(range(18), itertools.cycle(GOODS)):
         clock.advance(timedelta(days=1))
         price, budget = f"{140 + day * 37 % 400}.00 USD", "operations" if day % 3 else "marketing"
-        await buyer.buy(f"{day + 2} × {goods}", price, budget=budget, labels={"site": "leeds"})
+        await buyer.buy(
+            f"{day + 2} boxes of {goods}", price, budget=budget, labels={"site": "leeds"}
+        )
     await buyer.buy("API credits", "75.5 USDC", budget="compute")
     await buyer.gate.freeze("compute", by="ann@buyer.example", reason="the contract is in review")
 

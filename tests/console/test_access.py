@@ -11,7 +11,8 @@ from gateways import ROOT, Gateway, command, until, whole
 from playwright.sync_api import expect
 from shop import Shop
 
-PAGES = "/ /holds /holds.csv /hold /review /budgets /budget /journal /journal.csv /journal.jsonl /observed"
+PAGES = """/ /holds /holds.csv /hold /review /budgets /budget /journal /journal.csv /journal.jsonl
+/observed"""
 
 TEAM = """
 [console.oidc]

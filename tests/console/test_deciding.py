@@ -106,7 +106,7 @@ def test_deny_revoke_retry_return_correct_and_write_off(page, console):
         ("Network cabling", "Revoke"),
         ("standing desks", "Try again now"),
         ("Courier", "Mark as seen"),
-        ("2 × printer paper", "Return"),
+        ("2 boxes of printer paper", "Return"),
         ("door signs", "Write off"),
     ]:
         open_hold(page, console, words)
@@ -126,7 +126,7 @@ def test_deny_revoke_retry_return_correct_and_write_off(page, console):
         "because of Network cabling": "revoke",
         "because of standing desks": "retry",
         "because of Courier": "acknowledgement",
-        "because of 2 × printer paper": "return",
+        "because of 2 boxes of printer paper": "return",
         "because of Meeting room": "correction",
     }
     assert console.hold("door signs").written_off == 115_000

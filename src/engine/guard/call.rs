@@ -144,6 +144,8 @@ impl Calling {
                 }
                 hand_out(cx, gate, of_kind(Kind::Result))?
             }
+            // No token overrides a result that showed neither an order nor a refusal.
+            Course::Stands if let Some(unknown) = words::after_result(gate) => unknown.into(),
             // Opening the next delegation under the call's name is what uses the token up.
             Course::Stands if self.call.again.as_deref().map(str::trim) == Some(&token(id)) => {
                 return Ok(None);
