@@ -1,11 +1,13 @@
 export type { Executor } from "./a2a/executor.js";
 export type { View } from "./core/gate.js";
-export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/index.js";
+export { ApprovalRequired, BudgetExceeded, CapabilityScopeDivergence, Changed, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/index.js";
 export type { AuditRecord, Jwk, Jwks, Keys } from "./core/types.js";
-export type { Delegation, RuleOptions } from "./gate/delegation.js";
-export { Gate, type Budget, type GateOptions, type Webhook } from "./gate/gate.js";
+export type { Budget, BudgetOptions, DelegationQuery, JournalEntry, JournalQuery, } from "./gate/books.js";
+export type { Decision, Delegation, RuleOptions } from "./gate/delegation.js";
+export { Gate, type GateOptions, type Webhook } from "./gate/gate.js";
 export type { A2AInput, A2AResult, GuardedResult } from "./gate/messages.js";
 export { Recipe, type Guarded, type GuardedDefinition, type RecipeDefinition, type StepContext, } from "./gate/recipe.js";
+export type { Return, ReturnView } from "./gate/return.js";
 export type { ConnectOptions, Supplier, Updates } from "./gate/supplier.js";
 export type { Authority, Surface, Terms } from "./gate/terms.js";
 export type { Credentials, OAuthClient, Peer, Token } from "./host/credentials.js";

@@ -1,4 +1,4 @@
-export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/index.js";
+export { ApprovalRequired, BudgetExceeded, CapabilityScopeDivergence, Changed, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./core/index.js";
 export { Gate } from "./gate/gate.js";
 export { Recipe, } from "./gate/recipe.js";
 export { NotApplied } from "./host/handled.js";

@@ -49,8 +49,18 @@ export declare class TooLarge extends HoldbackError {
     name: string;
     constructor(message: string, details?: Details);
 }
-/** The hold would take its budget past the limit. Nothing was held or sent. */
+/** A budget refused the hold. `detail` has the `budget`, the `cause` and what is `available`. */
 export declare class BudgetExceeded extends HoldbackError {
+    name: string;
+    constructor(message: string, details?: Details);
+}
+/** The answer was not sent, because the raise that it asked for awaits approval. */
+export declare class ApprovalRequired extends HoldbackError {
+    name: string;
+    constructor(message: string, details?: Details);
+}
+/** The delegation is no longer as this handle saw it. Call `refresh`, and decide again. */
+export declare class Changed extends HoldbackError {
     name: string;
     constructor(message: string, details?: Details);
 }

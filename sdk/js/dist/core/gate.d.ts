@@ -41,6 +41,16 @@ export interface View {
     released: number;
     openedAt: number;
     lastError?: string;
+    /** What it has cost in all, with any overrun, return or correction since the close. */
+    total: number;
+    /** What became of the latest request for approval. */
+    approval?: "awaited" | "approved" | "denied" | "lapsed";
+    /** Why a person should look at it. */
+    needs: string[];
+    actor?: string;
+    labels: Record<string, string>;
+    /** The supplier's own. */
+    references: string[];
     detail: Detail;
 }
 export interface Detail extends JsonObject {
@@ -53,6 +63,11 @@ export interface Detail extends JsonObject {
     budget?: string;
     key?: string;
     basis?: Basis;
+    approval?: {
+        state: NonNullable<View["approval"]>;
+        amount: number;
+    };
+    last_entry?: number;
 }
 export interface Step {
     state: string;

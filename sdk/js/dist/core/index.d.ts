@@ -5,5 +5,5 @@ export * as gate from "./gate.js";
 export * as ledger from "./ledger.js";
 export * as money from "./money.js";
 export * as timeline from "./timeline.js";
-export { BudgetExceeded, CapabilityScopeDivergence, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./errors.js";
+export { ApprovalRequired, BudgetExceeded, CapabilityScopeDivergence, Changed, CompensationUnconfirmedError, CorruptState, EvidenceRefused, Fenced, HoldbackError, InvalidInput, NotAllowed, TooLarge, } from "./errors.js";
 export type * from "./types.js";

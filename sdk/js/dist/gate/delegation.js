@@ -1,11 +1,14 @@
-import { HoldbackError, InvalidInput, } from "../core/index.js";
+import { ApprovalRequired, HoldbackError, InvalidInput, money, } from "../core/index.js";
 import { moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
 import { limited, unlessAborted } from "../waiting.js";
+import { ATTRIBUTION } from "./books.js";
 import { messageText, resultOf } from "./messages.js";
+import { Return } from "./return.js";
 import { termsOf } from "./terms.js";
 import { viewOf } from "./view.js";
+const DECISION = { by: true, reason: true, signer: true };
 const RULE_OPTIONS = { by: true, reason: true, signer: true, amount: true };
 /** The engine's error, under the name that this package gives it. */
 function renamed(command, error) {
@@ -87,20 +90,58 @@ export class Delegation {
     revoke(reason) {
         return this.#change("revoke", { reason });
     }
-    /** Pays for completed work: all of the hold, or `amount` of it. */
-    async accept(amount) {
-        return this.#change("accept", { amount: moneyText(amount) });
+    /** Raises the hold to a new total. If that needs approval, it stays as it is until then. */
+    async raiseTo(amount, options = {}) {
+        checkNames("a raise's options", options, ATTRIBUTION);
+        return this.#change("raise", { hold: moneyText(amount), ...options });
     }
-    /** Takes a receipt or a ruling that came by another road. */
+    /**
+     * Pays for completed work: `amount`, else its price, else all of the hold. An `amount` above the
+     * hold needs `over`. `reference` is the supplier's own.
+     */
+    async accept(amount, options = {}) {
+        checkNames("an acceptance's options", options, { over: true, reference: true });
+        return this.#change("accept", { amount: moneyText(amount), ...options });
+    }
+    /**
+     * Returns work that was paid for. Nothing is credited until evidence shows that it is undone.
+     * While a return is open, this gives that one.
+     */
+    async takeBack(reason, options = {}) {
+        checkNames("a return's options", options, { feeCap: true, by: true });
+        await this.#run("take_back", { reason, fee_cap: moneyText(options.feeCap), by: options.by });
+        return new Return(this, (wait) => this.#wait("returned", wait));
+    }
+    /** Approves the amount that `view` shows to await it. If another does, it throws `Changed`. */
+    approve(decision) {
+        return this.#decide("approve", decision);
+    }
+    /** Work that was never sent closes, and a raise leaves the hold as it was. */
+    deny(decision) {
+        return this.#decide("deny", decision);
+    }
+    /**
+     * States, with an oversight key, what closed work really cost in all. That ends a dispute. If the
+     * journal has had an entry for it since `view`, this throws `Changed`.
+     */
+    async correct(total, options) {
+        checkNames("a correction's options", options, DECISION);
+        const last_entry = this.#view.detail.last_entry ?? 0;
+        return this.#sign("correct", options, { total: moneyText(total), last_entry });
+    }
+    /** Says that a person has seen an overrun or another flag, so that it needs none. */
+    async acknowledge(options) {
+        checkNames("an acknowledgement's options", options, ATTRIBUTION);
+        return this.#change("acknowledge", options);
+    }
+    /** Takes a receipt, a ruling, an approval or a correction that came by another road. */
     present(jws) {
         return this.#change("present", { jws });
     }
     /** Signs a ruling and presents it. */
     async rule(verdict, options) {
         checkNames("a ruling's options", options, RULE_OPTIONS);
-        const { by, reason, signer, amount } = options;
-        const key = JSON.stringify(signer.publicJwk);
-        return this.#change("rule", { verdict, by, reason, amount: moneyText(amount), key }, { signer });
+        return this.#sign("rule", options, { verdict, amount: moneyText(options.amount) });
     }
     /** Forgets the backoff, so that whatever is owed is due at once. */
     retry() {
@@ -125,11 +166,25 @@ export class Delegation {
     async records() {
         return (await this.#run("records")).records;
     }
-    /** Answers the question of an interrupted task. */
-    async answer(input) {
-        const message = messageText(this.#view.protocol, input);
-        const reply = await this.#run("answer", { message });
-        this.#answered = reply.answered;
+    /**
+     * Answers the question of an interrupted task. With `hold`, it first raises the hold to that, and
+     * sends nothing unless it can. After `ApprovalRequired`, wait with `approved`, and answer again.
+     */
+    async answer(input, options = {}) {
+        checkNames("an answer's options", options, { hold: true });
+        const fields = {
+            message: messageText(this.#view.protocol, input),
+            hold: moneyText(options.hold),
+        };
+        try {
+            this.#answered = (await this.#run("answer", fields)).answered;
+        }
+        catch (error) {
+            // The raise has been asked for, and whoever catches this looks at `view`.
+            if (error instanceof ApprovalRequired)
+                await this.refresh();
+            throw error;
+        }
         return this.#view;
     }
     /** Delegates more work in the same context, under a hold of its own. */
@@ -166,6 +221,24 @@ export class Delegation {
         await this.#wait("denied", options);
         return this.#view;
     }
+    /**
+     * Waits until neither the work nor a raise awaits approval. A denial or a lapse throws
+     * `NotAllowed`, and a timeout an error with the code `timeout`.
+     */
+    async approved(options = {}) {
+        await this.#wait("approved", options);
+        return this.#view;
+    }
+    async #decide(name, decision) {
+        checkNames("a decision's members", decision, DECISION);
+        const { amount, currency, detail } = this.#view;
+        const seen = money.format({ minorUnits: detail.approval?.amount ?? amount, currency });
+        return this.#sign(name, decision, { amount: seen });
+    }
+    #sign(name, { by, reason, signer }, fields) {
+        const key = JSON.stringify(signer.publicJwk);
+        return this.#change(name, { ...fields, by, reason, key }, { signer });
+    }
     /** `timeoutMs` is real time, whatever the gate's clock says. At its end the engine looks once more. */
     async #wait(name, options, fields = {}) {
         checkNames("a wait's options", options, { timeoutMs: true, signal: true });
@@ -180,7 +253,7 @@ export class Delegation {
             }));
         }
         catch (error) {
-            if (this.#revokeOnStop && signal?.aborted && name !== "denied") {
+            if (this.#revokeOnStop && signal?.aborted && (name === "result" || name === "settled")) {
                 const revoked = await abandon(this.#host, this.id);
                 if (revoked)
                     this.#view = viewOf(revoked.view);

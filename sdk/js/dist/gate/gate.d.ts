@@ -3,20 +3,11 @@ import type { CredentialsCallback } from "../host/credentials.js";
 import { type Fetch } from "../host/http.js";
 import type { ObserverOptions } from "../observer.js";
 import type { KeyValueStore, Store } from "../store/store.js";
+import { type Attribution, type Budget, type BudgetOptions, type DelegationQuery, type JournalEntry, type JournalQuery } from "./books.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
 import { type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
 import { Supplier, type ConnectOptions } from "./supplier.js";
-/** Amounts are in minor units. */
-export interface Budget {
-    name: string;
-    currency: string;
-    limit: number;
-    held: number;
-    spent: number;
-    writtenOff: number;
-    available: number;
-}
 export interface Webhook {
     url: string;
     /** Random, and the same in every process. Each delegation's token derives from it. */
@@ -31,8 +22,10 @@ export interface GateOptions extends ObserverOptions {
     credentials?: CredentialsCallback | undefined;
     /** Where suppliers send push notifications. Serve it with `receivePush`. */
     webhook?: Webhook | undefined;
-    /** For the open holds of suppliers that this process does not connect to, as in a worker. */
+    /** Those of suppliers that this process does not connect to, as in a worker, and each `reader`. */
     recipes?: readonly Recipe<unknown, unknown>[] | undefined;
+    /** Refuses a hold that counts against no budget. */
+    requireBudget?: boolean | undefined;
     /** Unix milliseconds. */
     clock?: (() => number) | undefined;
     /** For mutual TLS, a proxy or a service binding. It must make one request, and never retry. */
@@ -43,9 +36,16 @@ export declare class Gate {
     #private;
     /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
     constructor(store: string | Store | KeyValueStore, options: GateOptions);
-    /** Creates a budget, or changes its limit, such as "50000.00 USD". */
-    setBudget(name: string, limit: string): Promise<void>;
+    /** Creates a budget, or changes its terms. `limit` is as in "50000.00 USD". */
+    setBudget(name: string, limit: string, options?: BudgetOptions): Promise<void>;
     budget(name: string): Promise<Budget | undefined>;
+    /** Stops a budget, and all below it, from admitting anything new until `unfreeze`. */
+    freeze(name: string, options?: Attribution): Promise<void>;
+    unfreeze(name: string, options?: Attribution): Promise<void>;
+    /** Lets this store's amounts be written in a unit such as USDC. It may be repeated. */
+    declareUnit(code: string, decimals: number): Promise<void>;
+    /** The store's entries that fit all that is given, read a page at a time. */
+    journal(query?: JournalQuery): AsyncGenerator<JournalEntry, void>;
     /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
     connect(url: string, options?: ConnectOptions): Promise<Supplier>;
     /**
@@ -60,6 +60,8 @@ export declare class Gate {
     holds<Input = A2AInput, Output = A2AResult>(filter?: {
         supplier?: string | undefined;
     }): Promise<Delegation<Input, Output>[]>;
+    /** Those that fit all that is given, closed or not, a page at a time. A damaged one is reported. */
+    delegations<Input = A2AInput, Output = A2AResult>(query?: DelegationQuery): AsyncGenerator<Delegation<Input, Output>, void>;
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
     revokeIdentity(supplier: string, reason?: string): Promise<string[]>;
     /** Serves the webhook's URL. */

@@ -4,6 +4,7 @@ import { Body } from "../host/http.js";
 import { jsonText, moneyText } from "../json.js";
 import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
+import { ATTRIBUTION, budgetOf, budgetTermsOf, entryOf, journalOf, listOf, } from "./books.js";
 import { Delegation } from "./delegation.js";
 import { Recipes } from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier } from "./supplier.js";
@@ -14,6 +15,7 @@ const OPTIONS = {
     credentials: true,
     webhook: true,
     recipes: true,
+    requireBudget: true,
     clock: true,
     fetch: true,
     onRecord: true,
@@ -37,7 +39,7 @@ export class Gate {
     /** `store` is the path of a SQLite file, a postgresql:// URL, or a store of your own. */
     constructor(store, options) {
         checkNames("a gate's options", options, OPTIONS);
-        const { delegator, oversight, webhook, recipes = [], ...rest } = options;
+        const { delegator, oversight, webhook, recipes = [], requireBudget, ...rest } = options;
         if (webhook && !(webhook.secret?.length >= SHORTEST_SECRET)) {
             throw new InvalidInput(`a webhook's secret needs at least ${SHORTEST_SECRET} characters`);
         }
@@ -46,6 +48,7 @@ export class Gate {
             oversight: publicKeys(oversight),
             webhook_url: webhook?.url,
             has_credentials_callback: rest.credentials !== undefined,
+            require_budget: Boolean(requireBudget),
         };
         const perform = (action, command) => this.#perform(action, command);
         const webhookSecret = webhook?.secret;
@@ -63,16 +66,30 @@ export class Gate {
     get recipes() {
         return this.#recipes;
     }
-    /** Creates a budget, or changes its limit, such as "50000.00 USD". */
-    async setBudget(name, limit) {
-        await this.#run({ set_budget: { name, limit: moneyText(limit) } });
+    /** Creates a budget, or changes its terms. `limit` is as in "50000.00 USD". */
+    async setBudget(name, limit, options = {}) {
+        await this.#run({ set_budget: { name, limit: moneyText(limit), ...budgetTermsOf(options) } });
     }
     async budget(name) {
         const found = await this.#lookUp({ budget: { name } });
-        if (!found)
-            return undefined;
-        const { written_off: writtenOff, ...same } = found;
-        return { ...same, writtenOff };
+        return found && budgetOf(found);
+    }
+    /** Stops a budget, and all below it, from admitting anything new until `unfreeze`. */
+    freeze(name, options = {}) {
+        return this.#setFrozen(name, true, options);
+    }
+    unfreeze(name, options = {}) {
+        return this.#setFrozen(name, false, options);
+    }
+    /** Lets this store's amounts be written in a unit such as USDC. It may be repeated. */
+    async declareUnit(code, decimals) {
+        await this.#host.run({ operator: { declare_unit: { code, decimals } } });
+    }
+    /** The store's entries that fit all that is given, read a page at a time. */
+    async *journal(query = {}) {
+        for await (const page of this.#pages("journal", journalOf(query))) {
+            yield* page.entries.map(entryOf);
+        }
     }
     /** Reads an A2A agent's card. `url` is the agent's base URL, or that of the card itself. */
     async connect(url, options = {}) {
@@ -116,6 +133,15 @@ export class Gate {
             found.push(...page.views.map((view) => new Delegation(this.#host, view)));
         } while (page.after !== null);
         return found;
+    }
+    /** Those that fit all that is given, closed or not, a page at a time. A damaged one is reported. */
+    async *delegations(query = {}) {
+        for await (const page of this.#pages("list", listOf(this.#delegator, query))) {
+            for (const { id, error } of page.damaged) {
+                this.#host.observer.failed(`reading ${id}`, errorFor(error));
+            }
+            yield* page.delegations.map(({ view }) => new Delegation(this.#host, view));
+        }
     }
     /** Stops trusting a supplier: revokes its open delegations, whose ids it gives, and refuses new ones. */
     async revokeIdentity(supplier, reason) {
@@ -166,6 +192,19 @@ export class Gate {
     }
     #run(command) {
         return this.#host.run({ buyer: command });
+    }
+    async #setFrozen(name, frozen, options) {
+        checkNames("a freeze's options", options, ATTRIBUTION);
+        await this.#host.run({ operator: { freeze: { name, frozen, ...options } } });
+    }
+    async *#pages(name, fields) {
+        let after;
+        do {
+            const command = { operator: { [name]: { ...fields, after } } };
+            const page = await this.#host.run(command);
+            yield page;
+            after = page.after;
+        } while (after !== null);
     }
     async #lookUp(command) {
         const { reply, error } = await this.#host.attempt({ buyer: command });

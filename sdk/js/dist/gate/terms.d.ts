@@ -29,6 +29,18 @@ export interface Terms {
     key?: string | undefined;
     /** The name of the budget that the hold counts against. */
     budget?: string | undefined;
+    /** More budgets. The hold counts against all of them, or is refused. */
+    budgets?: readonly string[] | undefined;
+    /** Who asks for the work: a person or an agent. */
+    actor?: string | undefined;
+    /** Your own names for it, such as a cost centre. */
+    labels?: Readonly<Record<string, string>> | undefined;
+    /** The supplier's own reference, if it is known already, as a quote's number is. */
+    reference?: string | undefined;
+    /** What is ordered, in a few words. By default it is taken from the request. */
+    summary?: string | undefined;
+    /** The name of one of the gate's `recipes`, whose `price` and `ref` read the work's result. */
+    reader?: string | undefined;
     /** The closed delegation that this one replaces under `key`. */
     supersedes?: string | undefined;
     /** Allows `supersedes` after a write-off, when the first order may still stand. */

@@ -1,6 +1,7 @@
-import type { gate } from "../core/index.js";
+import type { Lifted } from "../core/detail.js";
+import { type gate } from "../core/index.js";
 /** A view in the engine's JSON. */
-export type RawView = Omit<gate.View, "taskId" | "reason" | "basis" | "writtenOff" | "openedAt" | "lastError" | "detail"> & {
+export type RawView = Omit<gate.View, "taskId" | "reason" | "writtenOff" | "openedAt" | "lastError" | Lifted | "detail"> & {
     task_id: string | null;
     reason: string | null;
     written_off: number;

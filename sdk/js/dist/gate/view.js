@@ -1,6 +1,6 @@
+import { detailed } from "../core/index.js";
 export function viewOf(raw) {
     const { task_id, reason, written_off, opened_at, last_error, ...same } = raw;
-    const detail = JSON.parse(raw.detail);
     return {
         ...same,
         taskId: task_id ?? undefined,
@@ -8,7 +8,6 @@ export function viewOf(raw) {
         writtenOff: written_off,
         openedAt: opened_at,
         lastError: last_error ?? undefined,
-        ...(detail.basis && { basis: detail.basis }),
-        detail,
+        ...detailed(raw.detail, raw.spent + written_off),
     };
 }

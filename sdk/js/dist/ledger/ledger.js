@@ -67,8 +67,8 @@ export class Ledger {
     /**
      * Defines the effect of delegating further through `gate`. Run both workers.
      *
-     * A child can be undone until its parent has stood completed for `acceptAfterMs`: an hour. It is
-     * then paid for, and a later request to undo the parent gets a `partial` receipt.
+     * A child stays held until its parent has stood completed for `acceptAfterMs`: an hour. It is
+     * then paid for, and a later request to undo the parent returns it.
      */
     onward(gate, options = {}) {
         checkNames("the options", options, { acceptAfterMs: true });
