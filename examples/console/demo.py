@@ -6,6 +6,7 @@ python demo.py GATEWAY-BINARY
 import asyncio
 import contextlib
 import logging
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -31,6 +32,7 @@ async def serve(binary: Path, directory: Path, shop: Shop) -> None:
     async with Buyer(store, SigningKey.load(key), shop, None).gate.running():
         arguments = ("console", "--store", store, "--key", key, "--listen", "127.0.0.1:0")
         console = await asyncio.create_subprocess_exec(binary, *arguments)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, console.terminate)
         try:
             await console.wait()
         finally:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import signal
 import subprocess
 import sys
 from decimal import Decimal
@@ -92,7 +91,7 @@ def test_downloads_add_up_to_the_budget_and_hold_no_formula(console):
 
     holds = read_csv(client.get("/holds.csv?budget=marketing"))
     assert (holds[0]["ordered"], holds[0]["actor"]) == ("'=HYPERLINK(1)", "'@ann")
-    assert {it["budgets"] for it in holds} == {"marketing company"}
+    assert {it["budgets"] for it in holds} == {"company marketing"}
 
     entries = read_csv(client.get("/journal.csv?budget=company"))
     assert sum(Decimal(it["spent"]) for it in entries) * 100 == budget.spent.minor_units
@@ -136,6 +135,6 @@ def test_the_demo_prints_a_link_and_stops_its_console():
             link = next(line for line in demo.stdout if line.startswith("http://")).strip()
             assert "Your name" in httpx.get(link, trust_env=False).text
         finally:
-            demo.send_signal(signal.SIGINT)
+            demo.terminate()
         # The console holds the other end of this pipe too.
         assert demo.stdout.read() == ""

@@ -56,12 +56,12 @@ struct Record {
 }
 
 pub async fn page(visit: Visit) -> Page {
-    let name = visit.fields.exact("id").to_owned();
+    // The version comes first, so that an action is refused if anything below is newer than it.
+    let options = Options::of(&visit, visit.fields.exact("id")).await?;
+    let (id, name) = (options.hold.id.clone(), options.hold.id.clone());
     let Reply::Story(story) = visit.operate(Command::Show { name }).await? else {
         return Err(Problem::unexpected());
     };
-    let id = story.view.id.clone();
-    let options = Options::of(&visit, &id).await?;
     let answer = match (visit
         .host()
         .buyer(buyer::Command::StoredResult { id }, Given::default()))
