@@ -121,9 +121,11 @@ pub fn task_id(delegation: &str, number: u8) -> String {
     format!("{delegation}-t{number}")
 }
 
+/// A buyer whose store has lost its task can take another's name from a signed lie. No task has
+/// the number that stands for such a name.
 pub fn task_number(task_id: &str) -> u8 {
     let number = task_id.rsplit_once("-t").and_then(|it| it.1.parse().ok());
-    number.expect("nobody names a task that the server did not")
+    number.unwrap_or(u8::MAX)
 }
 
 impl Status {

@@ -10,6 +10,16 @@ use holdback_verification::{configurations, simulation};
 
 const RUNS: u64 = 2_000;
 
+/// `make search` takes all of the configurations, which is seven times the work.
+const SEARCHED: [&str; 6] = [
+    "races",
+    "third-party-cancel",
+    "purge",
+    "lease-overrun",
+    "no-extension",
+    "slow-send",
+];
+
 /// Each flaw, a configuration that exposes it, and what the auditor calls it.
 #[rustfmt::skip]
 const FLAWS: [(Flaw, &str, Violation); 23] = [
@@ -40,7 +50,9 @@ const FLAWS: [(Flaw, &str, Violation); 23] = [
 
 #[test]
 fn no_order_of_events_within_the_bounds_breaks_a_promise() {
-    for bounds in configurations::all() {
+    for name in SEARCHED {
+        let bounds = configurations::all().into_iter().find(|it| it.name == name);
+        let bounds = bounds.unwrap();
         let report = search(&bounds);
         if let Some((_, transcript)) = report.failure {
             panic!("{} fails:\n{transcript}", bounds.name);

@@ -136,6 +136,11 @@ impl Exchange {
         (self.link.offer.interface(self.voice.form)).ok_or(Fault::Version)
     }
 
+    /// The engine has an interface of its own, which may not be of the form that this agent speaks.
+    pub fn respell(&self, response: &str) -> String {
+        (self.voice.form).for_engine(self.link.offer.best.form, response)
+    }
+
     /// Sends the agent's request on as it came.
     pub async fn relay(&self) -> Result<Heard, Failed> {
         let Incoming { headers, body, .. } = &self.request;

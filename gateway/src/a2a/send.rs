@@ -110,7 +110,8 @@ impl Exchange {
                         let stamp = stamp.ok_or_else(|| Failed::not_started("it has no stamp"))?;
                         let params = message.stamped(&stamp, true);
                         let heard = self.relay_stamped(asked, params, &stamp).await?;
-                        Ok(for_engine(own.insert(heard)))
+                        let body = self.respell(&heard.text);
+                        Ok(for_engine(own.insert(heard), body))
                     };
                     relaying.send(exchange).await;
                 }
@@ -308,7 +309,7 @@ fn unreadable() -> Fault {
     Fault::new(Reason::Unknown, what)
 }
 
-fn for_engine(heard: &Heard) -> engine::Response {
+fn for_engine(heard: &Heard, body: String) -> engine::Response {
     let mut headers = client::header_texts(&heard.head.headers);
     let is_kept = |name: &str| {
         name == RETRY_AFTER
@@ -319,7 +320,7 @@ fn for_engine(heard: &Heard) -> engine::Response {
     engine::Response {
         status: heard.head.status.as_u16(),
         headers,
-        body: heard.text.clone(),
+        body,
         open: false,
         truncated: false,
     }

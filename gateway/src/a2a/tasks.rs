@@ -55,7 +55,7 @@ impl Exchange {
                 true => self.look(task).await.filter(|(_, it)| it.has_stopped()),
                 false => None,
             };
-            let news = whole.map_or_else(|| text.to_owned(), |(heard, _)| heard.text);
+            let news = self.respell(whole.as_ref().map_or(text, |(heard, _)| &heard.text));
             is_guarded = self.ask_about(task, Act::Heard(news)).await?.is_some();
             if !is_guarded {
                 self.claim("task", task).await?;

@@ -60,16 +60,28 @@ impl Form {
 
     /// As [`Self::as_sent`], of a response that may have come in another form.
     pub fn as_sent_again(self, response: &str) -> Option<String> {
-        let into = self.dialect();
+        // Only 0.3's REST wraps its data, and only it has `content` for parts.
+        self.translated(response, |task| match has_content(task) {
+            true => Dialect::LegacyRest,
+            false => Dialect::Current,
+        })
+    }
+
+    /// A response of this form, for an engine that takes it to be of the form `engines`. It reads
+    /// them all alike, except that 0.3's REST has each part's data inside another `data`.
+    pub fn for_engine(self, engines: Self, response: &str) -> String {
+        let wraps = |form: Self| form.dialect() == Dialect::LegacyRest;
+        let differs = wraps(self) != wraps(engines);
+        let translated = differs.then(|| engines.translated(response, |_| self.dialect()));
+        translated.flatten().unwrap_or_else(|| response.to_owned())
+    }
+
+    fn translated(self, response: &str, from: impl Fn(Json) -> Dialect) -> Option<String> {
         let event = Event::of(parse(response)?)?;
         let (Event::Task(task) | Event::Message(task)) = event else {
             return None;
         };
-        // Only 0.3's REST wraps its data, and only it has `content` for parts.
-        let from = match has_content(task) {
-            true => Dialect::LegacyRest,
-            false => Dialect::Current,
-        };
+        let (from, into) = (from(task), self.dialect());
         let translation = Translation { from, into };
         if let Event::Message(message) = event {
             return Some(self.wrap("message", raw(&translation.message(message))));
