@@ -1,6 +1,7 @@
 """holdback.testing, used as a buyer's own tests would use it."""
 
 import asyncio
+import re
 from datetime import timedelta
 
 import pytest
@@ -115,7 +116,8 @@ async def test_leaving_ends_everything_that_it_started(new_gate, until, caplog):
 
     def left():
         # sse-starlette keeps one watcher for as long as the loop lives.
-        return [t for t in asyncio.all_tasks() - before if "_shutdown_watcher" not in repr(t)]
+        watcher = re.compile(r"shutdown\w*\(\) running at \S+/sse_starlette/")
+        return [t for t in asyncio.all_tasks() - before if not watcher.search(repr(t))]
 
     await until(lambda: not left())
     assert not caplog.records
