@@ -7,6 +7,7 @@ export default defineConfig(
   { ignores: ["**/dist", "**/generated", "**/test/*.ts"] },
   js.configs.recommended,
   { files: ["**/*.{js,mjs}"], languageOptions: { globals: globals.node } },
+  { files: ["**/console/assets/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/src/**/*.ts"],
     extends: [ts.configs.recommendedTypeChecked],
