@@ -11,6 +11,8 @@ const clock = () => 1_798_207_110_000;
 const fetch = async () => new Response(null, { status: 503 });
 const options = { delegator: "https://buyer.example", clock, fetch };
 const noAlarm = { wakeBy: undefined };
+/** Members of a view that the earlier release does not have. */
+const GAINED = ["basis", "labels", "needs", "references", "total"];
 
 export class Holds extends DurableObject {
   #gates = {
@@ -39,7 +41,7 @@ export class Holds extends DurableObject {
     const describe = async (key) => {
       const order = await gate.find(key);
       const { detail, ...view } = order.view;
-      delete view.basis; // The earlier release has none.
+      for (const name of GAINED) delete view[name];
       return { view, endpoint: detail.endpoint, records: await order.records() };
     };
     return {
