@@ -30,7 +30,9 @@ def worker(args: Namespace) -> int:
     if args.once:
         _run_due(args, sides)
         return FINE
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too, since a shell's background job begins with it ignored.
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as running:
         for side in sides:
             # A store that cannot be opened at the start is more likely misnamed than down.
