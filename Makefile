@@ -8,11 +8,13 @@ SDKS := python js go
 RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
 CARGO = $(RUST_PATH) MAKEFLAGS= cargo
 CARGO_HOME ?= $(HOME)/.cargo
-CRATES := . host-test fuzz
+CRATES := . host-test tests/fuzz
 GATEWAY := target/debug/holdback-gateway
 
+PARTIAL := bench/targets.mk bench/experiment/targets.mk tests/verification/targets.mk
+
 # Only the targets that end in `ready` are files.
-.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' Makefile)
+.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*/\1/p' Makefile $(PARTIAL))
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/python examples/demo/demo.py out/demo
@@ -97,9 +99,6 @@ test-crashes: python
 test-examples: python
 	$(BIN)/pytest -q examples/quickstart examples/vendors examples/money
 
-test-experiment: experiment-tools
-	$(BIN)/python -m pytest -q -p no:asyncio --timeout 600 experiment
-
 test-install: python node
 	$(BIN)/pytest -q tests/install
 
@@ -108,11 +107,6 @@ test-releases: python node services
 
 test-docs: python
 	$(BIN)/pytest -q tests/test_docs.py
-
-VERIFICATION := --locked --package holdback-verification --profile verification
-
-test-verification: rust
-	$(CARGO) test $(VERIFICATION)
 
 # Linting
 
@@ -128,7 +122,7 @@ lint-rust: rust
 lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy --strict --exclude test_ sdk/python/src experiment
+	$(BIN)/mypy --strict --exclude test_ sdk/python/src bench/experiment
 	for example in adk chain console demo gateway langgraph money pydantic_ai python quickstart sync vendors; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
@@ -139,58 +133,11 @@ lint-js: node
 lint-go:
 	$(MAKE) -C sdk/go lint
 
-# The peers are not installed for this, so their own types go unchecked. lint-js has its scripts.
-lint-bench: python node
-	$(BIN)/mypy --config-file bench/mypy.ini bench
-	$(JS_BIN)/prettier --config sdk/js/.prettierrc --check bench/*.json
-	$(JS_BIN)/tsc --project bench
-	test -z "$$(gofmt -l bench/hosts | tee /dev/stderr)"
-	go -C sdk/go vet ../../bench/hosts/step.go
-
 # Measuring
-
-# PARTS may name some of it: see bench/__main__.py.
-bench: .venv-bench/ready bench/node_modules/.ready rust
-	$(CARGO) bench --quiet --locked --bench step --no-run
-	$(CARGO) build --quiet --locked --release --package holdback-gateway
-	go -C sdk/go build -o ../../out/bench-step ../../bench/hosts/step.go
-	$(RUST_PATH) .venv-bench/bin/python -m bench $(PARTS)
-
-experiment: experiment-tools
-	$(BIN)/python -m experiment
 
 fleet: python node services
 	FLEET_DELEGATIONS=10000 $(BIN)/pytest -q tests/fleet
 	cat out/fleet.json
-
-RUNS ?= 10000
-SEED ?= 0
-EXTRA_FAULTS ?= 0
-EXTRA_AWAITED ?= 0
-
-search: rust
-	$(CARGO) run $(VERIFICATION) -- search $(EXTRA_FAULTS) $(EXTRA_AWAITED) $(ONLY)
-
-# With RUNS=1, it prints that seed's transcript.
-simulate: rust
-	$(CARGO) run $(VERIFICATION) -- simulate $(RUNS) $(SEED)
-
-simulate-finance: rust
-	$(CARGO) run $(VERIFICATION) -- finance $(RUNS) $(SEED)
-
-READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine
-SECONDS ?= 300
-
-fuzz: rust
-	for reader in $(READERS); do \
-		mkdir -p fuzz/corpus/$$reader && READER=$$reader PATH="$$(scripts/tool rust):$$(scripts/tool cargo-fuzz):$$PATH" \
-			cargo fuzz run --sanitizer none readers fuzz/corpus/$$reader -- -max_total_time=$(SECONDS) || exit; \
-	done
-
-# .cargo/mutants.toml says what is mutated.
-mutants: rust
-	mkdir -p out
-	PATH="$$(scripts/tool rust):$$(scripts/tool cargo-mutants):$$PATH" cargo mutants --output out
 
 # Setting up. Each is a target of its own, so that parallel jobs do not install one thing twice.
 
@@ -207,9 +154,6 @@ node:
 
 oauth-server: scripts/oauth-server/node_modules/.ready
 
-experiment-tools: python node oauth-server services
-	ln -sfn ../sdk/js/node_modules experiment/node_modules
-
 .venv/ready: requirements-dev.txt sdk/python/pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
@@ -222,15 +166,8 @@ experiment-tools: python node oauth-server services
 	@.venv-demo/bin/pip install --quiet --disable-pip-version-check --editable 'sdk/python[a2a]' uvicorn
 	@touch $@
 
-.venv-bench/ready: bench/requirements.txt sdk/python/pyproject.toml
-	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --disable-pip-version-check -r bench/requirements.txt
-	touch $@
-
-bench/node_modules/.ready: bench/package.json
-	npm install --prefix bench --no-audit --no-fund --ignore-scripts
-	touch $@
-
 scripts/oauth-server/node_modules/.ready tests/gateway/mcp_peers/node_modules/.ready: %/node_modules/.ready: %/package-lock.json
 	npm ci --prefix $* --no-audit --no-fund --ignore-scripts
 	touch $@
+
+include $(PARTIAL)

@@ -16,10 +16,10 @@ from typing import Any
 import httpx
 
 import holdback
-from experiment import over_a2a, over_mcp, over_temporal, summary, trial
-from experiment.buyer import Buy
-from experiment.hosting import process
-from experiment.oauth import Issuer
+from bench.experiment import over_a2a, over_mcp, over_temporal, summary, trial
+from bench.experiment.buyer import Buy
+from bench.experiment.hosting import process
+from bench.experiment.oauth import Issuer
 
 _BAR_WIDTH = 40
 
@@ -36,7 +36,7 @@ async def world(
         issuer_url = await enter(
             process(out / "issuer.log", "node", "scripts/oauth-server/server.js")
         )
-        command = (*python, "experiment.tool", out / "tool.jsonl", issuer_url)
+        command = (*python, "bench.experiment.tool", out / "tool.jsonl", issuer_url)
         tool_url = json.loads(await enter(process(out / "tool.log", *command)))
         tool = await enter(httpx.AsyncClient(base_url=tool_url, timeout=None))
 
@@ -45,10 +45,10 @@ async def world(
             return json.loads(await enter(process(out / f"{name}.log", *command, *arguments)))
 
         commands = {
-            "a2a": (*python, "experiment.over_a2a"),
-            "mcp": (*python, "experiment.over_mcp"),
-            "mcp-core": ("node", "experiment/over_mcp_core.js"),
-            "temporal": (*python, "experiment.over_temporal"),
+            "a2a": (*python, "bench.experiment.over_a2a"),
+            "mcp": (*python, "bench.experiment.over_mcp"),
+            "mcp-core": ("node", "bench/experiment/over_mcp_core.js"),
+            "temporal": (*python, "bench.experiment.over_temporal"),
         }
         async with asyncio.TaskGroup() as group:
             starting = [group.create_task(supplier(name, *it)) for name, it in commands.items()]
@@ -92,7 +92,7 @@ async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m experiment", description=__doc__)
+    parser = argparse.ArgumentParser("python -m bench.experiment", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/experiment"))
     parser.add_argument("--trials", type=int, default=30, help="in each cell (30)")
     parser.add_argument("--seed", type=int, default=1, help="for the order and the delays (1)")

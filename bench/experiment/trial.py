@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from experiment.buyer import PATIENCE_SECONDS, Buy, Ending
-from experiment.hosting import now
-from experiment.tool import TIMINGS
+from bench.experiment.buyer import PATIENCE_SECONDS, Buy, Ending
+from bench.experiment.hosting import now
+from bench.experiment.tool import TIMINGS
 
 ARMS = ("plain", "holdback")
 # Long enough for any cancel to arrive, and on both sides of the end of the tool's cache window.

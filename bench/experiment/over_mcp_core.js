@@ -9,8 +9,8 @@ import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { z } from "zod";
 
-import { Ledger, SigningKey } from "../sdk/js/dist/index.js";
-import { Guard } from "../sdk/js/dist/mcp/server-2025.js";
+import { Ledger, SigningKey } from "../../sdk/js/dist/index.js";
+import { Guard } from "../../sdk/js/dist/mcp/server-2025.js";
 
 const [store, toolUrl, issuerUrl, leaseSeconds] = process.argv.slice(2);
 const DONE = { content: [] };

@@ -25,10 +25,10 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import holdback
-from experiment.agent import from_arguments
-from experiment.buyer import POLL_SECONDS, Buy, Ending, Gated, Order, Plain
-from experiment.hosting import announce_and_wait, listen, now, serving
-from experiment.oauth import Issuer
+from bench.experiment.agent import from_arguments
+from bench.experiment.buyer import POLL_SECONDS, Buy, Ending, Gated, Order, Plain
+from bench.experiment.hosting import announce_and_wait, listen, now, serving
+from bench.experiment.oauth import Issuer
 
 _ACTIVE = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 

@@ -1,7 +1,7 @@
 """The mock tool: an order system that knows nothing of tasks, with the ground-truth log.
 
 A commit that it has accepted lands even if the caller has gone. `compensate` voids what stands,
-and does not stop what is yet to land. Usage: python -m experiment.tool LOG ISSUER_URL
+and does not stop what is yet to land. Usage: python -m bench.experiment.tool LOG ISSUER_URL
 """
 
 import asyncio
@@ -17,8 +17,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from experiment.hosting import announce_and_wait, listen, now, serving
-from experiment.oauth import Issuer
+from bench.experiment.hosting import announce_and_wait, listen, now, serving
+from bench.experiment.oauth import Issuer
 
 BEFORE_SEND, BEFORE_COMMIT, BEFORE_RETRY = TIMINGS = (
     "before_send",

@@ -7,10 +7,10 @@ from collections import Counter
 
 import pytest
 
-from experiment import trial
-from experiment.buyer import Ending
-from experiment.hosting import ROOT
-from experiment.tool import BEFORE_COMMIT, BEFORE_RETRY, TIMINGS
+from bench.experiment import trial
+from bench.experiment.buyer import Ending
+from bench.experiment.hosting import ROOT
+from bench.experiment.tool import BEFORE_COMMIT, BEFORE_RETRY, TIMINGS
 
 ADAPTERS = (
     "a2a",
@@ -32,7 +32,7 @@ TIMELINE = {
 def test_one_trial_in_every_cell(tmp_path):
     # A longer lease than the full run's, so that a loaded machine does not outlast it.
     options = ["--trials", "1", "--at-once", "42", "--lease", "20", "--out", tmp_path]
-    subprocess.run([sys.executable, "-m", "experiment", *options], cwd=ROOT, check=True)
+    subprocess.run([sys.executable, "-m", "bench.experiment", *options], cwd=ROOT, check=True)
     rows = map(json.loads, (tmp_path / "trials.jsonl").read_text().splitlines())
     cells = {(row["adapter"], row["timing"], row["arm"]): row for row in rows}
 

@@ -16,9 +16,9 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 import holdback
 import holdback.temporal
-from experiment.agent import from_arguments
-from experiment.buyer import PATIENCE_SECONDS, POLL_SECONDS, Buy, Gated, Order, Plain
-from experiment.hosting import ROOT, announce_and_wait, listen
+from bench.experiment.agent import from_arguments
+from bench.experiment.buyer import PATIENCE_SECONDS, POLL_SECONDS, Buy, Gated, Order, Plain
+from bench.experiment.hosting import ROOT, announce_and_wait, listen
 
 # How the buyer stops the workflow, and whether the activity heartbeats.
 ADAPTERS: dict[str, tuple[Literal["cancel", "terminate"], bool]] = {

@@ -14,8 +14,8 @@ from typing import Any
 import httpx
 
 import holdback
-from experiment.oauth import Issuer
-from experiment.tool import BEFORE_RETRY, BEFORE_SEND
+from bench.experiment.oauth import Issuer
+from bench.experiment.tool import BEFORE_RETRY, BEFORE_SEND
 
 # Not an argument of the effect, because those are stored.
 _token: ContextVar[str] = ContextVar("token")

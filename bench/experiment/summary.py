@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from experiment.tool import TIMINGS
-from experiment.trial import ARMS
+from bench.experiment.tool import TIMINGS
+from bench.experiment.trial import ARMS
 
 _Figures: TypeAlias = Mapping[str, Any]
 _Cell: TypeAlias = tuple[str, str, str]

@@ -12,9 +12,9 @@ from fastmcp_tasks.client import call_tool_task
 
 import holdback
 import holdback.mcp
-from experiment.agent import from_arguments
-from experiment.buyer import POLL_SECONDS, Buy, Gated, Order, Plain
-from experiment.hosting import announce_and_wait, listen, serving
+from bench.experiment.agent import from_arguments
+from bench.experiment.buyer import POLL_SECONDS, Buy, Gated, Order, Plain
+from bench.experiment.hosting import announce_and_wait, listen, serving
 
 CORE = "mcp-2025-11-25"
 _CORE_HEADERS = {

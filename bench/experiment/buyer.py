@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import holdback
-from experiment.hosting import now
+from bench.experiment.hosting import now
 
 POLL_SECONDS = 0.25
 PATIENCE_SECONDS = 120

@@ -3,7 +3,7 @@
 #![no_main]
 
 #[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../tests/core/support/mod.rs"]
+#[path = "../core/support/mod.rs"]
 mod support;
 
 use std::sync::LazyLock;
