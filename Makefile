@@ -156,8 +156,8 @@ oauth-server: scripts/oauth-server/node_modules/.ready
 
 .venv/ready: requirements-dev.txt sdk/python/pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -r requirements-dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check 'uv==0.14.*'
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python -r requirements-dev.txt
 	touch $@
 
 .venv-demo/ready: sdk/python/pyproject.toml
