@@ -4,7 +4,9 @@
 //   GET    /orders/KEY
 //   DELETE /orders/KEY  revokes; the hold stays until the supplier's receipt
 //
-// Its secrets are SUPPLIER_TOKEN, and API_TOKEN, which callers send as a bearer token.
+// To deploy it, set SUPPLIER_URL in wrangler.json, and run `npm install` and `npx wrangler deploy`.
+// Then add two secrets with `npx wrangler secret put`: SUPPLIER_TOKEN, and API_TOKEN, which callers
+// send as a bearer token.
 
 import { DurableObject } from "cloudflare:workers";
 import { Gate, HoldbackError } from "holdback";

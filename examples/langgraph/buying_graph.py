@@ -4,6 +4,19 @@
 
 Run it again after a crash, and it goes on from the checkpoint. The supplier speaks A2A 1.0 over
 JSON-RPC, and has a ledger. The model is scripted, so nothing else is called.
+
+LangGraph writes a checkpoint between any two nodes, and that is the save before the send. Three
+rules make it safe:
+
+1. Invoke with `durability="sync"`. By default the next node starts while the checkpoint is being
+   written, so a crash could leave an order that no checkpoint knows of.
+2. Keep the actions out of the checkpoint. A resumed `act` then has nothing to do, and the component
+   decides whether the work may be sent again.
+3. Run a thread in one process at a time, and only from its latest checkpoint. A checkpointer does
+   not compare revisions, and replaying from before `hold` places a second order.
+
+It takes one tool call at a time. Each poll is two steps of the graph, so raise `recursion_limit`
+for long work. Budgets, business keys and the `holdback` command need a `Gate`.
 """
 
 import argparse

@@ -1,4 +1,15 @@
-"""EC2 instances through boto3, each under a hold."""
+"""EC2 instances through boto3, each under a hold.
+
+This is tested on moto, an emulator, and never on AWS. The lease is an example: EC2 promises none.
+Before you copy it, allow for these differences:
+
+- EC2 makes one instance for a repeated `ClientToken`. moto makes two, so `key_lasts` is not stated.
+- EC2's reads are eventually consistent, which `lag` and the lease must cover.
+- EC2 lists a terminated instance for about an hour. After that it cannot be read back, or serve as
+  the known order on which `find` is tested.
+- EC2 bills the time that an instance ran, and this recipe states no `fee`. Its answer has no
+  price either, so an instance costs its whole hold.
+"""
 
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 

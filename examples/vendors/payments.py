@@ -1,4 +1,15 @@
-"""Card payments through Stripe's own client, each under a hold."""
+"""Card payments through Stripe's own client, each under a hold.
+
+This is tested on localstripe, an emulator, and never on Stripe. The lease is an example: Stripe
+promises none. Before you copy it, allow for these differences:
+
+- Stripe keeps an idempotency key for 24 hours, so a recipe can state `key_lasts`. localstripe
+  ignores the key.
+- Stripe refuses a second refund once nothing is left, so the undo can be `repeatable`. localstripe
+  would make it.
+- At Stripe a refund can be pending, or fail. At localstripe it always succeeds.
+- Stripe's search can be an hour behind. List by `customer`, or state that hour as `lag`.
+"""
 
 from typing import Any, TypeAlias, TypedDict
 

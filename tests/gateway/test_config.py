@@ -116,7 +116,7 @@ def test_one_url_is_not_guarded_with_two_sets_of_credentials(check):
 
 
 def test_the_manual_names_every_key():
-    manual = (ROOT / "docs/gateway.md").read_text()
+    manual = (ROOT / "docs/gateway-config.md").read_text()
     types = "".join(
         (ROOT / "gateway/src/config" / it).read_text() for it in ("mod.rs", "recipe.rs")
     )

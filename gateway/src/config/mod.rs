@@ -1,4 +1,4 @@
-//! The configuration file. `docs/gateway.md` says what each key means.
+//! The configuration file. `docs/gateway-config.md` says what each key means.
 //!
 //! A [`Config`] that has loaded is whole: its secrets are read, its paths start from the file's
 //! directory, and everything that it names exists.

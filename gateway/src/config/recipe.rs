@@ -1,4 +1,4 @@
-//! Recipes, and the calls that pass unguarded. `docs/gateway.md` says what each key means.
+//! Recipes, and the calls that pass unguarded. `docs/gateway-config.md` says what each key means.
 
 use serde::Deserialize;
 

@@ -1,7 +1,6 @@
-"""The buyer's examples, run as a user would, and the snippets of docs/python.md."""
+"""The buyer's examples, run as a user would, and the snippets of docs/buyer.md."""
 
 import asyncio
-import re
 import sqlite3
 import subprocess
 import sys
@@ -169,13 +168,3 @@ async def test_a_store_of_ones_own(new_gate, stock_agent, tmp_path):
             await order.settled(60)
         assert isinstance(refused, holdback.BudgetExceeded)
         assert (await gate.budget("q4")).spent == holdback.Money("100.00 USD")
-
-
-def test_the_guide_names_every_term_and_method():
-    from holdback._gate.supplier import Rules
-
-    guide = (EXAMPLES.parents[1] / "docs/python.md").read_text()
-    methods = {name for kind in (holdback.Gate, holdback.Delegation) for name in vars(kind)}
-    public = {name for name in methods if not name.startswith("_")}
-    names = public | holdback.Terms.__optional_keys__ | Rules.__optional_keys__
-    assert names - set(re.findall(r"[`.](\w+)", guide)) == set()

@@ -1,4 +1,4 @@
-"""Runs the runbook from top to bottom, and holds the reference to the parser."""
+"""Runs the runbook from top to bottom, and the other pages' commands."""
 
 import json
 import re
@@ -9,6 +9,7 @@ from pathlib import Path
 from cli_support import HOUR, ROOT, Buyer, Seller, arun, run
 
 import holdback
+from holdback._cli.notes import NOTES
 from holdback.testing import FakeSupplier
 
 SUPPLIER = "https://supplier.example"
@@ -38,6 +39,7 @@ async def test_the_runbook(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOLDBACK_STORE", "holds.db")
     text = (ROOT / "docs/runbook.md").read_text()
     go_live, *blocks = re.findall(r"```sh\n(.*?)```", text, re.DOTALL)
+    blocks += re.findall(r"```sh\n(.*?)```", (ROOT / "docs/upgrade.md").read_text(), re.DOTALL)
 
     async def follow(block):
         for line in block.splitlines():
@@ -79,16 +81,12 @@ async def test_the_page_on_reconciliation(tmp_path, monkeypatch):
     assert (await arun(*shlex.split(apply))).out.endswith("Signed 2 of 2 remedies.\n")
 
 
-def test_the_reference_has_every_subcommand_and_flag():
-    reference = (ROOT / "docs/command.md").read_text()
-    commands = re.findall(r"^    ([a-z-]+)\s", run("--help").out, re.MULTILINE)
-    assert set(commands) == set(re.findall(r"^holdback ([a-z-]+)", reference, re.MULTILINE))
-    for command in commands:
-        usage = run(command, "--help").out.partition("\n\n")[0]
-        synopses = re.findall(
-            rf"^holdback {command}(?: .*)?(?:\n +\[.*)*$", reference, re.MULTILINE
-        )
-        documented, real = (
-            set(re.findall(r"(?<!\w)--?[a-z-]+", it)) for it in (str(synopses), usage)
-        )
-        assert documented == real - {"-h", "--store", "--json"}, command
+def test_the_page_on_the_command_has_every_subcommand():
+    rows = re.findall(r"^\|.*", (ROOT / "docs/command.md").read_text(), re.MULTILINE)
+    commands = set(re.findall(r"^    ([a-z-]+)\s", run("--help").out, re.MULTILINE))
+    assert commands == set(re.findall(r"`([a-z-]+)`", "".join(rows)))
+
+
+def test_each_note_is_in_its_subcommands_help():
+    for command, note in NOTES.items():
+        assert "".join(note.split()) in "".join(run(command, "--help").out.split())

@@ -5,6 +5,7 @@ from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import TypeAlias, get_args
 
+from holdback._cli.notes import NOTES
 from holdback.core.gate import Obligation
 
 _Add: TypeAlias = Callable[[str, str, str], ArgumentParser]
@@ -28,7 +29,9 @@ def build() -> ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(name: str, run: str, about: str) -> ArgumentParser:
-        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
+        command = commands.add_parser(
+            name, help=about, description=about, epilog=NOTES.get(name), allow_abbrev=False
+        )
         command.set_defaults(run=run)
         _shared_flags(command)
         return command
