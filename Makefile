@@ -210,10 +210,11 @@ oauth-server: scripts/oauth-server/node_modules/.ready
 experiment-tools: python node oauth-server services
 	ln -sfn ../sdk/js/node_modules experiment/node_modules
 
-.venv/ready: requirements-dev.txt sdk/python/pyproject.toml
+.venv/ready: requirements-dev.txt scripts/python-versions.txt sdk/python/pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check uv
-	$(BIN)/uv pip install --quiet --native-tls --python $(BIN)/python -r requirements-dev.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint scripts/python-versions.txt uv
+	$(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python -r requirements-dev.txt \
+		--constraint scripts/python-versions.txt
 	touch $@
 
 .venv-demo/ready: sdk/python/pyproject.toml

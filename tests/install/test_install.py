@@ -40,7 +40,7 @@ def venv(machine, tmp_path_factory):
 @pytest.fixture(scope="module")
 def distributions(machine):
     uv = shlex.quote(str(Path(sys.executable).with_name("uv")))
-    machine.run(f"{uv} build --native-tls --out-dir ../dist sdk/python", machine.clone)
+    machine.run(f"{uv} build --system-certs --out-dir ../dist sdk/python", machine.clone)
 
 
 @pytest.mark.usefixtures("distributions")
