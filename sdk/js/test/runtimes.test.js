@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { execFile, execFileSync } from "node:child_process";
+import { execFile, execSync } from "node:child_process";
 import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
@@ -73,8 +73,8 @@ test("Chromium replays every scenario, and signs", async (t) => {
     .get("/", (_, response) => response.send("<!doctype html><title>Holdback</title>"))
     .get("/portable.js", (_, response) => response.type("js").send(outputFiles[0].text));
   const { url } = await listen(t, app);
-  const executablePath =
-    process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
+  const find = "command -v chromium || command -v google-chrome";
+  const executablePath = process.env.CHROMIUM || execSync(find, { encoding: "utf8" }).trim();
   const browser = await chromium.launch({
     executablePath,
     args: ["--disable-gpu", "--disable-quic"],
