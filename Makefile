@@ -1,4 +1,8 @@
 # `make demo` needs only Python. Every other target sets up what it lacks.
+#
+#   make test    every suite, side by side, with one summary at the end
+#   make check   the linters and the quick suites, for use between commits
+#   make dist    the packages, in out/dist/
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -8,7 +12,6 @@ SDKS := python js go
 RUST_PATH = PATH="$$(scripts/tool rust):$$PATH"
 CARGO = $(RUST_PATH) MAKEFLAGS= cargo
 CARGO_HOME ?= $(HOME)/.cargo
-CRATES := . host-test tests/fuzz
 GATEWAY := target/debug/holdback-gateway
 
 PARTIAL := bench/targets.mk bench/experiment/targets.mk tests/verification/targets.mk
@@ -30,6 +33,13 @@ demo-console: gateway python
 gateway: rust
 	$(CARGO) build --locked --package holdback-gateway
 
+gateway-release: rust
+	$(CARGO) build --locked --package holdback-gateway --release
+
+# The Rust host that runs the component under wasmtime, with its tests.
+wasmtime-host: rust
+	$(CARGO) test --locked --manifest-path host-test/Cargo.toml --no-run
+
 # Without paths in it, the component is the same wherever it is built.
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
 
@@ -46,39 +56,76 @@ generate: component node
 GENERATED := sdk/python/src/holdback/_generated sdk/js/generated sdk/js/dist \
 	sdk/go/internal/engine/holdback.wasm
 
-check-generated: generate
-	@test -z "$$(git status --porcelain -- $(GENERATED) | tee /dev/stderr)" || \
-		{ echo "These copies were stale. Commit what 'make generate' makes." >&2; exit 1; }
+# It generates in a copy of sdk/, so that it can run beside the suites that read the original.
+check-generated: component node
+	rm -rf out/fresh && mkdir -p out/fresh/out
+	cp out/holdback.wasm out/fresh/out/
+	tar cf - --exclude node_modules --exclude __pycache__ sdk | tar xf - -C out/fresh
+	ln -s "$(CURDIR)/sdk/js/node_modules" out/fresh/sdk/js/
+	for sdk in $(SDKS); do $(MAKE) -C out/fresh/sdk/$$sdk generate || exit; done
+	@for copy in $(GENERATED); do diff -rq -x __pycache__ $$copy out/fresh/$$copy || stale=1; done; \
+		test -z "$$stale" || { echo "These copies are stale. Run 'make generate'." >&2; exit 1; }
+	rm -rf out/fresh
+
+# Packaging
+
+UV = UV_PYTHON="$(CURDIR)/$(BIN)/python" $(BIN)/uv --system-certs --quiet
+
+# $(call packages,DIRECTORY,GATEWAY) writes everything but the component's own packages.
+define packages
+rm -rf $(1) && mkdir -p $(1)
+$(UV) build --no-create-gitignore --out-dir $(1) sdk/python
+npm pack --silent --pack-destination $(1) ./sdk/js
+cp $(2) $(1)/
+$(UV) run --no-project scripts/dist/gateway_wheel.py $(2) $(1)
+endef
+
+# The SDKs ship their committed copies of the component, so those must not be stale.
+dist: check-generated gateway-release python
+	$(call packages,out/dist,target/release/holdback-gateway)
+	wasm_tools=$$(scripts/tool wasm-tools) && oras=$$(scripts/tool oras) && PATH="$$wasm_tools:$$oras:$$PATH" \
+		$(BIN)/python scripts/dist/component.py out/holdback.wasm out/dist
+	cd out/dist && sums=$$(find * -type f | sort | xargs sha256sum) && echo "$$sums" | tee SHA256SUMS
 
 # Testing
 
-# The slowest come first, for `make --jobs`.
-test: test-host test-python test-gateway test-verification test-js test-go test-core test-conformance \
-	test-console test-interop test-fleet test-crashes test-examples test-experiment test-install \
-	test-releases test-books test-docs
+# The longest come first, counting what each has to build. ALSO adds targets, and TEST_JOBS
+# says how many run at once.
+LONG_SUITES := test-host test-gateway test-python test-verification test-go test-js test-core
+SHORT_SUITES := test-conformance test-console test-interop test-install test-fleet test-crashes \
+	test-examples test-experiment test-releases test-books test-scripts test-docs
+RUN = $(PYTHON) scripts/suites.py $(if $(TEST_JOBS),--jobs $(TEST_JOBS))
+
+test:
+	@scripts/needs check
+	@$(RUN) $(LONG_SUITES) $(ALSO) $(SHORT_SUITES)
+
+check:
+	@$(RUN) test-core lint test-docs
 
 test-core: rust
 	$(CARGO) test --locked --package holdback $(if $(HOLDBACK_SHARED),-- --include-ignored)
 
-test-host: component python services
+test-host: component wasmtime-host python services
 	$(CARGO) test --locked --manifest-path host-test/Cargo.toml
 	$(BIN)/pytest -q examples/python examples/sync
 
-test-python: python oauth-server services
+test-python: python oauth-server services system-packages
 	$(MAKE) -C sdk/python test
 
-test-js: node services
+test-js: node services system-packages
 	$(MAKE) -C sdk/js test
 
-test-go: services
+test-go: services system-packages
 	$(MAKE) -C sdk/go test
 
-test-gateway: gateway python node oauth-server services tests/gateway/mcp_peers/node_modules/.ready
+test-gateway: gateway python node oauth-server services system-packages \
+		tests/gateway/mcp_peers/node_modules/.ready
 	$(CARGO) test --locked --package holdback-gateway --lib
 	$(BIN)/pytest -q tests/gateway
 	$(BIN)/pytest -q examples/gateway
 
-test-console: gateway python oauth-server services
+test-console: gateway python oauth-server services system-packages
 	$(BIN)/pytest -q tests/console
 
 test-books: python services
@@ -87,7 +134,7 @@ test-books: python services
 test-conformance: gateway python node
 	$(BIN)/pytest -q tests/conformance
 
-test-interop: python node component services
+test-interop: python node component wasmtime-host services
 	$(BIN)/pytest -q tests/interop
 
 test-fleet: python node services
@@ -99,8 +146,17 @@ test-crashes: python
 test-examples: python
 	$(BIN)/pytest -q examples/quickstart examples/vendors examples/money
 
-test-install: python node
-	$(BIN)/pytest -q tests/install
+# It packages the debug build of the gateway, which other suites need anyway.
+test-install: gateway python node
+	$(call packages,out/dist-debug,$(GATEWAY))
+	HOLDBACK_DIST=out/dist-debug $(BIN)/pytest -q tests/install --ignore tests/install/slow
+
+# For before a release: the real packages, and the checks that take too long for `make test`.
+test-dist: dist node
+	HOLDBACK_DIST=out/dist $(BIN)/pytest -q --timeout 3600 tests/install
+
+test-scripts: python
+	$(BIN)/pytest -q tests/test_scripts.py
 
 test-releases: python node services
 	$(BIN)/pytest -q tests/releases
@@ -112,17 +168,21 @@ test-docs: python
 
 lint: lint-rust lint-python lint-js lint-go lint-bench
 
+CLIPPY = $(CARGO) clippy --locked
+# With the workspace's directory and profile, the fuzzer finds the macros already compiled.
+AS_THE_WORKSPACE := --target-dir target --config profile.dev.debug=false
+
 lint-rust: rust
-	for crate in $(CRATES); do \
-		$(CARGO) fmt --manifest-path $$crate/Cargo.toml --all --check && \
-		$(CARGO) clippy --locked --manifest-path $$crate/Cargo.toml --workspace --all-targets -- -D warnings || exit; \
-	done
-	$(CARGO) clippy --locked --package holdback --no-default-features --target wasm32-unknown-unknown -- -D warnings
+	for crate in . host-test tests/fuzz; do $(CARGO) fmt --manifest-path $$crate/Cargo.toml --all --check || exit; done
+	$(CLIPPY) --workspace --all-targets -- -D warnings
+	$(CLIPPY) --package holdback --no-default-features --target wasm32-unknown-unknown -- -D warnings
+	$(CLIPPY) --manifest-path tests/fuzz/Cargo.toml --all-targets $(AS_THE_WORKSPACE) -- -D warnings
+	$(CLIPPY) --manifest-path host-test/Cargo.toml --all-targets -- -D warnings
 
 lint-python: python
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
-	$(BIN)/mypy --strict --exclude test_ sdk/python/src bench/experiment
+	$(BIN)/mypy --strict --exclude test_ sdk/python/src bench/experiment scripts
 	for example in adk chain console demo gateway langgraph money pydantic_ai python quickstart sync vendors; do \
 		$(BIN)/mypy --strict --exclude test_ examples/$$example || exit; \
 	done
@@ -146,6 +206,9 @@ rust:
 
 services: | rust
 	@for tool in postgres redis temporal deno bun node-22; do scripts/tool $$tool >/dev/null || exit; done
+
+system-packages:
+	@scripts/needs install
 
 python: .venv/ready
 

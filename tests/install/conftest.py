@@ -1,9 +1,10 @@
-"""A stranger's machine: a clone that is not this checkout, no Rust, and a supplier to buy from."""
+"""A stranger's machine: a clone and the packages outside this checkout, no Rust, and a supplier."""
 
 import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -25,12 +26,14 @@ GIT_IDENTITY = {
 class Machine:
     def __init__(self, home):
         self.clone, self.programs = home / "holdback", home / "bin"
+        self.dist = shutil.copytree(ROOT / os.environ["HOLDBACK_DIST"], home / "dist")
         self._link_all_but_rust()
         kept = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         self.env = kept | GIT_IDENTITY
         self.env |= {
             "PATH": str(self.programs),
             "HOLDBACK": str(self.clone),
+            "DIST": str(self.dist),
             "GIT_CONFIG_GLOBAL": str(home / "gitconfig"),
             "PIP_DISABLE_PIP_VERSION_CHECK": "1",
             "npm_config_audit": "false",
@@ -47,8 +50,17 @@ class Machine:
         assert ran.returncode == 0, f"{script}\n{ran.stdout}{ran.stderr}"
         return ran.stdout
 
+    def guard_an_agent(self, gateway, cwd):
+        """Runs the gateway's demo with this command, which ends at the first false claim."""
+        wrapper = cwd / "gateway.sh"
+        wrapper.write_text(f'#!/bin/sh\nexec {gateway} "$@"\n')
+        wrapper.chmod(0o755)
+        said = self.run(f'"{sys.executable}" "$HOLDBACK/examples/gateway/demo.py" "{wrapper}"', cwd)
+        assert "Every claim held." in said
+
     def _link_all_but_rust(self):
         self.programs.mkdir()
+        (self.programs / "uvx").symlink_to(Path(sys.executable).with_name("uvx"))
         for directory in os.get_exec_path():
             for program in Path(directory).absolute().glob("*"):
                 link = self.programs / program.name

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,11 @@ import pytest
 PNPM = "pnpm@10"
 # The revocation may reach the supplier before its order does.
 UNDONE = "(compensated|no_compensation_required)"
+JS_STORY = rf"\w+: 125000 cents held\n{UNDONE}: 125000 cents released\n"
+ESBUILD = Path(__file__).parents[2] / "sdk/js/node_modules/.bin/esbuild"
 PIP_TAKES = {
-    "wheel": "$(echo ../dist/holdback-*-py3-none-any.whl)[a2a]",
-    "sdist": "$(echo ../dist/holdback-*.tar.gz)[a2a]",
+    "wheel": "$(echo $DIST/holdback-*-py3-none-any.whl)[a2a]",
+    "sdist": "$(echo $DIST/holdback-*.tar.gz)[a2a]",
     # The pip that comes with Python 3.11 refuses a git URL with no host.
     "git": "holdback[a2a] @ git+file://localhost$HOLDBACK#subdirectory=sdk/python",
     "directory": "./sdk/python[a2a]",
@@ -37,13 +40,6 @@ def venv(machine, tmp_path_factory):
     return f". {shlex.quote(str(directory))}/bin/activate"
 
 
-@pytest.fixture(scope="module")
-def distributions(machine):
-    uv = shlex.quote(str(Path(sys.executable).with_name("uv")))
-    machine.run(f"{uv} build --system-certs --out-dir ../dist sdk/python", machine.clone)
-
-
-@pytest.mark.usefixtures("distributions")
 @pytest.mark.parametrize("route", PIP_TAKES)
 def test_python(machine, venv, supplier, tmp_path, route):
     machine.run(f"{venv}; pip uninstall --yes holdback", tmp_path)
@@ -95,8 +91,22 @@ def test_javascript(machine, supplier, tmp_path, tool):
     machine.run(pnpm + commands(machine, "docs/javascript.md", tool), tmp_path)
     assert (tmp_path / "node_modules/holdback").resolve().is_relative_to(tmp_path.resolve())
 
-    said = machine.run(f"node buyer.js {supplier}", tmp_path)
-    assert re.fullmatch(rf"\w+: 125000 cents held\n{UNDONE}: 125000 cents released\n", said)
+    assert re.fullmatch(JS_STORY, machine.run(f"node buyer.js {supplier}", tmp_path))
+
+
+def test_the_npm_tarball_runs_as_it_is_and_in_a_bundle(machine, supplier, tmp_path):
+    (tmp_path / "package.json").write_text('{"type": "module"}')
+    shutil.copy(machine.clone / "examples/js/buyer.js", tmp_path)
+    machine.run('npm install "$DIST"/holdback-*.tgz', tmp_path)
+    installed = tmp_path / "node_modules/holdback"
+    assert {"README.md", "LICENSE"} <= {path.name for path in installed.iterdir()}
+    assert re.fullmatch(JS_STORY, machine.run(f"node buyer.js {supplier}", tmp_path))
+
+    flags = "--bundle --minify --platform=node --format=esm --outfile=bundle.js"
+    machine.run(f'"{ESBUILD}" buyer.js {flags}', tmp_path)
+    # Only SQLite's native driver has to stay installed beside a bundle.
+    machine.run("rm -r holds.db* node_modules/holdback node_modules/@a2a-js", tmp_path)
+    assert re.fullmatch(JS_STORY, machine.run(f"node bundle.js {supplier}", tmp_path))
 
 
 def test_go(machine, supplier, tmp_path):
@@ -105,3 +115,20 @@ def test_go(machine, supplier, tmp_path):
 
     said = machine.run(f"go run . {supplier}", tmp_path)
     assert re.fullmatch(rf"held: 125000\n{UNDONE}, released: 125000\n", said)
+
+
+def test_the_gateways_wheel_runs_under_uvx(machine, tmp_path):
+    machine.guard_an_agent(
+        'uvx --no-cache --from "$DIST"/holdback_gateway-*.whl holdback-gateway', tmp_path
+    )
+
+
+def test_the_gateways_wheel_claims_no_older_system_than_its_binary_runs_on(machine):
+    [wheel] = machine.dist.glob("holdback_gateway-*.whl")
+    binary = (machine.dist / "holdback-gateway").read_bytes()
+    with zipfile.ZipFile(wheel) as archive:
+        [script] = [name for name in archive.namelist() if name.endswith("/holdback-gateway")]
+        assert archive.read(script) == binary
+    needed = max(int(minor) for minor in re.findall(rb"GLIBC_2\.(\d+)", binary))
+    claimed = min(int(minor) for minor in re.findall(r"manylinux_2_(\d+)", wheel.name))
+    assert claimed >= needed
