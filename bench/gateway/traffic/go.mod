@@ -1,0 +1,3 @@
+module holdback.invalid/holdback.git/bench/gateway/traffic
+
+go 1.22
