@@ -108,7 +108,7 @@ type Result struct {
 	// Message is set instead of Task if the supplier answered without one.
 	Message *a2a.Message
 	// Output is an MCP tool's result, if it gave one. Decode it into an mcp.CallToolResult.
-	// Of a [Function], it is the order.
+	// Of a [GuardedFunction], it is the order.
 	Output core.Detail
 	// InputRequests has an MCP task's questions, by key.
 	InputRequests core.Detail

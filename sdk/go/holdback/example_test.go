@@ -30,24 +30,24 @@ func (p payments) Search(_ context.Context, key string) ([]Charge, error) { retu
 func (p payments) Refund(_ context.Context, id, _ string) error           { p.refunded[id] = true; return nil }
 func (p payments) IsRefunded(_ context.Context, id string) (bool, error)  { return p.refunded[id], nil }
 
-func ExampleNewFunction() {
+func ExampleNewGuardedFunction() {
 	ctx, psp := context.Background(), payments{map[string][]Charge{}, map[string]bool{}}
 	gate := must(holdback.NewGate(ctx, holdback.KeyValue(new(memstore.Store)), holdback.GateConfig{
 		Delegator: "https://buyer.example", Oversight: must(holdback.PublicKeys(oversight)),
 	}))
 
-	charge := holdback.NewFunction(gate, holdback.RecipeConfig[Cart, Charge]{
+	charge := holdback.NewGuardedFunction(gate, holdback.RecipeConfig[Cart, Charge]{
 		Name: "charge", Supplier: "https://psp.example", Lease: 2 * time.Minute,
-		Call: func(ctx context.Context, step holdback.Step, cart Cart) (Charge, error) {
+		Call: func(ctx context.Context, step holdback.StepContext, cart Cart) (Charge, error) {
 			return psp.Charge(ctx, cart, step.Key)
 		},
-		Find: func(ctx context.Context, step holdback.Step, _ Cart) ([]Charge, error) {
+		Find: func(ctx context.Context, step holdback.StepContext, _ Cart) ([]Charge, error) {
 			return psp.Search(ctx, step.Key)
 		},
-		Undo: func(ctx context.Context, step holdback.Step, found Charge) error {
+		Undo: func(ctx context.Context, step holdback.StepContext, found Charge) error {
 			return psp.Refund(ctx, found.ID, step.Key)
 		},
-		Verify: func(ctx context.Context, _ holdback.Step, found Charge) (bool, error) {
+		Verify: func(ctx context.Context, _ holdback.StepContext, found Charge) (bool, error) {
 			return psp.IsRefunded(ctx, found.ID)
 		},
 	})

@@ -41,7 +41,7 @@ func TestALoopOverTheJournalMayEndEarlyAndHearsOfAnError(t *testing.T) {
 
 func TestADecisionNeedsTheViewOfItsOwnDelegation(t *testing.T) {
 	ctx, gate, shop := begin(t), runningGate(t), new(books)
-	place := holdback.NewFunction(gate, shop.function())
+	place := holdback.NewGuardedFunction(gate, shop.function())
 	ok(t, gate.SetBudgetWith(ctx, "q4", "5000 USD", holdback.BudgetOptions{ApprovalOver: "1 USD"}))
 	terms, ann := holdback.Terms{Hold: "1250.00 USD", Budget: "q4"}, holdback.Attribution{By: "ann"}
 	chairs, desks := must(place.Call(ctx, purchase{Item: "chairs"}, terms)), must(place.Call(ctx, purchase{Item: "desks"}, terms))
@@ -55,8 +55,8 @@ func TestADecisionNeedsTheViewOfItsOwnDelegation(t *testing.T) {
 func TestAWaitForAReturnThatIsCutShortCreditsNothing(t *testing.T) {
 	ctx, gate := begin(t), runningGate(t)
 	config := new(books).function()
-	config.Undo = func(context.Context, holdback.Step, entry) error { return nil }
-	chairs := must(holdback.NewFunction(gate, config).Call(ctx, purchase{Item: "chairs"}, onCompletion))
+	config.Undo = func(context.Context, holdback.StepContext, entry) error { return nil }
+	chairs := must(holdback.NewGuardedFunction(gate, config).Call(ctx, purchase{Item: "chairs"}, onCompletion))
 	settled(t, chairs, "completed")
 
 	ended, end := context.WithCancel(ctx)

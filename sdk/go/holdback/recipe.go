@@ -20,11 +20,11 @@ type RecipeConfig[A, O any] struct {
 	// Name is all that a delegation keeps, so a corrected recipe mends the holds that are open.
 	Name string
 
-	// Supplier, for [NewFunction], is who takes the orders, such as "https://psp.example".
+	// Supplier, for [NewGuardedFunction], is who takes the orders, such as "https://psp.example".
 	Supplier string
-	// Call, for [NewFunction], places the order. [ErrNotApplied] is a definite refusal, and any
+	// Call, for [NewGuardedFunction], places the order. [ErrNotApplied] is a definite refusal, and any
 	// other error leaves the order in doubt.
-	Call func(ctx context.Context, step Step, request A) (O, error)
+	Call func(ctx context.Context, step StepContext, request A) (O, error)
 	// Key, for [NewRecipe], is where the key goes. For MCP it is an argument, or a dotted path to
 	// one, and by default the key is not sent. For A2A it is a member of the message's metadata, by
 	// default "holdback/key".
@@ -40,28 +40,28 @@ type RecipeConfig[A, O any] struct {
 	Repeatable bool
 
 	// Find lists the orders that were made under the step's Key, and no others.
-	Find func(ctx context.Context, step Step, request A) ([]O, error)
+	Find func(ctx context.Context, step StepContext, request A) ([]O, error)
 	// Fence makes the supplier refuse the step's Key from now on.
-	Fence func(ctx context.Context, step Step, request A) error
+	Fence func(ctx context.Context, step StepContext, request A) error
 	// Undo takes an order back. Its success proves nothing, so it needs Verify.
-	Undo func(ctx context.Context, step Step, order O) error
+	Undo func(ctx context.Context, step StepContext, order O) error
 	// Verify reads an order afresh. A [Fee] for its error means undone, with that charge.
-	Verify func(ctx context.Context, step Step, order O) (undone bool, err error)
+	Verify func(ctx context.Context, step StepContext, order O) (undone bool, err error)
 	// Fee reads what the supplier kept of an order that is undone, such as "25.00 USD", or "".
-	Fee func(ctx context.Context, step Step, order O) (string, error)
+	Fee func(ctx context.Context, step StepContext, order O) (string, error)
 	// Ref gives an order's reference. By default that is the "id" in its JSON.
-	Ref func(ctx context.Context, step Step, order O) (string, error)
+	Ref func(ctx context.Context, step StepContext, order O) (string, error)
 	// Done reports whether an order has gone through. By default it has.
-	Done func(ctx context.Context, step Step, order O) (bool, error)
+	Done func(ctx context.Context, step StepContext, order O) (bool, error)
 	// Refused reports whether an answer says that the call definitely had no effect. It is given
 	// JSON, since a tool's error is rarely of an order's shape.
-	Refused func(ctx context.Context, step Step, answer json.RawMessage) (bool, error)
+	Refused func(ctx context.Context, step StepContext, answer json.RawMessage) (bool, error)
 	// Price gives what an order cost, such as "1250.00 USD". By default that is the hold.
-	Price func(ctx context.Context, step Step, order O) (string, error)
+	Price func(ctx context.Context, step StepContext, order O) (string, error)
 }
 
-// Step is what each of a recipe's functions is told, besides its argument.
-type Step struct {
+// StepContext is what each of a recipe's functions is told, besides its argument.
+type StepContext struct {
 	// Key is to pass downstream. An Undo has one of its own for each order, the same on every try.
 	Key string
 	// Request is the function's argument, an MCP call's {"name", "arguments"}, or an A2A {"message"}.
@@ -81,13 +81,13 @@ type Recipe struct {
 }
 
 // stepFunc is a step whose argument is still JSON.
-type stepFunc func(ctx context.Context, step Step, subject string) (any, error)
+type stepFunc func(ctx context.Context, step StepContext, subject string) (any, error)
 
 // NewRecipe makes a recipe for [SupplierConfig], [MCPConfig] or [GateConfig]. A is read from the
-// step's Request. It panics if the config has no Name, or has what only [NewFunction] takes.
+// step's Request. It panics if the config has no Name, or has what only [NewGuardedFunction] takes.
 func NewRecipe[A, O any](config RecipeConfig[A, O]) *Recipe {
 	if config.Name == "" || config.Supplier != "" || config.Call != nil {
-		panic("holdback: a recipe needs a Name, and only NewFunction takes a Supplier and a Call")
+		panic("holdback: a recipe needs a Name, and only NewGuardedFunction takes a Supplier and a Call")
 	}
 	return config.recipe()
 }
@@ -113,11 +113,11 @@ func (c RecipeConfig[A, O]) recipe() *Recipe {
 	return r
 }
 
-func addStep[S, V any](r *Recipe, name string, run func(context.Context, Step, S) (V, error), wire func(V) any) {
+func addStep[S, V any](r *Recipe, name string, run func(context.Context, StepContext, S) (V, error), wire func(V) any) {
 	if run == nil {
 		return
 	}
-	r.steps[name] = func(ctx context.Context, step Step, text string) (any, error) {
+	r.steps[name] = func(ctx context.Context, step StepContext, text string) (any, error) {
 		var subject S
 		if err := json.Unmarshal([]byte(text), &subject); err != nil {
 			return nil, err
@@ -129,11 +129,13 @@ func addStep[S, V any](r *Recipe, name string, run func(context.Context, Step, S
 
 func asItIs[V any](value V) any { return value }
 
-func returningNothing[S any](run func(context.Context, Step, S) error) func(context.Context, Step, S) (any, error) {
+func returningNothing[S any](run func(context.Context, StepContext, S) error) func(context.Context, StepContext, S) (any, error) {
 	if run == nil {
 		return nil
 	}
-	return func(ctx context.Context, step Step, subject S) (any, error) { return nil, run(ctx, step, subject) }
+	return func(ctx context.Context, step StepContext, subject S) (any, error) {
+		return nil, run(ctx, step, subject)
+	}
 }
 
 // declare tells the engine of a recipe. The same one may come again, with each connection.
@@ -161,7 +163,7 @@ func (g *Gate) declare(recipe *Recipe) error {
 // runStep runs the step that the engine asks for, which is always one that was declared.
 func (g *Gate) runStep(ctx context.Context, call host.RecipeCall) (object, error) {
 	recipe, _ := g.recipes.Load(call.Recipe)
-	step := Step{Key: call.Key, Request: core.Detail(call.Request), TaskID: call.TaskID, Result: core.Detail(call.Result)}
+	step := StepContext{Key: call.Key, Request: core.Detail(call.Request), TaskID: call.TaskID, Result: core.Detail(call.Result)}
 	value, err := recipe.(*Recipe).steps[call.Step](ctx, step, call.Subject)
 	switch fee, isFee := errors.AsType[Fee](err); {
 	case isFee:

@@ -80,18 +80,20 @@ func (b *books) standing() string {
 func (b *books) steps() holdback.RecipeConfig[purchase, entry] {
 	return holdback.RecipeConfig[purchase, entry]{
 		Name: "order",
-		Find: func(_ context.Context, step holdback.Step, _ purchase) ([]entry, error) {
+		Find: func(_ context.Context, step holdback.StepContext, _ purchase) ([]entry, error) {
 			return b.where(func(order entry) bool { return order.Reference == step.Key }), nil
 		},
-		Fence: func(_ context.Context, step holdback.Step, _ purchase) error {
+		Fence: func(_ context.Context, step holdback.StepContext, _ purchase) error {
 			b.fenced.Store(step.Key, true)
 			return nil
 		},
-		Undo: func(_ context.Context, step holdback.Step, order entry) error {
+		Undo: func(_ context.Context, step holdback.StepContext, order entry) error {
 			b.canceled.Store(order.ID, step.Key)
 			return nil
 		},
-		Verify: func(_ context.Context, _ holdback.Step, order entry) (bool, error) { return b.isCanceled(order), nil },
+		Verify: func(_ context.Context, _ holdback.StepContext, order entry) (bool, error) {
+			return b.isCanceled(order), nil
+		},
 	}
 }
 
@@ -99,7 +101,7 @@ func (b *books) steps() holdback.RecipeConfig[purchase, entry] {
 func (b *books) function() holdback.RecipeConfig[purchase, entry] {
 	config := b.steps()
 	config.Supplier = "https://shop.example"
-	config.Call = func(ctx context.Context, step holdback.Step, wanted purchase) (entry, error) {
+	config.Call = func(ctx context.Context, step holdback.StepContext, wanted purchase) (entry, error) {
 		switch wanted.Item {
 		case "thrones":
 			return entry{}, fmt.Errorf("out of stock: %w", holdback.ErrNotApplied)
@@ -129,14 +131,14 @@ func entryOf(ctx context.Context, delegation *holdback.Delegation) (order entry)
 func TestAFunctionIsPaidForAtItsPriceOrRefused(t *testing.T) {
 	ctx, books := begin(t), new(books)
 	config := books.function()
-	config.Price = func(context.Context, holdback.Step, entry) (string, error) { return "900.00 USD", nil }
-	config.Refused = func(_ context.Context, _ holdback.Step, answer json.RawMessage) (bool, error) {
+	config.Price = func(context.Context, holdback.StepContext, entry) (string, error) { return "900.00 USD", nil }
+	config.Refused = func(_ context.Context, _ holdback.StepContext, answer json.RawMessage) (bool, error) {
 		return bytes.Contains(answer, []byte("nothing")), nil
 	}
-	config.Done = func(_ context.Context, _ holdback.Step, order entry) (bool, error) {
+	config.Done = func(_ context.Context, _ holdback.StepContext, order entry) (bool, error) {
 		return order.Item != "nothing", nil
 	}
-	place := holdback.NewFunction(runningGate(t), config)
+	place := holdback.NewGuardedFunction(runningGate(t), config)
 
 	terms := holdback.Terms{Hold: "1250.00 USD", Key: "req-812"}
 	chairs := must(place.Call(ctx, purchase{"chairs"}, terms))
@@ -152,7 +154,7 @@ func TestAFunctionIsPaidForAtItsPriceOrRefused(t *testing.T) {
 
 func TestACallThatPanicsIsLookedFor(t *testing.T) {
 	ctx, books, log := begin(t), new(books), new(journal)
-	place := holdback.NewFunction(newGate(t, sqliteFile(t), holdback.GateConfig{Logger: log.logger()}), books.function())
+	place := holdback.NewGuardedFunction(newGate(t, sqliteFile(t), holdback.GateConfig{Logger: log.logger()}), books.function())
 	must(place.Call(ctx, purchase{"chairs"}, onCompletion))
 	lost := must(place.Call(ctx, purchase{"lost"}, onCompletion))
 	closes(t, lost, "completed", "observed", 125000)
@@ -164,7 +166,7 @@ func TestACallThatPanicsIsLookedFor(t *testing.T) {
 func TestACallEndsAtItsTimeLimitAndALeaseFreesTheHold(t *testing.T) {
 	ctx, config := begin(t), new(books).function()
 	config.Fence, config.Lease = nil, 100*time.Millisecond
-	place := holdback.NewFunction(runningGate(t), config)
+	place := holdback.NewGuardedFunction(runningGate(t), config)
 	must(place.Call(ctx, purchase{"chairs"}, onCompletion))
 	slow := must(place.Call(ctx, purchase{"slow"}, holdback.Terms{Hold: "1250.00 USD", SendWithin: 5 * time.Second}))
 	view := must(slow.Settled(ctx))
@@ -175,16 +177,16 @@ func TestACallEndsAtItsTimeLimitAndALeaseFreesTheHold(t *testing.T) {
 func TestAReadBackMayLeaveAFee(t *testing.T) {
 	ctx, books := begin(t), new(books)
 	byStep, byError, none := books.function(), books.function(), books.function()
-	byStep.Fee = func(context.Context, holdback.Step, entry) (string, error) { return "25.00 USD", nil }
-	none.Fee = func(context.Context, holdback.Step, entry) (string, error) { return "", nil }
-	byError.Verify = func(_ context.Context, _ holdback.Step, order entry) (bool, error) {
+	byStep.Fee = func(context.Context, holdback.StepContext, entry) (string, error) { return "25.00 USD", nil }
+	none.Fee = func(context.Context, holdback.StepContext, entry) (string, error) { return "", nil }
+	byError.Verify = func(_ context.Context, _ holdback.StepContext, order entry) (bool, error) {
 		if books.isCanceled(order) {
 			return true, holdback.Fee("10.00 USD")
 		}
 		return false, nil
 	}
 	for fee, config := range map[int64]holdback.RecipeConfig[purchase, entry]{2500: byStep, 1000: byError, 0: none} {
-		chairs := must(holdback.NewFunction(runningGate(t), config).Call(ctx, purchase{"chairs"}, onAcceptance))
+		chairs := must(holdback.NewGuardedFunction(runningGate(t), config).Call(ctx, purchase{"chairs"}, onAcceptance))
 		ok(t, chairs.Revoke(ctx, ""))
 		closes(t, chairs, "compensated", "observed", fee)
 	}
@@ -199,7 +201,7 @@ func TestANameHasOneRecipe(t *testing.T) {
 	_, err := gate.ConnectMCP(ctx, url, holdback.MCPConfig{Recipe: holdback.NewRecipe(new(books).steps())})
 	is(t, err, holdback.ErrInvalidInput)
 	defer func() { contains(t, fmt.Sprint(recover()), "already has") }()
-	holdback.NewFunction(gate, new(books).function())
+	holdback.NewGuardedFunction(gate, new(books).function())
 }
 
 // lossy loses the answer to a request for the item "lost", once the supplier has acted on it.
@@ -231,11 +233,14 @@ func (a *stockAgent) Execute(_ context.Context, request *a2asrv.ExecutorContext)
 }
 
 func TestAStockAgentsLostOrderIsUndone(t *testing.T) {
-	ctx, books, heard := begin(t), new(books), make(chan holdback.Step, 100)
+	ctx, books, heard := begin(t), new(books), make(chan holdback.StepContext, 100)
 	agent := &stockAgent{books: books}
 	agent.Server = serve(t, lossy(a2asrv.NewJSONRPCHandler(a2asrv.NewHandler(agent))))
 	config := books.steps()
-	config.Done = func(_ context.Context, step holdback.Step, _ entry) (bool, error) { heard <- step; return true, nil }
+	config.Done = func(_ context.Context, step holdback.StepContext, _ entry) (bool, error) {
+		heard <- step
+		return true, nil
+	}
 	acme := must(runningGate(t).Connect(ctx, agent.URL, holdback.SupplierConfig{
 		Card: string(must(json.Marshal(agent.card()))), Recipe: holdback.NewRecipe(config),
 	}))
@@ -285,13 +290,13 @@ func TestStoppingRevokesACallInFlight(t *testing.T) {
 	caller, stop := context.WithCancel(ctx)
 	config := books.function()
 	config.Fence = nil
-	config.Call = func(ctx context.Context, step holdback.Step, wanted purchase) (entry, error) {
+	config.Call = func(ctx context.Context, step holdback.StepContext, wanted purchase) (entry, error) {
 		stop()
 		<-answer
 		return must(books.place(wanted.Item, step.Key)), ctx.Err()
 	}
 	terms := holdback.Terms{Hold: "1250.00 USD", Key: "req-812", RevokeOnStop: true}
-	_, err := holdback.NewFunction(gate, config).Call(caller, purchase{"chairs"}, terms)
+	_, err := holdback.NewGuardedFunction(gate, config).Call(caller, purchase{"chairs"}, terms)
 	close(answer)
 	is(t, err, context.Canceled)
 	closes(t, must(gate.Find(ctx, "req-812")), "compensated", "observed", 0)

@@ -27,18 +27,19 @@ type KeyValueStore interface {
 	// Get gives the value under key.
 	Get(ctx context.Context, key string) (string, error)
 	// Scan gives the first limit entries with start <= key < end, in the order of the keys' bytes.
-	Scan(ctx context.Context, start, end string, limit int) ([]Entry, error)
+	Scan(ctx context.Context, start, end string, limit int) ([]KeyValueEntry, error)
 	// Commit writes all of the batch's Set, atomically and durably, if every entry of its Expect is as
 	// it says. Otherwise it changes nothing, and gives false. It must not repeat a commit that may have
 	// landed, which would read as a conflict: give the error.
-	Commit(ctx context.Context, batch Batch) (bool, error)
+	Commit(ctx context.Context, batch KeyValueBatch) (bool, error)
 }
 
-// Entry is a key and its value.
-type Entry struct{ Key, Value string }
+// KeyValueEntry is a key and its value.
+type KeyValueEntry struct{ Key, Value string }
 
-// Batch is one conditional write. An entry with no value expects its key to be absent, or deletes it.
-type Batch struct{ Expect, Set []Entry }
+// KeyValueBatch is one conditional write. An entry with no value expects its key to be
+// absent, or deletes it.
+type KeyValueBatch struct{ Expect, Set []KeyValueEntry }
 
 // KeyValue lets a [Gate] or a [Ledger] use a store of your own. The result has no DB.
 func KeyValue(store KeyValueStore) Store { return keyValue{store} }
@@ -51,7 +52,7 @@ func (keyValue) Dialect() string { return "key_value" }
 func (k keyValue) Config() object { return object{"kind": k.Dialect()} }
 
 func (k keyValue) Fetch(ctx context.Context, read host.Read) (rows []host.Row, err error) {
-	entries := []Entry{{Key: read.Get}}
+	entries := []KeyValueEntry{{Key: read.Get}}
 	if read.Scan != nil {
 		entries, err = k.store.Scan(ctx, read.Scan.Start, read.Scan.End, read.Scan.Limit)
 	} else {
@@ -66,7 +67,7 @@ func (k keyValue) Fetch(ctx context.Context, read host.Read) (rows []host.Row, e
 }
 
 func (k keyValue) Commit(ctx context.Context, writes host.Writes) (bool, error) {
-	var batch Batch
+	var batch KeyValueBatch
 	if err := json.Unmarshal(writes.Batch, &batch); err != nil {
 		return false, err
 	}

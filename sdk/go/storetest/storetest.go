@@ -15,7 +15,7 @@ import (
 	"holdback.invalid/holdback.git/sdk/go/holdback"
 )
 
-type entries = []holdback.Entry
+type entries = []holdback.KeyValueEntry
 
 // Check exercises a store, and gives an error for each promise that it breaks. It writes only under
 // keys of its own that begin with "storetest/", and leaves them there. It cannot see whether a
@@ -60,7 +60,7 @@ func scans(t *trial) {
 	var all entries
 	for _, key := range slices.Backward(keys) {
 		t.wantCommit(true, nil, entries{{Key: key, Value: "of " + key}})
-		all = slices.Insert(all, 0, holdback.Entry{Key: key, Value: "of " + key})
+		all = slices.Insert(all, 0, holdback.KeyValueEntry{Key: key, Value: "of " + key})
 	}
 	t.wantScan("a", "c", 100, all)
 	t.wantScan("a/-", "a/9", 100, all[1:5])
@@ -72,7 +72,7 @@ func scans(t *trial) {
 	// More than one page of a store that pages: a short scan would read as the last.
 	var many entries
 	for i := range 1200 {
-		many = append(many, holdback.Entry{Key: fmt.Sprintf("many/%04d", i), Value: "1"})
+		many = append(many, holdback.KeyValueEntry{Key: fmt.Sprintf("many/%04d", i), Value: "1"})
 	}
 	for batch := range slices.Chunk(many, 50) {
 		t.wantCommit(true, nil, batch)
@@ -155,7 +155,7 @@ func (t *trial) hasFailed() bool {
 
 func (t *trial) prefixed(bare entries) (all entries) {
 	for _, entry := range bare {
-		all = append(all, holdback.Entry{Key: t.prefix + entry.Key, Value: entry.Value})
+		all = append(all, holdback.KeyValueEntry{Key: t.prefix + entry.Key, Value: entry.Value})
 	}
 	return all
 }
@@ -167,7 +167,7 @@ func (t *trial) get(key string) string {
 }
 
 func (t *trial) commit(expect, set entries) bool {
-	committed, err := t.store.Commit(t.ctx, holdback.Batch{Expect: t.prefixed(expect), Set: t.prefixed(set)})
+	committed, err := t.store.Commit(t.ctx, holdback.KeyValueBatch{Expect: t.prefixed(expect), Set: t.prefixed(set)})
 	t.fail(err)
 	return committed
 }

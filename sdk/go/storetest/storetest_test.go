@@ -41,7 +41,7 @@ func (f *flawed) Get(ctx context.Context, key string) (string, error) {
 	return value, err
 }
 
-func (f *flawed) Scan(ctx context.Context, start, end string, limit int) ([]holdback.Entry, error) {
+func (f *flawed) Scan(ctx context.Context, start, end string, limit int) ([]holdback.KeyValueEntry, error) {
 	switch f.fault {
 	case "includes the end":
 		end += "\x00"
@@ -54,16 +54,18 @@ func (f *flawed) Scan(ctx context.Context, start, end string, limit int) ([]hold
 	}
 	found, err := f.Store.Scan(ctx, start, end, limit)
 	if f.fault == "sorts without case" {
-		slices.SortFunc(found, func(a, b holdback.Entry) int { return strings.Compare(strings.ToLower(a.Key), strings.ToLower(b.Key)) })
+		slices.SortFunc(found, func(a, b holdback.KeyValueEntry) int {
+			return strings.Compare(strings.ToLower(a.Key), strings.ToLower(b.Key))
+		})
 	}
 	return found, err
 }
 
-func (f *flawed) Commit(ctx context.Context, batch holdback.Batch) (bool, error) {
-	isAbsent := func(entry holdback.Entry) bool { return entry.Value == "" }
+func (f *flawed) Commit(ctx context.Context, batch holdback.KeyValueBatch) (bool, error) {
+	isAbsent := func(entry holdback.KeyValueEntry) bool { return entry.Value == "" }
 	// checkEarly checks some of the conditions outside the transaction.
-	checkEarly := func(early func(holdback.Entry) bool) bool {
-		holds, _ := f.Store.Commit(ctx, holdback.Batch{Expect: batch.Expect})
+	checkEarly := func(early func(holdback.KeyValueEntry) bool) bool {
+		holds, _ := f.Store.Commit(ctx, holdback.KeyValueBatch{Expect: batch.Expect})
 		time.Sleep(time.Millisecond)
 		batch.Expect = slices.DeleteFunc(batch.Expect, early)
 		return holds
@@ -76,21 +78,21 @@ func (f *flawed) Commit(ctx context.Context, batch holdback.Batch) (bool, error)
 	case "never deletes":
 		batch.Set = slices.DeleteFunc(batch.Set, isAbsent)
 	case "writes although it conflicts":
-		defer f.Store.Commit(ctx, holdback.Batch{Set: batch.Set[:1]})
+		defer f.Store.Commit(ctx, holdback.KeyValueBatch{Set: batch.Set[:1]})
 	case "checks before its transaction":
-		if !checkEarly(func(holdback.Entry) bool { return true }) {
+		if !checkEarly(func(holdback.KeyValueEntry) bool { return true }) {
 			return false, nil
 		}
 	case "locks only what it writes":
-		if !checkEarly(func(expected holdback.Entry) bool {
-			return !slices.ContainsFunc(batch.Set, func(set holdback.Entry) bool { return set.Key == expected.Key })
+		if !checkEarly(func(expected holdback.KeyValueEntry) bool {
+			return !slices.ContainsFunc(batch.Set, func(set holdback.KeyValueEntry) bool { return set.Key == expected.Key })
 		}) {
 			return false, nil
 		}
 	case "writes one key at a time":
-		committed, err := f.Store.Commit(ctx, holdback.Batch{Expect: batch.Expect, Set: batch.Set[:1]})
+		committed, err := f.Store.Commit(ctx, holdback.KeyValueBatch{Expect: batch.Expect, Set: batch.Set[:1]})
 		if time.Sleep(time.Millisecond); committed {
-			return f.Store.Commit(ctx, holdback.Batch{Set: batch.Set[1:]})
+			return f.Store.Commit(ctx, holdback.KeyValueBatch{Set: batch.Set[1:]})
 		}
 		return false, err
 	}

@@ -27,8 +27,8 @@ export { Gate, type GateOptions, type Webhook } from "./gate/gate.js";
 export type { A2AInput, A2AResult, GuardedResult } from "./gate/messages.js";
 export {
   Recipe,
-  type Guarded,
-  type GuardedDefinition,
+  type GuardedFunction,
+  type GuardedFunctionDefinition,
   type RecipeDefinition,
   type StepContext,
 } from "./gate/recipe.js";

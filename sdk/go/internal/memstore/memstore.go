@@ -22,19 +22,19 @@ func (s *Store) Get(_ context.Context, key string) (string, error) {
 	return s.values[key], nil
 }
 
-func (s *Store) Scan(_ context.Context, start, end string, limit int) (found []holdback.Entry, _ error) {
+func (s *Store) Scan(_ context.Context, start, end string, limit int) (found []holdback.KeyValueEntry, _ error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for key, value := range s.values {
 		if start <= key && key < end {
-			found = append(found, holdback.Entry{Key: key, Value: value})
+			found = append(found, holdback.KeyValueEntry{Key: key, Value: value})
 		}
 	}
-	slices.SortFunc(found, func(a, b holdback.Entry) int { return strings.Compare(a.Key, b.Key) })
+	slices.SortFunc(found, func(a, b holdback.KeyValueEntry) int { return strings.Compare(a.Key, b.Key) })
 	return found[:min(len(found), limit)], nil
 }
 
-func (s *Store) Commit(_ context.Context, batch holdback.Batch) (bool, error) {
+func (s *Store) Commit(_ context.Context, batch holdback.KeyValueBatch) (bool, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	for _, expected := range batch.Expect {

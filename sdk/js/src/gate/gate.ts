@@ -32,7 +32,12 @@ import {
 } from "./books.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
-import { Recipes, type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
+import {
+  Recipes,
+  type GuardedFunction,
+  type GuardedFunctionDefinition,
+  type Recipe,
+} from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier, type ConnectOptions } from "./supplier.js";
 import { termsOf } from "./terms.js";
 import type { RawView } from "./view.js";
@@ -170,8 +175,8 @@ export class Gate {
    */
   effect<Request, Order>(
     name: string,
-    definition: GuardedDefinition<Request, Order>,
-  ): Guarded<Request, Order> {
+    definition: GuardedFunctionDefinition<Request, Order>,
+  ): GuardedFunction<Request, Order> {
     this.#recipes.addGuarded(name, definition);
     return async (value, terms) => {
       const perform = {

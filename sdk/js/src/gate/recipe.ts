@@ -70,7 +70,7 @@ export interface RecipeDefinition<Request, Order> extends RecipeSteps<Request, O
   key?: string | undefined;
 }
 
-export interface GuardedDefinition<Request, Order> extends RecipeSteps<Request, Order> {
+export interface GuardedFunctionDefinition<Request, Order> extends RecipeSteps<Request, Order> {
   /** Who takes the orders, such as "https://psp.example". */
   supplier: string;
   /** Places the order, and returns it. Throw `NotApplied` only for a definite refusal. */
@@ -81,7 +81,7 @@ export interface GuardedDefinition<Request, Order> extends RecipeSteps<Request, 
  * Holds the money, and then calls. Once the hold is saved, whatever comes of the call is in the
  * delegation's view, and is not thrown.
  */
-export type Guarded<Request, Order> = (
+export type GuardedFunction<Request, Order> = (
   request: Request,
   terms: Terms,
 ) => Promise<Delegation<never, GuardedResult<Order>>>;
@@ -100,14 +100,16 @@ const STEPS = {
 
 const SHARED = { leaseMs: true, lagMs: true, keyLastsMs: true, repeatable: true } as const;
 const RECIPE: Names<RecipeDefinition<unknown, unknown>> = { ...SHARED, ...STEPS, key: true };
-const GUARDED: Names<GuardedDefinition<unknown, unknown>> = {
+const GUARDED: Names<GuardedFunctionDefinition<unknown, unknown>> = {
   ...SHARED,
   ...STEPS,
   supplier: true,
   call: true,
 };
 
-type Definition = Partial<RecipeDefinition<unknown, unknown> & GuardedDefinition<unknown, unknown>>;
+type Definition = Partial<
+  RecipeDefinition<unknown, unknown> & GuardedFunctionDefinition<unknown, unknown>
+>;
 
 /** How to find, undo and read back the orders of an A2A agent or MCP tool that signs no receipts. */
 export class Recipe<Request = JsonObject, Order = JsonObject> {
@@ -162,7 +164,10 @@ export class Recipes {
     if (this.#definitions.get(name) !== definition) this.#declare(name, definition);
   }
 
-  addGuarded<Request, Order>(name: string, definition: GuardedDefinition<Request, Order>): void {
+  addGuarded<Request, Order>(
+    name: string,
+    definition: GuardedFunctionDefinition<Request, Order>,
+  ): void {
     checkNames("an effect's members", definition, GUARDED);
     if (!definition.supplier || !definition.call) {
       throw new InvalidInput(`the effect ${JSON.stringify(name)} needs a supplier and a call`);

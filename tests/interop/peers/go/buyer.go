@@ -59,7 +59,7 @@ type buyer struct {
 	oversight *holdback.SigningKey
 	suppliers sync.Map
 	seen      sync.Map
-	order     *holdback.Function[any]
+	order     *holdback.GuardedFunction[any]
 }
 
 func buy(ctx context.Context, store holdback.Store) {

@@ -36,8 +36,8 @@ type invoice struct{ ID, Total string }
 
 var invoiceReader = holdback.NewRecipe(holdback.RecipeConfig[any, invoice]{
 	Name:  "invoice",
-	Price: func(_ context.Context, _ holdback.Step, it invoice) (string, error) { return it.Total, nil },
-	Ref:   func(_ context.Context, _ holdback.Step, it invoice) (string, error) { return it.ID, nil },
+	Price: func(_ context.Context, _ holdback.StepContext, it invoice) (string, error) { return it.Total, nil },
+	Ref:   func(_ context.Context, _ holdback.StepContext, it invoice) (string, error) { return it.ID, nil },
 })
 
 func (b *buyer) keepBooks(ctx context.Context, c command) (any, error) {

@@ -21,8 +21,8 @@ type recipe struct {
 	Repeatable bool
 }
 
-func (r *recipe) guard(gate *holdback.Gate) *holdback.Function[any] {
-	return holdback.NewFunction(gate, holdback.RecipeConfig[any, any]{
+func (r *recipe) guard(gate *holdback.Gate) *holdback.GuardedFunction[any] {
+	return holdback.NewGuardedFunction(gate, holdback.RecipeConfig[any, any]{
 		Name: "order", Supplier: r.URL, Repeatable: r.Repeatable,
 		Lease: r.Lease * time.Millisecond, Lag: r.Lag * time.Millisecond, KeyLasts: r.KeyLasts * time.Millisecond,
 		Call:    post[any, any](r, "call"),
@@ -38,11 +38,11 @@ func (r *recipe) guard(gate *holdback.Gate) *holdback.Function[any] {
 }
 
 // post gives nil for a step that is not declared.
-func post[S, V any](r *recipe, name string) func(context.Context, holdback.Step, S) (V, error) {
+func post[S, V any](r *recipe, name string) func(context.Context, holdback.StepContext, S) (V, error) {
 	if name != "call" && !slices.Contains(r.Steps, name) {
 		return nil
 	}
-	return func(ctx context.Context, step holdback.Step, subject S) (none V, _ error) {
+	return func(ctx context.Context, step holdback.StepContext, subject S) (none V, _ error) {
 		body := bytes.NewReader(must(json.Marshal(map[string]any{"subject": subject, "key": step.Key})))
 		url := strings.TrimSuffix(r.URL, "/") + "/" + name
 		response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, "POST", url, body)))
@@ -67,11 +67,11 @@ func post[S, V any](r *recipe, name string) func(context.Context, holdback.Step,
 	}
 }
 
-func errorOnly(run func(context.Context, holdback.Step, any) (any, error)) func(context.Context, holdback.Step, any) error {
+func errorOnly(run func(context.Context, holdback.StepContext, any) (any, error)) func(context.Context, holdback.StepContext, any) error {
 	if run == nil {
 		return nil
 	}
-	return func(ctx context.Context, step holdback.Step, subject any) error {
+	return func(ctx context.Context, step holdback.StepContext, subject any) error {
 		value, err := run(ctx, step, subject)
 		if value == false {
 			return errors.New("the supplier said no")
