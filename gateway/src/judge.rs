@@ -199,6 +199,11 @@ fn reference_in(recipe: &Recipe, step: &Step, args: &Json, params: &Json) -> Opt
         let scope = Scope::default().with("args", args).with("params", params);
         return stated.text(&scope).ok();
     }
+    // One tool or path may stand for a whole API. With `{'action': 'cancel', 'id': order.id}` as the
+    // undo, a call that pays for or reads a known order must not be taken for it.
+    if step.args.as_ref().is_some_and(|it| !it.agrees_with(args)) {
+        return None;
+    }
     let default = Expr::compile("order.id").ok();
     let reference = recipe.reference.as_deref().or(default.as_ref())?;
     let mut holes = step.request.iter().flat_map(|route| route.holes());

@@ -4,6 +4,7 @@ use cel::IdedExpr;
 use cel::common::ast::{EntryExpr, Expr as Node, LiteralValue, MapEntryExpr, operators};
 
 use super::Expr;
+use crate::json::Json;
 
 impl Expr {
     /// The names of the members that it looks for, in any value.
@@ -23,6 +24,12 @@ impl Expr {
     pub fn place_of(&self, member: &Expr) -> Option<Vec<String>> {
         let wanted = path_of(member.program.expression())?;
         place_in(self.program.expression(), &wanted)
+    }
+
+    /// Whether `value` has every constant that this has, in the same place. A member that is copied
+    /// from a variable may be anything. One that is computed cannot be compared, and never agrees.
+    pub fn agrees_with(&self, value: &Json) -> bool {
+        agrees(self.program.expression(), value)
     }
 }
 
@@ -60,6 +67,38 @@ fn place_in(node: &IdedExpr, wanted: &[&str]) -> Option<Vec<String>> {
         place.insert(0, literal(&entry.key)?.to_owned());
         Some(place)
     })
+}
+
+fn agrees(node: &IdedExpr, value: &Json) -> bool {
+    match &node.expr {
+        Node::Literal(constant) => is_constant(constant, value),
+        Node::List(list) => {
+            let mut pairs = list.elements.iter().zip(value.items());
+            list.elements.len() == value.items().len() && pairs.all(|(it, item)| agrees(it, item))
+        }
+        Node::Map(_) => entries(node).all(|entry| {
+            let member = |name| value.get(name).unwrap_or(&Json::Null);
+            literal(&entry.key).is_some_and(|name| agrees(&entry.value, member(name)))
+        }),
+        _ => path_of(node).is_some(),
+    }
+}
+
+/// A form has only text, so `true` and `"true"` are alike, as are `1` and `"1"`.
+fn is_constant(constant: &LiteralValue, value: &Json) -> bool {
+    let text = match constant {
+        LiteralValue::Null => return value.is_null(),
+        LiteralValue::Bytes(_) => return false,
+        LiteralValue::String(it) => it.inner().to_owned(),
+        LiteralValue::Boolean(it) => it.inner().to_string(),
+        LiteralValue::Int(it) => it.inner().to_string(),
+        LiteralValue::UInt(it) => it.inner().to_string(),
+        LiteralValue::Double(it) => it.inner().to_string(),
+    };
+    match value {
+        Json::Bool(flag) => flag.to_string() == text,
+        _ => value.as_text() == Some(&text),
+    }
 }
 
 fn path_of(node: &IdedExpr) -> Option<Vec<&str>> {
