@@ -14,7 +14,7 @@ use crate::engine::buyer::delegation::{self, Advancing, Loaded, Saved};
 use crate::engine::buyer::open::{self, Opened};
 use crate::engine::buyer::{recipe, wait};
 use crate::engine::context::{Context, Flow, Then, attempt};
-use crate::engine::{Action, Response};
+use crate::engine::{Action, Response, books};
 use crate::error::Error;
 use crate::gate::{Course, Gate, NewTerms, Relayed};
 use crate::protocol::StoredRequest;
@@ -123,6 +123,12 @@ impl Calling {
             }
             Course::Void if tie == Tie::Key && gate.is_collected() => words::undone(gate).into(),
             Course::Void => return Ok(None),
+            // A request that is already waiting has an older reading of the cost than the hold has.
+            Course::AwaitsApproval | Course::Permitted
+                if self.awaited.is_none() && self.costs_more(cx, gate)? =>
+            {
+                self.supersede(cx, first)?
+            }
             Course::AwaitsApproval => {
                 self.awaited = Some(id.clone());
                 self.wait(cx, gate, words::awaits_approval(gate))
@@ -155,6 +161,25 @@ impl Calling {
             Course::Undoing => self.wait(cx, gate, words::undoing(gate)),
             Course::Unknown | Course::AwaitsRound => self.wait(cx, gate, words::unknown(gate)),
         }))
+    }
+
+    /// The same call can cost more than it did, if its amount is read from a cart that has grown.
+    fn costs_more(&self, cx: &mut Context, gate: &Gate) -> Flow<bool> {
+        if self.call.unreadable.is_some() {
+            return Ok(true);
+        }
+        let cost = books::amount(cx, &self.call.terms.hold)?;
+        Ok(cost.currency != gate.terms.currency || cost.minor_units > gate.terms.amount)
+    }
+
+    /// Closes a hold that was never sent, so that the call is held and approved at its new cost.
+    fn supersede(self, cx: &mut Context, first: &Loaded) -> Flow {
+        if let Some(why) = &self.call.unreadable {
+            return Ok(words::unreadable(why).into());
+        }
+        let why = Some("the call was made again at a higher cost");
+        delegation::apply_to(cx, first, Advancing::IfServed, &|it| it.revoke(why))?;
+        Ok(Then::next(Stage::Judging(Box::new(self))))
     }
 
     fn open(self, cx: &mut Context, digest: [u8; 16], same: Name, key: Option<Name>) -> Flow {
