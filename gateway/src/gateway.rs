@@ -81,7 +81,7 @@ impl Gateway {
             self.tasks.wait().await;
             self.host.stop().await;
         };
-        let limit = self.config.limits.shutdown.to_std();
+        let limit = self.config.limits.shutdown_timeout.to_std();
         if tokio::time::timeout(limit, finish).await.is_err() {
             tracing::warn!("stopping with work in flight, which the next start resumes");
         }

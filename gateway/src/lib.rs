@@ -25,6 +25,7 @@ pub mod metrics;
 pub mod server;
 pub mod steps;
 pub mod upstream;
+mod urls;
 
 use std::fs::OpenOptions;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -213,10 +213,10 @@ impl<'a> Steps<'a> {
         }
         let mut call = evaluate(step, &scope).map_err(Failed::not_started)?;
         call.key = self.key.as_str().unwrap_or_default().to_owned();
-        // What the recipe says of its own API holds for an undo there.
+        // An undo at the recipe's own upstream uses the recipe's `refused_statuses` and `key_header`.
         let mut refusals: &[u16] = &[];
         if step.upstream.is_none() {
-            refusals = &self.recipe.refusals;
+            refusals = &self.recipe.refused_statuses;
             call.accept.extend(refusals);
             call.headers.extend(self.key_header());
         }
@@ -290,7 +290,7 @@ fn evaluate(step: &Step, scope: &Scope) -> Result<OwnCall, String> {
         name,
         args: value(step.args.as_ref().or(step.message.as_ref()))?,
         headers: headers(step.headers.as_ref(), scope)?,
-        accept: step.accept.clone(),
+        accept: step.accept_statuses.clone(),
         key: String::new(),
     })
 }

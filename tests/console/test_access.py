@@ -232,6 +232,6 @@ def test_an_unsafe_configuration_is_refused(tmp_path, table, words):
 
 
 def test_the_manuals_configuration_is_sound():
-    env = {"OIDC_SECRET": "s", "SLACK_URL": "https://chat.example", "ALERT_SECRET": "s" * 24}
+    env = {"OIDC_SECRET": "s", "SLACK_URL": "https://chat.example", "ALERT_SECRET": "s" * 32}
     checked = command("check", ROOT / "examples/console/team.toml", env=env)
     assert checked.returncode == 0, checked.stderr

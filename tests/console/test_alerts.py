@@ -60,6 +60,14 @@ def test_each_need_is_told_once_by_two_consoles_with_a_link_to_its_page(start_co
     assert "`&lt;!channel&gt; &amp; co`" in second["text"]
 
 
+def test_a_secret_without_its_prefix_is_read_as_the_library_reads_it(
+    start_console, endpoint, tmp_path
+):
+    (tmp_path / "secret").write_text(SECRET.removeprefix("whsec_"))
+    start_console("--config", "alerts.toml")
+    assert endpoint.wait_for(1)[0]["type"] == "holdback.attention"
+
+
 def test_a_budget_near_its_limit_is_told_once_for_each_limit(start_console, endpoint):
     console = start_console("--config", "alerts.toml")
     endpoint.wait_for(1)

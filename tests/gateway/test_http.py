@@ -137,7 +137,7 @@ def test_a_search_that_fails_is_not_an_empty_one(start_gateway, shop, answer):
 
 
 def test_a_refusal_by_the_shop_frees_the_money_at_once(start_gateway, shop):
-    gateway = start_gateway(shop.config("refusals = [422]"))
+    gateway = start_gateway(shop.config("refused_statuses = [422]"))
     assert order(gateway, {"item": "unobtainium", "total": 9}).json() == {"status": "out_of_stock"}
     shop.fail("POST /orders", (422, {"error": "no address"}))
     response = order(gateway)

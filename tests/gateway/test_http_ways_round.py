@@ -5,8 +5,9 @@ import http.client
 import json
 
 import pytest
-from gateways import Gateway
-from shop import Shop
+from agent import code
+from gateways import Gateway, until
+from shop import Server, Shop
 
 JSON = {"Content-Type": "application/json"}
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
@@ -26,8 +27,8 @@ pass = [
 [[upstreams.NAME.recipes]]
 name = "NAME"
 request = "POST /orders"
-query = ["version"]
-refuse_headers = ["On-Behalf-Of"]
+allowed_query = ["version"]
+forbidden_headers = ["On-Behalf-Of"]
 when = "!has(args.gift) || args.gift == 'no' || int(args.gift) == 0"
 hold = "has(args.tip) ? sum([money(args.total, 'USD'), money(args.tip, 'USD')]) : money(args.total, 'USD')"
 key = "reference"
@@ -239,3 +240,41 @@ def test_an_escaped_letter_is_the_same_path(send):
 )
 def test_a_write_that_matches_nothing(send, method, path, body, words):
     assert_refused(send(f"/json{path}", body, JSON, method), words)
+
+
+ONE_PATH = """
+budgets.agents.limit = "500.00 USD"
+
+[upstreams.shop]
+http = "URL"
+budget = "agents"
+pass = [{ request = "POST /api", when = "args.action == 'get'" }]
+
+[[upstreams.shop.recipes]]
+name = "order"
+request = "POST /api"
+when = "args.action == 'buy'"
+hold = "money(args.total, 'USD')"
+undo = [{ request = "POST /api", args = "{'action': 'cancel', 'id': order.id, 'whole': true}" }]
+verify = { request = "POST /api", args = "{'action': 'get', 'id': order.id}", undone = "!result.stands" }
+"""  # noqa: E501
+
+
+def test_only_a_call_with_the_undos_own_constants_is_taken_for_the_undo(start_gateway):
+    def answer(_):
+        actions = [it.args["action"] for it in api.requests]
+        return 200, {"id": "order-1", "stands": "cancel" not in actions}
+
+    def call(action, **args):
+        return gateway.request("POST", "/shop/api", json={"action": action, "id": "order-1"} | args)
+
+    with (api := Server(answer)).running():
+        gateway = start_gateway(ONE_PATH.replace("URL", api.url))
+        call("buy", total=10)
+        assert call("get").json()["stands"]
+        assert code(call("buy", total=9000)) == "over_budget"
+        assert code(call("upgrade", whole=True)) == code(call("cancel", whole=False)) == "no_recipe"
+        assert [it.args["action"] for it in api.requests] == ["buy", "get"]
+
+        assert call("cancel", whole=True, reason="not needed").status_code == 200
+        until(lambda: gateway.budget("agents")["available"] == 50000, "the credit")

@@ -48,7 +48,7 @@ def test_it_finishes_a_task_that_would_end_with_the_server(tmp_path, revision):
 
 def test_the_next_start_resumes_what_the_limit_cut(tmp_path):
     shop = open_shop("2025")
-    limits = {"top": 'limits.shutdown = "100ms"', "recipe": 'timeout = "4s"'}
+    limits = {"top": 'limits.shutdown_timeout = "100ms"', "recipe": 'timeout = "4s"'}
     gateway = stdio_command(tmp_path, shop, "stdio", **limits)
     with Lines(gateway, OLD) as agent:
         agent.call("place_order", DESK)  # The search is believed only once it has found an order.

@@ -79,7 +79,7 @@ def test_a_shutdown_finishes_the_call_in_flight(start_gateway, shop):
 
 
 def test_the_next_start_resumes_what_a_shutdown_cut_short(start_gateway, shop):
-    gateway = start_gateway(shop.config('timeout = "3s"', top='limits.shutdown = "1ms"\n'))
+    gateway = start_gateway(shop.config('timeout = "3s"', top='limits.shutdown_timeout = "1ms"\n'))
     prove_find(gateway)
     shop.fail("POST /orders", pause := Pause())
     with ThreadPoolExecutor() as pool:

@@ -3,11 +3,14 @@
 import subprocess
 import sys
 
+import httpx
 import pytest
 import stripe
 from agent import code, settled
-from gateways import http, until
+from gateways import DELEGATOR, http, until
 from shop import Server
+
+import holdback.sync
 
 # localstripe's own command listens on every address, and keeps its books in a shared file.
 LOCALSTRIPE = """
@@ -98,6 +101,8 @@ def test_a_payment_is_made_once_within_the_budget(gateway, agent, account):
         agent.payment_intents.create(account.bill(46000))
     with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
         agent.payment_intents.update(intent.id, {"amount": 99000})
+    with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
+        agent.payment_intents.capture(intent.id, {"metadata": {"holdback_key": ""}})
     with pytest.raises(stripe.InvalidRequestError, match="Stripe-Account"):
         agent.payment_intents.create(account.bill(1), {"stripe_account": "acct_2"})
     with pytest.raises(stripe.InvalidRequestError, match="Unexpected colour"):
@@ -154,6 +159,19 @@ def test_a_refund_to_a_customer_is_money_spent_and_is_made_once(gateway, agent, 
     assert settled(gateway)["spent"] == 1900
 
 
+def test_stripe_counts_the_ariary_in_whole_units(start_gateway, account):
+    config = STRIPE.replace("https://api.stripe.com", account.wire.url)
+    config = config.replace("500.00 USD", "9000.00 MGA")
+    gateway = start_gateway(config, env={"STRIPE_SECRET_KEY": SECRET})
+    agent = client_at(f"{gateway.url}/stripe", "not a key")
+
+    paid = agent.payment_intents.create(account.bill(5000, currency="mga"))
+    agent.refunds.create({"payment_intent": paid.id, "amount": 1000})
+    with pytest.raises(stripe.StripeError, match="This call ordered nothing"):
+        agent.payment_intents.create(account.bill(4000, currency="mga"))
+    assert settled(gateway)["spent"] == 600_000
+
+
 class Merchant(Server):
     """It wants the headers that UCP requires, and replays a key only for the very same bytes."""
 
@@ -174,6 +192,9 @@ class Merchant(Server):
                 return 200, self.checkouts[id]
             case "POST", [id, "complete"]:
                 return self._complete(self.checkouts[id], request)
+            case "PUT", [id]:
+                self.checkouts[id]["totals"][1] |= request.args
+                return 200, self.checkouts[id]
         return 404, {"code": "not_found"}
 
     def _complete(self, checkout, request):
@@ -183,15 +204,20 @@ class Merchant(Server):
         self.by_key[key] = request.body
         if not request.args["payment"]:
             return 200, checkout | {"status": "incomplete"}
+        if request.args["payment"] == {"needs": "3ds"}:
+            return 200, checkout | {"status": "requires_escalation", "continue_url": self.url}
         self.completed.append(checkout["id"])
         checkout |= {"status": "completed", "order": {"id": "ord_1"}}
         return None if self.loses_answer else (200, checkout)
 
 
-def test_a_ucp_checkout_is_held_at_its_total_and_completed_once(start_gateway):
-    with (merchant := Merchant()).running():
-        gateway = start_gateway(f"""
-            budgets.agents.limit = "500.00 USD"
+class Platform:
+    """An agent, with a gateway between it and the merchant."""
+
+    def __init__(self, merchant, start_gateway):
+        self.merchant = merchant
+        self.gateway = start_gateway(f"""
+            budgets.agents = {{ limit = "500.00 USD", approval_over = "200.00 USD" }}
             [upstreams.ucp]
             http = "{merchant.url}"
             headers = {{ UCP-Agent = 'profile="https://buyer.example/profile"' }}
@@ -199,16 +225,49 @@ def test_a_ucp_checkout_is_held_at_its_total_and_completed_once(start_gateway):
             include = ["ucp-checkout"]
         """)
 
-        def post(path, **body):
-            url = f"/ucp/checkout-sessions{path}"
-            return gateway.request("POST", url, json=body, headers={"Request-Id": "r"})
+    def send(self, path, method="POST", **body):
+        url = f"/ucp/checkout-sessions{path}"
+        return self.gateway.request(method, url, json=body, headers={"Request-Id": "r"})
 
-        dear, cheap = (post("", amount=it).json()["id"] for it in (50001, 12345))
-        assert code(post(f"/{dear}/complete", payment={"card": 1})) == "over_budget"
-        assert post(f"/{cheap}/complete", payment={}).json()["status"] == "incomplete"
-        assert gateway.budget("agents")["available"] == 50000
+    def checkout(self, cents):
+        return self.send("", amount=cents).json()["id"]
 
-        merchant.loses_answer = True
-        answer = post(f"/{cheap}/complete", signals={"z": 1.0, "a": 2}, payment={"card": 1})
-        assert answer.json()["order"] == {"id": "ord_1"}
-        assert (merchant.completed, settled(gateway)["spent"]) == ([cheap], 12345)
+
+@pytest.fixture
+def ucp(start_gateway):
+    with (merchant := Merchant()).running():
+        yield Platform(merchant, start_gateway)
+
+
+def test_a_ucp_checkout_is_held_at_its_total_and_completed_once(ucp):
+    dear, cheap = ucp.checkout(50001), ucp.checkout(12345)
+    assert code(ucp.send(f"/{dear}/complete", payment={"card": 1})) == "over_budget"
+    assert ucp.send(f"/{cheap}/complete", payment={}).json()["status"] == "incomplete"
+    assert ucp.gateway.budget("agents")["available"] == 50000
+
+    ucp.merchant.loses_answer = True
+    answer = ucp.send(f"/{cheap}/complete", signals={"z": 1.0, "a": 2}, payment={"card": 1})
+    assert answer.json().get("order") == {"id": "ord_1"}, answer.text
+    assert (ucp.merchant.completed, settled(ucp.gateway)["spent"]) == ([cheap], 12345)
+
+
+def test_a_ucp_checkout_that_its_buyer_may_yet_finish_stays_held(ucp):
+    answer = ucp.send(f"/{ucp.checkout(12345)}/complete", payment={"needs": "3ds"})
+
+    assert answer.json()["continue_url"] == ucp.merchant.url
+    assert ucp.gateway.budget("agents")["held"] == 12345
+
+
+def test_a_ucp_checkout_that_has_grown_is_not_sent_on_its_old_approval(ucp):
+    id, gateway = ucp.checkout(25000), ucp.gateway
+    with pytest.raises(httpx.ReadTimeout):
+        url, payment = f"/ucp/checkout-sessions/{id}/complete", {"payment": {"card": 1}}
+        gateway.request("POST", url, json=payment, headers={"Request-Id": "r"}, timeout=2)
+    [hold] = until(gateway.holds)
+    gate = holdback.sync.Gate(gateway.store, delegator=DELEGATOR)
+    gate.get(hold["id"]).approve(by="ann", signer=holdback.SigningKey.load(gateway.oversight_key))
+    gate.close()
+
+    ucp.send(f"/{id}", "PUT", amount=900_000)
+    assert code(ucp.send(f"/{id}/complete", **payment)) == "over_budget"
+    assert (ucp.merchant.completed, gateway.budget("agents")["available"]) == ([], 50000)

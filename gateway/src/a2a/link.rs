@@ -11,7 +11,6 @@ use holdback::engine::guard::a2a::{Interface, KEY, Said};
 use holdback::limits;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{HeaderValue, Method, Request, Response};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::card::Offer;
 use super::request::Operation;
@@ -22,6 +21,7 @@ use crate::gateway::Gateway;
 use crate::json::Json;
 use crate::judge::Call;
 use crate::upstream::Upstream;
+use crate::urls;
 
 pub const VERSION: &str = "a2a-version";
 pub const WELL_KNOWN: [&str; 2] = ["/.well-known/agent-card.json", "/.well-known/agent.json"];
@@ -30,9 +30,6 @@ pub const READ_WITHIN: Duration = Duration::from_secs(30);
 
 /// The name of a step whose `args` are a message, and not only its text or data.
 const WHOLE_MESSAGE: &str = "message";
-const RESERVED: &AsciiSet = &(NON_ALPHANUMERIC.remove(b'-').remove(b'_'))
-    .remove(b'.')
-    .remove(b'~');
 
 pub struct Link {
     pub upstream: Arc<Upstream>,
@@ -149,10 +146,9 @@ pub fn own_request(
     id: &Json,
     mut params: Json,
 ) -> Result<Request<Bytes>, Failed> {
-    let escape = |text: &str| utf8_percent_encode(text, RESERVED).to_string();
     let (method, url, body) = if to.form.is_rest {
         let task = params.remove("id");
-        let task = escape(task.as_ref().and_then(Json::as_str).unwrap_or_default());
+        let task = urls::segment(task.as_ref().and_then(Json::as_str).unwrap_or_default());
         let history = (params.get("historyLength")).map(|it| format!("historyLength={it}"));
         let (method, path) = match operation {
             Operation::Send => (Method::POST, "message:send".to_owned()),
@@ -161,7 +157,7 @@ pub fn own_request(
         };
         let path = match (to.form.is_legacy, &to.tenant) {
             (true, _) => format!("/v1/{path}"),
-            (_, Some(tenant)) => format!("/{}/{path}", escape(tenant)),
+            (_, Some(tenant)) => format!("/{}/{path}", urls::segment(tenant)),
             (_, None) => format!("/{path}"),
         };
         let body = (method == Method::POST).then_some(params);

@@ -71,5 +71,5 @@ async fn own_call(upstream: &Upstream, call: OwnCall) -> Result<Answered, Failed
 
 /// What a guarded write of this name may have in its query.
 fn query_names<'a>(upstream: &'a Upstream, name: &'a str) -> Vec<&'a String> {
-    (upstream.recipes_for(name).flat_map(|it| &it.query)).collect()
+    (upstream.recipes_for(name).flat_map(|it| &it.allowed_query)).collect()
 }

@@ -222,7 +222,7 @@ pub fn take_header(headers: &mut HeaderMap, name: &str) -> Result<Option<String>
 /// A header such as `Stripe-Account` could put the order where the recipe would not find it.
 pub fn check_headers(recipe: &Recipe, headers: &HeaderMap) -> Result<(), String> {
     let is_given = |name: &&String| headers.keys().any(|it| fold(it.as_str()) == fold(name));
-    match recipe.refuse_headers.iter().find(is_given) {
+    match recipe.forbidden_headers.iter().find(is_given) {
         Some(name) => Err(format!("it may not have the header {}", quote(name))),
         None => Ok(()),
     }

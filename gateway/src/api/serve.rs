@@ -337,7 +337,7 @@ async fn peek(body: Body) -> (String, Body) {
 }
 
 fn plane(recipe: &Recipe) -> Plane {
-    let refusals = recipe.refusals.clone();
+    let refusals = recipe.refused_statuses.clone();
     Plane::Http { refusals }
 }
 

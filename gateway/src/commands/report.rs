@@ -6,8 +6,6 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use holdback::engine::guard::{Command, Observation, Reply, Tally, Would};
 use holdback::wit::money::Amount;
-use serde::Deserialize;
-use serde::de::IntoDeserializer;
 use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
@@ -19,7 +17,7 @@ pub struct Args {
     /// The configuration file
     config: PathBuf,
     /// Count only the calls of the last so long, as in 24h
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION")]
     since: Option<Duration>,
     /// How many of the latest calls to list that would have gone otherwise
     #[arg(long, default_value_t = 10, value_name = "N")]
@@ -27,11 +25,6 @@ pub struct Args {
     /// Print JSON, with amounts in minor units and times in Unix milliseconds
     #[arg(long)]
     json: bool,
-}
-
-/// As a configuration has one.
-pub fn duration(text: &str) -> Result<Duration, serde::de::value::Error> {
-    Duration::deserialize(text.into_deserializer())
 }
 
 pub async fn run(args: Args) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::report::{duration, printable};
+use super::report::printable;
 use crate::client::{Failed, within};
 use crate::config::{self, Config, Protocol, Recipe};
 use crate::front::{Front, Fronts};
@@ -31,7 +31,7 @@ pub struct Args {
     #[arg(long)]
     path: Option<String>,
     /// How long the order, and then its undo, may take to show
-    #[arg(long, default_value = "30s", value_name = "DURATION", value_parser = duration)]
+    #[arg(long, default_value = "30s", value_name = "DURATION")]
     wait: config::Duration,
 }
 

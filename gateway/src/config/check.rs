@@ -152,7 +152,8 @@ fn check_upstream(name: &str, upstream: &mut Located<Upstream>, directory: &Path
     public_keys(&mut it.keys, directory, file);
 }
 
-/// A hold keeps its upstream's URL, and that has to say with whose credentials its task is read.
+/// A hold remembers only its upstream's URL. If two upstreams had one URL and two accounts, its task
+/// could be polled or cancelled under the wrong account.
 pub(super) fn check_addresses(config: &Config, file: &mut File) {
     let mut seen = BTreeMap::new();
     for (name, it) in config.upstreams.iter().filter(|(_, it)| it.holds_tasks()) {

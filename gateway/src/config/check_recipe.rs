@@ -109,16 +109,17 @@ impl Checker<'_> {
             (
                 is_http
                     || (it.key_header.is_none()
-                        && it.query.is_empty()
-                        && it.refuse_headers.is_empty()
-                        && it.refusals.is_empty()),
-                "`key_header`, `query`, `refusals` and `refuse_headers` are for an `http` upstream",
+                        && it.allowed_query.is_empty()
+                        && it.forbidden_headers.is_empty()
+                        && it.refused_statuses.is_empty()),
+                "`key_header`, `allowed_query`, `forbidden_headers` and `refused_statuses` are for \
+                 an `http` upstream",
             ),
             (
-                it.refusals
+                it.refused_statuses
                     .iter()
                     .all(|it| (400..500).contains(it) && *it != 408),
-                "only a 4xx other than 408 can be one of the `refusals`",
+                "only a 4xx other than 408 can be one of the `refused_statuses`",
             ),
             (
                 self.protocol == Protocol::A2a || it.skill.is_none(),
@@ -171,31 +172,45 @@ impl Checker<'_> {
 
     fn steps(&mut self, it: &Recipe) {
         if let Some(read) = &it.read {
-            self.step("read", read, &[], &[]);
+            self.step("read", read, &[], &[], &[]);
         }
         let of_call = ["key", "task", "sent_at"];
         if let Some(find) = &it.find {
-            self.step("find", find, &of_call, &["orders", "next"]);
+            self.step("find", find, &of_call, &["orders"], &["next"]);
         }
         if let Some(fence) = &it.fence {
-            self.step("fence", fence, &of_call, &["fenced"]);
+            self.step("fence", fence, &of_call, &["fenced"], &[]);
         }
         for undo in &it.undo {
             let variables = ["key", "task", "order", "current", "previous"];
-            self.step("undo", undo, &variables, &["", "when", "repeatable", "ref"]);
+            self.step(
+                "undo",
+                undo,
+                &variables,
+                &[],
+                &["when", "repeatable", "ref"],
+            );
         }
         if let Some(verify) = &it.verify {
             self.step(
                 "verify",
                 verify,
                 &["key", "task", "order"],
-                &["undone", "fee"],
+                &["undone"],
+                &["fee"],
             );
         }
     }
 
-    /// `own` are the keys that only this kind of step has, of which it needs the first.
-    fn step(&mut self, kind: &str, step: &Located<Step>, variables: &[&str], own: &[&str]) {
+    /// Of the keys that belong to one kind of step, this kind has the `required` and the `optional`.
+    fn step(
+        &mut self,
+        kind: &str,
+        step: &Located<Step>,
+        variables: &[&str],
+        required: &[&str],
+        optional: &[&str],
+    ) {
         let given = [
             ("orders", step.orders.is_some()),
             ("next", step.next.is_some()),
@@ -207,9 +222,9 @@ impl Checker<'_> {
             ("fee", step.fee.is_some()),
         ];
         for (key, is_given) in given {
-            if is_given && !own.contains(&key) {
+            if is_given && !required.contains(&key) && !optional.contains(&key) {
                 self.file.fault(step.at, format!("`{kind}` has no `{key}`"));
-            } else if !is_given && own.first() == Some(&key) {
+            } else if !is_given && required.contains(&key) {
                 self.file.fault(step.at, format!("`{kind}` needs `{key}`"));
             }
         }
@@ -224,7 +239,7 @@ impl Checker<'_> {
             },
         };
         let (tool, request) = (step.tool.is_some(), step.request.is_some());
-        let is_for_http = step.headers.is_some() || !step.accept.is_empty();
+        let is_for_http = step.headers.is_some() || !step.accept_statuses.is_empty();
         let (fits, needs) = match (protocol, step.message.is_some()) {
             (Protocol::Mcp, message) => (
                 tool && !(request || message || is_for_http),
@@ -232,7 +247,7 @@ impl Checker<'_> {
             ),
             (Protocol::Http, message) => (
                 request && !(tool || message),
-                "a step on an HTTP upstream has `request`, `args`, `headers` and `accept`",
+                "a step on an HTTP upstream has `request`, `args`, `headers` and `accept_statuses`",
             ),
             (Protocol::A2a, message) => (
                 message && !(tool || request || is_for_http || step.args.is_some()),

@@ -53,7 +53,7 @@ pub struct Config {
     #[serde(default)]
     pub upstreams: BTreeMap<String, Located<Upstream>>,
     pub console: Option<Located<crate::console::Settings>>,
-    /// The file's own.
+    /// The directory that the file is in.
     #[serde(skip)]
     pub directory: PathBuf,
     #[serde(skip)]
@@ -78,7 +78,7 @@ pub struct Limits {
     /// For a request's head to arrive, and then its body.
     pub read_timeout: Duration,
     /// For calls in flight to end, at shutdown.
-    pub shutdown: Duration,
+    pub shutdown_timeout: Duration,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -119,7 +119,7 @@ pub struct Upstream {
     /// `stdio` serves it. This is the command after `--`, which may be empty.
     #[serde(skip)]
     pub stdio: Option<Vec<String>>,
-    /// For the command, besides the gateway's own.
+    /// Variables for the command, which also inherits the gateway's environment.
     #[serde(default)]
     pub env: BTreeMap<String, Located<Secret>>,
     pub a2a: Option<Address>,
@@ -127,7 +127,7 @@ pub struct Upstream {
     /// How the gateway writes the bodies of its own HTTP steps.
     #[serde(default)]
     pub encoding: Encoding,
-    /// After loading, the file's own if the upstream states none.
+    /// If the upstream states none, loading puts the top-level `mode` here.
     pub mode: Option<Mode>,
 
     pub token: Option<Located<Secret>>,
@@ -217,7 +217,7 @@ impl Default for Limits {
             body: Size { bytes: 4 << 20 },
             connections: 1024,
             read_timeout: Duration::seconds(30),
-            shutdown: Duration::seconds(25),
+            shutdown_timeout: Duration::seconds(25),
         }
     }
 }

@@ -19,10 +19,10 @@ pub struct Recipe {
     pub request: Option<Located<Route>>,
     /// The names that a guarded HTTP request may have in its query.
     #[serde(default)]
-    pub query: Vec<String>,
+    pub allowed_query: Vec<String>,
     /// Headers that it may not have.
     #[serde(default)]
-    pub refuse_headers: Vec<String>,
+    pub forbidden_headers: Vec<String>,
     /// The A2A skill, for admission.
     pub skill: Option<String>,
     pub when: Option<Cel>,
@@ -48,7 +48,7 @@ pub struct Recipe {
     pub refused: Option<Cel>,
     /// The statuses by which an HTTP API says that the request had no effect.
     #[serde(default)]
-    pub refusals: Vec<u16>,
+    pub refused_statuses: Vec<u16>,
     #[serde(rename = "ref")]
     pub reference: Option<Cel>,
 
@@ -90,7 +90,7 @@ pub struct Step {
     pub headers: Option<Cel>,
     /// Of an HTTP step: the statuses besides 2xx whose body is an answer.
     #[serde(default)]
-    pub accept: Vec<u16>,
+    pub accept_statuses: Vec<u16>,
 
     /// Of `find`.
     pub orders: Option<Cel>,

@@ -3,17 +3,12 @@
 //! Where a recipe matches calls, a hole has a name. Where a step makes one, it has an expression.
 
 use http::Method;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use crate::expr::{Expr, Scope};
 use crate::json::Json;
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
+use crate::urls;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -94,7 +89,7 @@ impl Route {
                     if matches!(value.as_str(), "" | "." | "..") {
                         return Err(format!("{} cannot be part of a path", hole.source()));
                     }
-                    path.extend(utf8_percent_encode(&value, RESERVED));
+                    path.push_str(&urls::segment(&value));
                     path.push_str(suffix);
                 }
             }

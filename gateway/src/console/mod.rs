@@ -169,7 +169,7 @@ impl Console {
         let approval_key = settings.approval_key.as_deref().map(SigningKey::load);
         Ok(Self {
             host,
-            url: match &settings.url {
+            url: match &settings.public_url {
                 Some(url) => url.0.clone(),
                 None => Url::parse(&format!("http://{address}"))?,
             },

@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::Engine;
-use base64::engine::general_purpose::STANDARD as BASE64;
+use base64::engine::general_purpose::STANDARD_NO_PAD as BASE64;
 use holdback::engine::console::AlertRules;
 use ring::hmac;
 use serde::Deserialize;
-use url::{Host, Url};
+use url::Url;
 
 use crate::config::{Address, Duration, Secret};
 use crate::key::SigningKey;
+use crate::urls;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub(super) listen: SocketAddr,
     /// Where people reach it, if that is not where it listens.
-    pub(super) url: Option<Address>,
+    pub(super) public_url: Option<Address>,
     /// A private key for approvals. By default, the oversight key signs those too.
     pub(super) approval_key: Option<PathBuf>,
     pub(super) oidc: Option<Oidc>,
@@ -106,16 +107,19 @@ impl Settings {
     }
 
     pub(super) fn check_address(&self) -> Result<()> {
-        let Some(url) = &self.url else {
+        let Some(url) = &self.public_url else {
             ensure!(
                 self.listen.ip().is_loopback(),
                 "the console speaks no TLS. To listen beyond loopback, put it behind a proxy that \
-                 does, and give that https address as `url` in a [console] table"
+                 does, and give that https address as `public_url` in a [console] table"
             );
             return Ok(());
         };
-        private_url(url.as_str()).context("the console's `url`")?;
-        ensure!(url.path() == "/", "the console's `url` can have no path");
+        private_url(url.as_str()).context("the console's `public_url`")?;
+        ensure!(
+            url.path() == "/",
+            "the console's `public_url` can have no path"
+        );
         Ok(())
     }
 }
@@ -123,28 +127,20 @@ impl Settings {
 /// A URL at which a secret does not travel in clear.
 pub(super) fn private_url(text: &str) -> Result<Url> {
     let url = Url::parse(text).context("it is not a URL")?;
-    let is_local = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
     ensure!(
-        url.scheme() == "https" || (url.scheme() == "http" && is_local),
+        url.scheme() == "https" || (url.scheme() == "http" && urls::is_loopback(&url)),
         "it has to be https, or on loopback"
     );
     Ok(url)
 }
 
 impl Alerts {
-    /// Standard Webhooks writes a key as `whsec_` and base64. Any other text is the key itself.
+    /// Base64, after an optional `whsec_`, which is how a receiver's library will read it.
     pub fn key(&self) -> Result<hmac::Key> {
         let text = self.secret.expose();
-        let key = match text.strip_prefix("whsec_") {
-            Some(encoded) => (BASE64.decode(encoded).ok())
-                .context("the alerts' `secret` begins with whsec_, and the rest is not base64")?,
-            None => text.into(),
-        };
+        let encoded = text.strip_prefix("whsec_").unwrap_or(text);
+        let key = (BASE64.decode(encoded.trim_end_matches('=')).ok())
+            .context("the alerts' `secret` is not base64: `openssl rand -base64 32` makes one")?;
         ensure!(
             key.len() >= 24,
             "the alerts' `secret` needs at least 24 bytes"
@@ -181,7 +177,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             listen: SocketAddr::from(([127, 0, 0, 1], 7301)),
-            url: None,
+            public_url: None,
             approval_key: None,
             oidc: None,
             alerts: None,

@@ -6,9 +6,10 @@ use http::header::{AUTHORIZATION, HOST, ORIGIN};
 use http::{HeaderMap, StatusCode};
 use ring::digest::{SHA256, digest};
 use subtle::ConstantTimeEq;
-use url::{Host, Url};
+use url::Url;
 
 use crate::config::Config;
+use crate::urls;
 
 /// The caller's name, which is empty if there are no tokens; or a status, and why.
 pub fn identify<'c>(
@@ -62,12 +63,9 @@ fn token(headers: &HeaderMap) -> Option<Vec<u8>> {
 fn is_local(config: &Config, headers: &HeaderMap) -> bool {
     let is_ours = |url: Option<String>| {
         let url = url.and_then(|it| Url::parse(&it).ok());
-        url.is_some_and(|url| match url.host() {
-            Some(Host::Domain("localhost")) => true,
-            Some(Host::Ipv4(address)) if address.is_loopback() => true,
-            Some(Host::Ipv6(address)) if address.is_loopback() => true,
-            host => (config.public_url.as_ref()).is_some_and(|it| it.host() == host),
-        })
+        let is_public =
+            |url: &Url| (config.public_url.as_ref()).is_some_and(|it| it.host() == url.host());
+        url.is_some_and(|url| urls::is_loopback(&url) || is_public(&url))
     };
     let text = |name| Some(headers.get(name)?.to_str().ok()?.to_owned());
     let is_cross_site = (headers.get("sec-fetch-site")).is_some_and(|it| it == "cross-site");

@@ -12,6 +12,7 @@ use holdback::engine::{CredentialSource, Credentials, Secret, SecretText};
 use http::header::{AUTHORIZATION, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode, Version};
 
+pub use self::oauth::client_secret_basic;
 use crate::client::{self, Failed};
 use crate::config::{self, Config, Protocol};
 

@@ -81,11 +81,14 @@ impl Tokens {
         if client.secret_in_body {
             form.extend_pairs([("client_id", id), ("client_secret", secret)]);
         } else {
-            // RFC 6749 has each half form-encoded first.
-            let halves = [id, secret].map(|it| String::from_iter(byte_serialize(it.as_bytes())));
-            let basic = format!("Basic {}", BASE64.encode(halves.join(":")));
-            request = request.header(AUTHORIZATION, basic);
+            request = request.header(AUTHORIZATION, client_secret_basic(id, secret));
         }
         request.body(form.finish().into())
     }
+}
+
+/// A client's `Authorization` at a token endpoint. RFC 6749 has each half form-encoded first.
+pub fn client_secret_basic(id: &str, secret: &str) -> String {
+    let halves = [id, secret].map(|it| String::from_iter(byte_serialize(it.as_bytes())));
+    format!("Basic {}", BASE64.encode(halves.join(":")))
 }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use ring::signature::{self, RsaPublicKeyComponents, UnparsedPublicKey};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::console::settings::Oidc;
@@ -18,8 +18,18 @@ pub struct Claims {
     email: Option<String>,
     #[serde(default)]
     email_verified: Value,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "names")]
     pub groups: Vec<String>,
+}
+
+/// The claim has no standard form. Some providers write one group as text, and none as null.
+fn names<'de, D: Deserializer<'de>>(claim: D) -> Result<Vec<String>, D::Error> {
+    let items = match Value::deserialize(claim)? {
+        Value::Array(items) => items,
+        one => vec![one],
+    };
+    let names = items.iter().filter_map(Value::as_str);
+    Ok(names.map(String::from).collect())
 }
 
 #[derive(Deserialize)]
@@ -41,10 +51,8 @@ pub fn verify(token: &str, keys: &KeySet, oidc: &Oidc, nonce: &str) -> Result<Cl
     let is_among = audience
         .as_array()
         .is_some_and(|all| all.iter().any(|it| it == client));
-    let ends = payload["exp"]
-        .as_u64()
-        .unwrap_or(0)
-        .saturating_add(CLOCK_SKEW_SECONDS);
+    // RFC 7519 lets a time have a fraction.
+    let ends = (payload["exp"].as_f64().unwrap_or(0.0) as u64).saturating_add(CLOCK_SKEW_SECONDS);
     ensure!(
         payload["iss"] == oidc.issuer,
         "its ID token is from another issuer"
@@ -146,6 +154,19 @@ mod tests {
     fn a_token_for_this_client_and_this_sign_in_is_taken() {
         assert_eq!(refusal("aud", json!("us"), None), None);
         assert_eq!(refusal("aud", json!(["us"]), None), None);
+        assert_eq!(refusal("exp", json!(4_102_444_800.5), None), None);
+    }
+
+    #[test]
+    fn groups_are_a_list_one_name_or_none() {
+        for (groups, read) in [
+            (json!(["a", "b"]), &["a", "b"][..]),
+            (json!("a"), &["a"]),
+            (Value::Null, &[]),
+        ] {
+            let claims = serde_json::from_value::<Claims>(json!({"sub": "ann", "groups": groups}));
+            assert_eq!(claims.unwrap().groups, read);
+        }
     }
 
     #[test]

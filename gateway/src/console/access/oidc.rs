@@ -10,14 +10,14 @@ use anyhow::{Context, Result, ensure};
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Redirect, Response};
 use base64::Engine;
-use base64::engine::general_purpose::{STANDARD, URL_SAFE_NO_PAD as BASE64};
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use bytes::Bytes;
 use http::StatusCode;
 use http::header::{AUTHORIZATION, CONTENT_TYPE, SET_COOKIE};
 use ring::digest;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use url::form_urlencoded::{Serializer, byte_serialize};
+use url::form_urlencoded::Serializer;
 
 use super::id_token::{self, Claims};
 use super::{Holder, Person, derive, is_derived, random};
@@ -25,6 +25,7 @@ use crate::client;
 use crate::console::Console;
 use crate::console::frame::Problem;
 use crate::console::settings::{Oidc, Who, private_url};
+use crate::upstream::client_secret_basic;
 
 const SIGN_IN_SECONDS: u64 = 600;
 const ANSWER_WITHIN: Duration = Duration::from_secs(15);
@@ -125,15 +126,10 @@ async fn identify(oidc: &Oidc, code: &str, secret: &str, redirect: &str) -> Resu
         ("code_verifier", &derive(secret, "verifier")),
     ];
     let grant = Serializer::new(String::new()).extend_pairs(grant).finish();
-    // RFC 6749 has each half form-encoded first.
-    let client = [&oidc.client_id, oidc.client_secret.expose()];
-    let client = client.map(|it| String::from_iter(byte_serialize(it.as_bytes())));
+    let client = client_secret_basic(&oidc.client_id, oidc.client_secret.expose());
     let request = http::Request::post(&provider.token_endpoint)
         .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-        .header(
-            AUTHORIZATION,
-            format!("Basic {}", STANDARD.encode(client.join(":"))),
-        );
+        .header(AUTHORIZATION, client);
     let tokens: Tokens = ask(request, grant).await.context("redeeming the code")?;
 
     let keys = ask(http::Request::get(&provider.jwks_uri), "").await;

@@ -123,7 +123,7 @@ def steps(url: str, steps: list[str], lease: int | None = None) -> dict[str, Any
     return {name: declared[name] for name in steps} | {
         "request": "POST /call",
         "key": "key",
-        "refusals": [409],
+        "refused_statuses": [409],
         "lease": duration(lease),
         # An order that is found after its client gave up is paid for when this has passed.
         "repeat_within": "1s",
