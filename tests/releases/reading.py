@@ -29,3 +29,18 @@ def read_ledger(state, home):
 def rows(store, query):
     with contextlib.closing(sqlite3.connect(store)) as db:
         return db.execute(query).fetchall()
+
+
+def evidence_in(store):
+    query = "SELECT line FROM holdback_records UNION ALL SELECT line FROM holdback_ledger_records"
+    details = [json.loads(line)["detail"] for (line,) in rows(store, query)]
+    return [{"jws": it["jws"], "jwk": it["jwk"]} for it in details if "jwk" in it]
+
+
+def within(now, then):
+    """`now`, less the members that objects have gained since `then`."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {name: within(value, then[name]) for name, value in now.items() if name in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(within, now, then))
+    return now

@@ -1,20 +1,24 @@
 """Records what this version stores, as the samples of a new format.
 
-    python tests/releases/record.py FORMAT
+    PYTHONPATH=tests/gateway python tests/releases/record.py FORMAT
 
-A released format's samples are never recorded again: they stand for what users have.
+It needs the gateway's binary. A released format's samples are never recorded again: they stand for
+what users have.
 """
 
 import asyncio
 import contextlib
 import json
 import shutil
-import sqlite3
 import sys
+import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reading import BUYER, read_gate, read_ledger, rows
+import books
+import relayed
+from reading import BUYER, evidence_in, read_gate, read_ledger, rows
+from stores import journal, snapshot
 
 import holdback
 from holdback._cli import scenario
@@ -131,12 +135,6 @@ async def supply(store, signer):
         )
 
 
-def evidence_in(store):
-    query = "SELECT line FROM holdback_records UNION ALL SELECT line FROM holdback_ledger_records"
-    details = [json.loads(line)["detail"] for (line,) in rows(store, query)]
-    return [{"jws": it["jws"], "jwk": it["jwk"]} for it in details if "jwk" in it]
-
-
 async def late_ruling(store, oversight):
     """A ruling on the waiting delegation, which the store has not seen."""
     copy = store.with_name("copy.db")
@@ -150,17 +148,24 @@ async def late_ruling(store, oversight):
     return ruling["jws"]
 
 
-async def record(folder):
+async def record(folder, scratch):
     folder.mkdir()
     store, oversight = folder / "store.db", holdback.SigningKey.generate()
-    await buy(store, oversight)
-    await supply(store, holdback.SigningKey.generate("ES256"))
-    with contextlib.closing(sqlite3.connect(store)) as db:
-        db.executescript("PRAGMA journal_mode = DELETE; VACUUM")
+    await buy(scratch / "store.db", oversight)
+    await supply(scratch / "store.db", holdback.SigningKey.generate("ES256"))
+    snapshot(scratch / "store.db", store)
     (folder / "ruling.jws").write_text(await late_ruling(store, oversight))
 
-    gates = [*one_of_each_kind(scenario_states()), *authority_states()]
-    gates += [state for (state,) in rows(store, "SELECT state FROM holdback_delegations")]
+    of_books, on_the_way = await books.record(scratch / "books.db")
+    snapshot(scratch / "books.db", folder / "books.db")
+    of_gateway = await asyncio.to_thread(relayed.record, folder / "gateway.db")
+    for name, beside in [("books", of_books), ("gateway", of_gateway)]:
+        beside["journal"] = journal(shutil.copy(folder / f"{name}.db", scratch / f"{name}.copy"))
+        (folder / f"{name}.json").write_text(json.dumps(beside) + "\n")
+
+    gates = [*one_of_each_kind(scenario_states()), *authority_states(), *on_the_way]
+    for file in (store, folder / "gateway.db"):
+        gates += [state for (state,) in rows(file, "SELECT state FROM holdback_delegations")]
     [home] = rows(store, "SELECT ledger, purged_through FROM holdback_ledger_identity")
     ledgers = [state for (state,) in rows(store, "SELECT state FROM holdback_ledgers")]
     samples = {
@@ -169,11 +174,12 @@ async def record(folder):
             {"state": state, "home": home, "reads": read_ledger(state, ledger.Home(*home))}
             for state in ledgers
         ],
-        "evidence": evidence_in(store),
+        "evidence": evidence_in(store) + evidence_in(folder / "books.db"),
     }
     for name, lines in samples.items():
         (folder / f"{name}.jsonl").write_text("".join(json.dumps(it) + "\n" for it in lines))
 
 
 if __name__ == "__main__":
-    asyncio.run(record(Path(__file__).with_name(f"format-{int(sys.argv[1])}")))
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(record(Path(__file__).with_name(f"format-{int(sys.argv[1])}"), Path(scratch)))

@@ -19,6 +19,17 @@ def command(store, *arguments):
     return json.loads(ran.stdout)
 
 
+def journal(store):
+    program = [Path(sys.executable).with_name("holdback"), "--store", store]
+    lines = subprocess.check_output([*program, "export", "--format", "jsonl"], text=True)
+    return [json.loads(line) for line in lines.splitlines()]
+
+
+def snapshot(source, file):
+    """All of a SQLite store, with what is still in its write-ahead log, as one compact file."""
+    query(source, f"VACUUM INTO '{file}'")
+
+
 def is_postgres(store):
     return str(store).startswith("postgresql://")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import LANGUAGES, Buyer
-from reading import BUYER, read_gate, read_ledger, rows
+from reading import BUYER, read_gate, read_ledger, rows, within
 from stores import command
 
 from holdback.core import evidence, gate, ledger
@@ -24,15 +24,6 @@ def lines(samples, name):
     found = [json.loads(line) for line in (samples / f"{name}.jsonl").read_text().splitlines()]
     assert found
     return found
-
-
-def within(now, then):
-    """`now`, less the members that objects have gained since `then`."""
-    if isinstance(now, dict) and isinstance(then, dict):
-        return {name: within(value, then[name]) for name, value in now.items() if name in then}
-    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
-        return list(map(within, now, then))
-    return now
 
 
 def decode(text):
