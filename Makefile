@@ -158,7 +158,7 @@ test-dist: dist node
 test-scripts: python
 	$(BIN)/pytest -q tests/test_scripts.py
 
-test-releases: python node services
+test-releases: gateway python node services
 	$(BIN)/pytest -q tests/releases
 
 test-docs: python
