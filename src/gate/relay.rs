@@ -72,6 +72,11 @@ impl Gate {
         self.now < answered_at.saturating_add(relayed.repeat_within)
     }
 
+    /// Whether a send is on its way, or the worker is going to repeat one under the same key.
+    pub fn may_yet_be_answered(&self) -> bool {
+        matches!(self.course(), Course::InFlight(_)) || self.resend_from().is_some()
+    }
+
     pub fn is_collected(&self) -> bool {
         self.relayed.as_ref().is_some_and(|it| it.is_collected)
     }

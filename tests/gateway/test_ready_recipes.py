@@ -177,7 +177,7 @@ class Merchant(Server):
 
     def __init__(self):
         super().__init__(self._answer)
-        self.checkouts, self.by_key, self.completed, self.loses_answer = {}, {}, [], False
+        self.checkouts, self.by_key, self.completed, self.answers_to_lose = {}, {}, [], 0
 
     def _answer(self, request):
         if not (request.headers["UCP-Agent"] and request.headers["Request-Id"]):
@@ -191,7 +191,12 @@ class Merchant(Server):
             case "GET", [id]:
                 return 200, self.checkouts[id]
             case "POST", [id, "complete"]:
-                return self._complete(self.checkouts[id], request)
+                answer = self._complete(self.checkouts[id], request)
+                is_lost, self.answers_to_lose = (
+                    self.answers_to_lose,
+                    max(0, self.answers_to_lose - 1),
+                )
+                return None if is_lost else answer
             case "PUT", [id]:
                 self.checkouts[id]["totals"][1] |= request.args
                 return 200, self.checkouts[id]
@@ -208,7 +213,7 @@ class Merchant(Server):
             return 200, checkout | {"status": "requires_escalation", "continue_url": self.url}
         self.completed.append(checkout["id"])
         checkout |= {"status": "completed", "order": {"id": "ord_1"}}
-        return None if self.loses_answer else (200, checkout)
+        return 200, checkout
 
 
 class Platform:
@@ -245,7 +250,8 @@ def test_a_ucp_checkout_is_held_at_its_total_and_completed_once(ucp):
     assert ucp.send(f"/{cheap}/complete", payment={}).json()["status"] == "incomplete"
     assert ucp.gateway.budget("agents")["available"] == 50000
 
-    ucp.merchant.loses_answer = True
+    # With no search, the hold is escalated while the second repeat waits its turn.
+    ucp.merchant.answers_to_lose = 2
     answer = ucp.send(f"/{cheap}/complete", signals={"z": 1.0, "a": 2}, payment={"card": 1})
     assert answer.json().get("order") == {"id": "ord_1"}, answer.text
     assert (ucp.merchant.completed, settled(ucp.gateway)["spent"]) == ([cheap], 12345)
@@ -268,6 +274,11 @@ def test_a_ucp_checkout_that_has_grown_is_not_sent_on_its_old_approval(ucp):
     gate.get(hold["id"]).approve(by="ann", signer=holdback.SigningKey.load(gateway.oversight_key))
     gate.close()
 
+    checkout = ucp.merchant.checkouts.pop(id)
+    assert code(ucp.send(f"/{id}/complete", **payment)) == "invalid"
+    assert gateway.budget("agents")["held"] == 25000
+
+    ucp.merchant.checkouts[id] = checkout
     ucp.send(f"/{id}", "PUT", amount=900_000)
     assert code(ucp.send(f"/{id}/complete", **payment)) == "over_budget"
     assert (ucp.merchant.completed, gateway.budget("agents")["available"]) == ([], 50000)

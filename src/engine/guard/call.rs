@@ -234,11 +234,11 @@ impl Calling {
         Sending::begin(cx, self, &saved.gate, attempt)
     }
 
-    /// Sleeps until the delegation changes. What needs a person is not waited for.
+    /// Sleeps until the delegation changes. What needs a person is not waited for, but a recipe
+    /// with no `find` escalates a lost answer even while a repeat of its key can bring it back.
     fn wait(self, cx: &Context, gate: &Gate, otherwise: Refusal) -> Then {
         let is_stuck = gate.obligation() == Obligation::Escalated || gate.closing().is_some();
-        let is_on_its_way = matches!(gate.course(), Course::InFlight(_));
-        if cx.now >= self.until || (is_stuck && !is_on_its_way) {
+        if cx.now >= self.until || (is_stuck && !gate.may_yet_be_answered()) {
             return otherwise.into();
         }
         Then::act(sleep(self.until), Stage::Judging(Box::new(self)))
