@@ -231,7 +231,8 @@ impl Transition {
         }
         if approvers.is_empty() {
             self.lapse_awaited();
-            // A request that failed must not be taken for this raise's answer.
+            // This raise needs no approval, so an earlier one's denial must not be reported as its
+            // own.
             self.gate.approval.take_if(|it| it.state != State::Approved);
             self.raise_to(total);
             return Ok(());

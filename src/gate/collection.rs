@@ -44,7 +44,8 @@ impl Gate {
         let is_waiting =
             self.terms.settle == Settle::Manual && self.undo.is_none() && self.settlement.is_none();
         let relayed = self.relayed.as_ref().filter(|_| is_waiting)?;
-        // Even with no wait at all, the client whose call it is has its chance.
+        // At least 1 ms: with `repeat_within` at 0, the order would count as uncollected in the
+        // very step that hands it to its client.
         Some(
             relayed
                 .ready_at?

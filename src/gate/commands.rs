@@ -26,7 +26,8 @@ impl Transition {
         let attempt = self.gate.schedule.answers.saturating_add(1);
         self.gate.schedule.answers = attempt;
         self.tickets.push(Ticket::Answer(attempt));
-        // A long conversation is no flapping.
+        // The trail folds events that keep repeating. Each answer to a question is new, and is
+        // kept.
         self.gate.trail.unfold();
         self.record(Event::AnswerSent { attempt });
         Ok(())
@@ -36,7 +37,8 @@ impl Transition {
     pub fn revoke(&mut self, reason: Option<&str>) -> Result<()> {
         self.because(reason)?;
         match self.gate.closing() {
-            // An error, so that nobody believes it worked.
+            // Revoking paid work is an error, so that the caller does not think that it was
+            // stopped.
             Some(settlement) if settlement.paid => {
                 return Err(Error::not_allowed(
                     "the work was completed and paid for, so it cannot be revoked: take it back instead",

@@ -73,7 +73,8 @@ pub fn report(state: &str, outcome: &wit::gate::Outcome, options: &str, now: u64
     let typed = read_outcome(outcome, &options)?;
     apply(state, now, &|transition| {
         let ticket = read_ticket(transition.gate(), &outcome.ticket, options.attempt)?;
-        // With two in flight, this might be the same send's outcome again, and not the other's.
+        // With two sends in flight and no `attempt`, one refusal reported twice would look like
+        // two, and free the hold while the other send may be running.
         if let (Some(sends), None) = (&mut transition.gate.sends, options.attempt) {
             sends.may_have_started |= sends.pending.len() > 1;
         }
@@ -87,7 +88,8 @@ pub fn reply(state: &str, outcome: &wit::gate::Outcome, now: u64) -> Result<Step
         limits::bytes("the reply", &outcome.body, limits::MESSAGE)?;
         let ticket = read_ticket(transition.gate(), &outcome.ticket, None)?;
         let outcome = read_outcome(outcome, &ReportOptions::default())?;
-        // Such a host does not say which send was refused, so only an only send counts.
+        // This host does not say which send was refused, so a refusal frees the hold only if there
+        // has been just one send.
         if let Some(sends) = &mut transition.gate.sends {
             sends.may_have_started |= sends.count > 1;
         }

@@ -41,7 +41,8 @@ impl Gate {
         match self.closing() {
             Some(close) if close.paid => Course::Stands,
             Some(close) if close.reason == Reason::WrittenOff => Course::Unknown,
-            // An order that turns up behind a recipe's release is undone. Any other dispute waits.
+            // An order that turns up after a recipe has released the hold is undone. Any other
+            // dispute waits for a person.
             Some(_) if self.disputed && !is_by_recipe => Course::Unknown,
             Some(_) if self.disputed && self.has_standing_order() => Course::Undoing,
             Some(_) => Course::Void,

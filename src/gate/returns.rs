@@ -177,7 +177,8 @@ impl Transition {
             fee_cap,
             stated,
         });
-        // One that a ruling ended is over, and must not make this one overdue from the start.
+        // An earlier undo, which a ruling ended, would give this return its old start time and make
+        // it overdue at once.
         self.gate.undo = None;
         self.owe_undo(Cause::Returned);
         self.forget_backoff();

@@ -100,7 +100,8 @@ impl Gate {
                 _ => self.release_all(Reason::Exempt),
             });
         }
-        // A receipt that names a task makes it known, so one held while in doubt names none.
+        // A receipt that names a task ends the doubt. So if the task is still in doubt, the receipt
+        // says that there never was one, and there is no task to wait for.
         let receipt = self.discharging_receipt()?;
         (phase.has_ended() || phase == Phase::InDoubt).then(|| Settlement {
             spent: receipt.fee,

@@ -132,7 +132,8 @@ impl Transition {
     /// Takes what a peer said of the task. Returns whether it is the task as it now stands.
     pub(super) fn take_task(&mut self, report: Report) -> Result<bool> {
         self.identify_task(&report.id)?;
-        // The status counts without these, so one that could not be kept is only passed over.
+        // A context or a state's name that is too long or unprintable is dropped. The status
+        // counts.
         let is_fit = |name: &String| limits::label("", name, limits::NAME).is_ok();
         if let Some(context) = report.context.filter(is_fit) {
             self.gate.peer.context = Some(context);

@@ -142,7 +142,8 @@ impl Transition {
                 went_unanswered: false,
                 was_overdue: false,
             });
-            // How an undo begins is told in full, however much went wrong before it.
+            // The trail may be folding repeated failures by now. The undo's own first ones must
+            // show.
             gate.trail.unfold();
             self.record(Event::UndoOwed { cause });
         }

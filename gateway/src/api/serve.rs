@@ -135,7 +135,8 @@ impl<'a> Exchange<'a> {
         if recipe.key.is_some() && !matches!(call.args, Json::Object(_)) {
             return Err(invalid("its body is not an object".to_owned()));
         }
-        // It would make the call another, and so order again with no token checked.
+        // In the body, the token would make this a different call, which would order again without
+        // the token being checked.
         if call.args.get(AGAIN).is_some() {
             return Err(invalid(format!(
                 "{AGAIN} goes in the header Holdback-Again"

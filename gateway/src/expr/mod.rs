@@ -50,7 +50,7 @@ impl Expr {
         if source.len() > LENGTH {
             return Err(format!("an expression may have at most {LENGTH} bytes"));
         }
-        // A constant amount needs no second pair of quotes.
+        // `hold = "5.00 USD"` is allowed, although CEL would want `"'5.00 USD'"`.
         let constant = money::is_amount(source).then(|| format!("'{source}'"));
         let program = ENV
             .compile(constant.as_deref().unwrap_or(source))

@@ -57,7 +57,7 @@ pub(super) fn start(cx: &mut Context, call: Call) -> Flow {
 
 impl Calling {
     pub(super) fn judge(self, cx: &mut Context) -> Flow {
-        // Nothing has been promised to it, and nothing must be collected or sent in its name.
+        // A client that has left must not cause a send, or count as having collected a result.
         if cx.host.caller_has_gone {
             return Ok(Then::done());
         }
@@ -111,7 +111,8 @@ impl Calling {
         if tie == Tie::Same && course != Course::Undoing && !gate.is_recent() {
             return Ok(None);
         }
-        // A response is read after the state that tells of it, and never before.
+        // Reads are no snapshot. Read before the state, the response could be missing although the
+        // state says that it has come.
         let stored = stored::response(cx, id)?;
         let of_kind = |kind| stored.clone().filter(|it| it.0 == kind).map(|it| it.1);
         let may_replay = tie != Tie::Same || !gate.is_collected();
@@ -184,7 +185,8 @@ impl Calling {
 
     fn open(self, cx: &mut Context, digest: [u8; 16], same: Name, key: Option<Name>) -> Flow {
         let call = &self.call;
-        // Its state may carry the key of a hold that has closed, under which nobody would look.
+        // An answer to a question opens no new work. Its `requestState` may carry the key of a hold
+        // that has closed, and no search would find an order under that key.
         if call.is_round {
             return Ok(words::no_question().into());
         }

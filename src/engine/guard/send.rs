@@ -73,7 +73,7 @@ impl Sending {
     }
 
     pub(super) fn resume(mut self, cx: &mut Context, answer: Answer) -> Flow {
-        // Only this command knows what came of it.
+        // The upstream's answer exists only in this command, so it waits out a store that is down.
         cx.outlast_store_failure();
         let loaded = delegation::load(cx, &self.id)?;
         let gate = &loaded.gate;
@@ -171,7 +171,8 @@ impl Sending {
                     Course::Void => words::not_started(&gate, &heard, may_pass),
                     _ => words::unknown(&gate),
                 };
-                // These say something that the agent's client acts on.
+                // The agent's client acts on an API's own 401 or 429, and on a rejected MCP
+                // session.
                 let is_for_the_client =
                     matches!(plane, Plane::Http { .. }) || plane.rejects_session(&heard);
                 return Ok(match self.response.take().filter(|_| is_for_the_client) {

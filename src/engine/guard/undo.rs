@@ -89,7 +89,7 @@ impl Undoing {
             let gate = delegation::load(cx, &self.id)?.at(cx.now)?;
             return self.wait(cx, &gate);
         }
-        // Only this command knows what came of it.
+        // The upstream's answer exists only in this command, so it waits out a store that is down.
         cx.outlast_store_failure();
         let loaded = delegation::load(cx, &self.id)?;
         let response = match &answer {

@@ -110,7 +110,7 @@ pub async fn finish(
             identity.name()
         )));
     }
-    // After the console's own origin, no text can lead to another site.
+    // `then` is appended to the console's own origin, so even `//other.example` stays on it.
     let then = String::from_utf8(BASE64.decode(then).unwrap_or_default()).unwrap_or_default();
     let is_path = then.starts_with('/') && then.bytes().all(|it| it.is_ascii_graphic());
     let then = console.address(if is_path { &then } else { "/" });
