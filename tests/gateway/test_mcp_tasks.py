@@ -107,6 +107,32 @@ def test_a_refusal_of_a_call_for_a_task_is_an_error_that_its_client_can_read(gua
     assert refusal(response)["reason"] == "over_budget"
 
 
+def test_an_order_with_no_task_is_quoted_to_a_call_that_asks_for_one(guard):
+    shop, gateway, connect = guard(OLD, "stdio")
+    agent = connect()
+    keyed = DESK | {"reference": "mine"}
+    agent.call("place_order", keyed)
+    replayed = agent.call("place_order", keyed, task={})
+    result_of(agent, task_of(agent.call("order_as_task", DESK)))
+    await_money(gateway, spent=6000)
+    # The server dies between this order and its answer.
+    found = agent.call("order_as_task", {"item": "fatal", "total": "5.00"})
+
+    for response, order in ((replayed, shop.orders[0]), (found, shop.orders[2])):
+        assert order["id"] in response["error"]["message"]
+        assert (refusal(response)["ordered"], refusal(response)["again"]) == ("earlier", "no")
+    await_money(gateway, spent=6500)
+
+
+@pytest.mark.parametrize("revision", [OLD, NEW])
+def test_the_repeat_of_a_task_that_has_ended_is_told_its_id(guard, revision):
+    _, _, connect = guard(revision, "http")
+    agent = connect()
+    task = task_of(agent.call("order_as_task", DESK))
+    result_of(agent, task)
+    assert task in refusal(agent.call("order_as_task", DESK))["what"]
+
+
 @pytest.mark.parametrize("revision", [OLD, NEW])
 @pytest.mark.parametrize("tool", ["order_as_task", "browse_as_task"])
 def test_a_task_is_its_callers_alone(guard, revision, tool):

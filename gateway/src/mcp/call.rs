@@ -1,6 +1,7 @@
 //! A tool call: judged, and then guarded, passed or refused.
 
 use axum::body::Body;
+use holdback::engine::guard::mcp::content_of;
 use holdback::engine::guard::{
     self, AGAIN, Command, Ending, Judged, Plane, Reason, Refusal, Reply, Undo,
 };
@@ -246,10 +247,18 @@ impl Visit {
                         refuse(&runs_as_task(&task))
                     }
                     // The first call may have been made in the other revision.
-                    (Some(response), ..) if is_replay => match response.get(&["result"]) {
-                        Some(result) => said.saying(&refusal::complete(request, result)),
-                        None => said,
-                    },
+                    (Some(response), ..) if is_replay => {
+                        match response.get::<Object>(&["result"]) {
+                            Some(result)
+                                if asks_for_task(request) && response.new_task().is_none() =>
+                            {
+                                let order = content_of(&result.to_string()).ok();
+                                Said::of(&refusal::without_task(request, order))
+                            }
+                            Some(result) => said.saying(&refusal::complete(request, result)),
+                            None => said,
+                        }
+                    }
                     _ => said,
                 }
             }

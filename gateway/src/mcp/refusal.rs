@@ -1,6 +1,6 @@
 //! The gateway's own answers, in MCP's forms.
 
-use holdback::engine::guard::{Reason, Refusal};
+use holdback::engine::guard::{Ordered, Reason, Refusal};
 use serde_json::json;
 
 use super::message::{CALL, INTERNAL_ERROR, INVALID_PARAMS, Message, REVISION};
@@ -30,12 +30,26 @@ pub fn error(request: &Message, refusal: &Refusal) -> Message {
 
 /// The result of a call whose own was lost, made from the order that was found.
 pub fn found(request: &Message, order: &str) -> Message {
+    if asks_for_task(request) {
+        return without_task(request, Some(order.to_owned()));
+    }
     let text = serde_json::from_str(order).unwrap_or_else(|_| order.to_owned());
     let mut result = text_result(&text);
     if let Some(order) = Object::parse(order) {
         result.set(&["structuredContent"], &order);
     }
     complete(request, result)
+}
+
+/// For a call that asks for a task of 2025-11-25, when there is an order and no task. Its client
+/// cannot read a plain result, and would lose the order that now counts as collected.
+pub fn without_task(request: &Message, order: Option<String>) -> Message {
+    let what = "The call has gone through once already, and there is no task to give for it.";
+    let refusal = Refusal {
+        ordered: Ordered::Earlier,
+        ..Refusal::new(Reason::NotAllowed, what).quoting(order)
+    };
+    error(request, &refusal)
 }
 
 /// Adds to the server's own error what it means for the order.

@@ -173,7 +173,8 @@ impl Refusal {
         Self { delegation, ..self }
     }
 
-    pub(super) fn quoting(self, result: Option<String>) -> Self {
+    /// With the beginning of an earlier call's result.
+    pub fn quoting(self, result: Option<String>) -> Self {
         let result = result.map(|it| it.chars().take(QUOTED_CHARS).collect());
         Self { result, ..self }
     }

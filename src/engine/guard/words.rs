@@ -45,7 +45,9 @@ pub(super) fn repeat(first: &Gate, token: String, result: Option<String>) -> Ref
             "The same call was made before, and its task {task:?} is still running, so it was not \
              sent again."
         ),
-        _ => REPEAT.to_owned(),
+        // An agent that never got the first answer has no other way to learn the task's id.
+        (Some(task), false) => format!("{REPEAT} Its task was {task:?}."),
+        (None, _) => REPEAT.to_owned(),
     };
     Refusal {
         token: Some(token),
