@@ -79,8 +79,21 @@ def test_trials_are_grouped_and_keep_their_unresolved_cases(report, tmp_path):
     assert page.tags.count("circle") == 40
 
 
+def test_duplicates_and_closes_are_counted_for_each_arm(report, tmp_path):
+    paid = {"revoke_requested_at": None, "paid": True}
+    once = trial("gateway", "answer_lost", None, released=False, stands=True) | paid
+    twice = once | {"arm": "plain", "effects": [{"stands": True}, {"duplicate": True}]}
+    late = {"basis": "assumed", "released_early": True, "needs": ["disputed"]}
+    report([twice, once | {"basis": "observed"}, trial("gateway", "after_send", 7) | late])
+
+    page = Page(tmp_path / "page.html")
+    assert ["a2a", "1 of 1", "0 of 1"] in page.rows
+    assert ["gateway", "2", "1", "1", "1 assumed, 1 observed"] in page.rows
+    assert ["plain", "1", "0", "0", "\N{EN DASH}"] in page.rows
+
+
 def test_a_trials_labels_stay_text(report, tmp_path):
-    row = trial(EVIL, EVIL, 5, adapter=EVIL)
+    row = trial(EVIL, EVIL, 5, adapter=EVIL) | {"basis": EVIL}
     assert report([row | {"surfaces": [{"name": EVIL, "deny_effective_at": 1200}]}]).code == 0
     page = Page(tmp_path / "page.html")
     assert page.is_self_contained()
