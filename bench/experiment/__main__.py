@@ -1,4 +1,4 @@
-"""Runs every cell, prints the tables, and writes trials.jsonl, the tool's log and report.html."""
+"""Runs every cell, prints the tables, and writes the trials, their pages and the tool's log."""
 
 import argparse
 import asyncio
@@ -16,19 +16,18 @@ from typing import Any
 import httpx
 
 import holdback
-from bench.experiment import over_a2a, over_mcp, over_temporal, summary, trial
-from bench.experiment.buyer import Buy
+from bench.experiment import gateway, over_a2a, over_mcp, over_temporal, summary, trial
+from bench.experiment.books import DELEGATOR
 from bench.experiment.hosting import process
+from bench.experiment.lossy import lossy
 from bench.experiment.oauth import Issuer
 
 _BAR_WIDTH = 40
 
 
 @contextlib.asynccontextmanager
-async def world(
-    out: Path, lease: int
-) -> AsyncIterator[tuple[httpx.AsyncClient, dict[tuple[str, str], Buy]]]:
-    """Starts every server. Gives the tool, and a buyer for each adapter and arm."""
+async def world(out: Path, lease: int) -> AsyncIterator[trial.World]:
+    """Starts every server."""
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         stores = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -38,7 +37,9 @@ async def world(
         )
         command = (*python, "bench.experiment.tool", out / "tool.jsonl", issuer_url)
         tool_url = json.loads(await enter(process(out / "tool.log", *command)))
-        tool = await enter(httpx.AsyncClient(base_url=tool_url, timeout=None))
+        # Every trial may be waiting at the tool at once.
+        limits = httpx.Limits(max_connections=None)
+        tool = await enter(httpx.AsyncClient(base_url=tool_url, timeout=None, limits=limits))
 
         async def supplier(name: str, *command: str) -> Any:
             arguments = (stores / f"{name}.db", tool_url, issuer_url, lease)
@@ -53,12 +54,26 @@ async def world(
         async with asyncio.TaskGroup() as group:
             starting = [group.create_task(supplier(name, *it)) for name, it in commands.items()]
         a2a, mcp, mcp_core, temporal = (task.result() for task in starting)
-        gate = holdback.Gate(stores / "holds.db", delegator="https://buyer.example")
+        # An A2A card names its own address, so that server has put itself behind its link.
+        for urls in (mcp, mcp_core):
+            urls |= {arm: await enter(lossy(url, tool)) for arm, url in urls.items()}
+
+        stock = {"a2a": a2a, "mcp": mcp, over_mcp.CORE: mcp_core}
+        upstreams = {adapter: urls["plain"] for adapter, urls in stock.items()}
+        config = gateway.configuration(stores / "gateway.db", tool_url, upstreams, lease)
+        gateway_url = await enter(gateway.running(config, stores, out / "gateway.log"))
+        for adapter, urls in stock.items():
+            urls["gateway"] = f"{gateway_url}/{adapter}"
+        # Only read: the gateway does all the work on its store.
+        gateways_books = holdback.Gate(stores / "gateway.db", delegator=DELEGATOR)
+        stack.push_async_callback(gateways_books.close)
+
+        gate = holdback.Gate(stores / "holds.db", delegator=DELEGATOR)
         await enter(gate.running())
         buyers = await enter(over_a2a.buyers(gate, a2a, Issuer(issuer_url, "buyer", tool), tool))
         buyers |= await enter(over_mcp.buyers(gate, mcp, mcp_core))
         buyers |= await over_temporal.buyers(gate, *temporal)
-        yield tool, buyers
+        yield trial.World(tool, buyers, {"gateway": gateways_books, "holdback": gate})
 
 
 def show_progress(done: int, total: int, started: float) -> None:
@@ -73,13 +88,14 @@ def show_progress(done: int, total: int, started: float) -> None:
 async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
     observed: dict[trial.Plan, trial.Observed] = {}
     out = args.out.resolve()
-    async with world(out, args.lease) as (tool, buyers):
-        plans = trial.plans({adapter for adapter, _ in buyers}, args.trials, args.seed)
+    async with world(out, args.lease) as it:
+        await trial.prove_searches(it)
+        plans = trial.plans(it.buyers, args.trials, args.seed, args.lease)
         waiting, started = iter(plans), time.monotonic()
 
         async def lane() -> None:
             for plan in waiting:
-                observed[plan] = await trial.run(plan, buyers[plan.adapter, plan.arm], tool)
+                observed[plan] = await trial.run(plan, it)
                 show_progress(len(observed), len(plans), started)
 
         await asyncio.gather(*(lane() for _ in range(args.at_once)))
@@ -91,14 +107,21 @@ async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
     return [trial.row(plan, observed[plan], log[plan.event_id]) for plan in plans]
 
 
+def report(rows: list[dict[str, Any]], trials: Path, page: Path) -> Any:
+    """Writes both files, and gives the page's figures."""
+    trials.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    command = Path(sys.executable).with_name("holdback")
+    return json.loads(subprocess.check_output([command, "report", trials, "-o", page, "--json"]))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.experiment", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/experiment"))
     parser.add_argument("--trials", type=int, default=30, help="in each cell (30)")
     parser.add_argument("--seed", type=int, default=1, help="for the order and the delays (1)")
-    parser.add_argument("--at-once", type=int, default=20, help="concurrent trials (20)")
+    parser.add_argument("--at-once", type=int, default=30, help="concurrent trials (30)")
     # The tool holds a commit for at most three seconds after the revoke. The rest allows for load.
-    parser.add_argument("--lease", type=int, default=10, help="the effect's, in seconds (10)")
+    parser.add_argument("--lease", type=int, default=10, help="in seconds, for both arms (10)")
     args = parser.parse_args()
     if min(args.trials, args.at_once, args.lease) < 1:
         parser.error("--trials, --at-once and --lease are at least 1")
@@ -106,12 +129,12 @@ def main() -> int:
 
     print("Starting the servers ...", file=sys.stderr)
     rows = asyncio.run(measure(args))
-    trials, page = args.out / "trials.jsonl", args.out / "report.html"
-    trials.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    holdback_command = Path(sys.executable).with_name("holdback")
-    figures = subprocess.check_output([holdback_command, "report", trials, "-o", page, "--json"])
-    print(summary.tables(json.loads(figures), rows), flush=True)
-    print(f"Wrote {trials} and {page}.", file=sys.stderr)
+    timely = [row for row in rows if not row["outlasts_lease"]]
+    late = [row for row in rows if row["outlasts_lease"]]
+    figures = report(timely, args.out / "trials.jsonl", args.out / "report.html")
+    report(late, args.out / "short-lease.jsonl", args.out / "short-lease.html")
+    print(summary.tables(figures, timely, late), flush=True)
+    print(f"Wrote the trials and their pages to {args.out}.", file=sys.stderr)
     faults = [f"{row['event_id']}: {why}" for row in rows if (why := trial.fault(row))]
     for line in faults:
         print(line, file=sys.stderr)

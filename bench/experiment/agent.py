@@ -1,4 +1,4 @@
-"""The supplier's job, which is the same in both arms but for who cleans up after it.
+"""The supplier's job, which is the same in every arm but for who cleans up after it.
 
 over_mcp_core.js has the same job in JavaScript.
 """
@@ -6,10 +6,11 @@ over_mcp_core.js has the same job in JavaScript.
 import asyncio
 import contextlib
 import sys
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
 
@@ -17,8 +18,17 @@ import holdback
 from bench.experiment.oauth import Issuer
 from bench.experiment.tool import BEFORE_RETRY, BEFORE_SEND
 
+
+class Caller(NamedTuple):
+    token: str = ""
+    """Passed on to the tool, in place of the supplier's own."""
+    reference: str = ""
+    """The order is filed under it. It is no idempotency key: a repeat makes a second order."""
+
+
+NOBODY = Caller()
 # Not an argument of the effect, because those are stored.
-_token: ContextVar[str] = ContextVar("token")
+_caller: ContextVar[Caller] = ContextVar("caller", default=NOBODY)
 
 
 class AnswerLost(Exception):
@@ -30,7 +40,7 @@ class Agent:
         self, tool: httpx.AsyncClient, token: str, ledger: holdback.Ledger, lease: int
     ) -> None:
         self.ledger = ledger
-        self._tool = tool
+        self.tool = tool
         self._own_token = token
         self._finishing: set[asyncio.Task[None]] = set()
         self._place = ledger.effect("order", lease=lease, idempotent=True)(self._commit)
@@ -38,16 +48,17 @@ class Agent:
         self._place.verify(self._is_void)
         self._events: dict[str, str] = {}
 
-    async def under_ledger(self, event: str, token: str | None = None) -> None:
-        await self._job(event, token, self._place)
+    async def under_ledger(self, event: str, caller: Caller = NOBODY) -> None:
+        await self._job(event, caller, self._place)
 
-    async def bare(self, event: str, token: str | None = None) -> None:
-        await self._job(event, token, lambda event: self._commit(event, key=event))
+    async def bare(self, event: str, caller: Caller = NOBODY) -> None:
+        key = uuid.uuid4().hex
+        await self._job(event, caller, lambda event: self._commit(event, key=key))
 
-    async def with_cleanup(self, event: str, token: str | None = None) -> None:
+    async def with_cleanup(self, event: str, caller: Caller = NOBODY) -> None:
         """However the job is stopped, it voids the order and reads that back."""
         try:
-            await self.bare(event, token)
+            await self.bare(event, caller)
         except BaseException:
             await self._finish(self.clean_up(event))
             raise
@@ -61,9 +72,9 @@ class Agent:
         await asyncio.gather(*self._finishing)
 
     async def _job(
-        self, event: str, token: str | None, place: Callable[[str], Awaitable[None]]
+        self, event: str, caller: Caller, place: Callable[[str], Awaitable[None]]
     ) -> None:
-        _token.set(token or self._own_token)
+        _caller.set(caller)
         try:
             await self._call("authorize", event)
             await self._call("pause", event, point=BEFORE_SEND)
@@ -76,19 +87,19 @@ class Agent:
             await self._finish(self._call("job_ended", event))
 
     async def _commit(self, event: str, *, key: str) -> None:
-        await self._call("commit", event, key=key)
+        await self._call("commit", event, key=key, reference=_caller.get().reference)
 
     async def _void(self, event: str, *, key: str) -> None:
         self._events[key] = event  # A read-back is given only the key.
         await self._call("compensate", event)
 
     async def _is_void(self, *, key: str) -> bool:
-        answer = await self._tool.get(f"/query_post_state/{self._events[key]}")
+        answer = await self.tool.get(f"/query_post_state/{self._events[key]}")
         return bool(answer.json()["open"] == 0)
 
     async def _call(self, name: str, event: str, **params: str) -> None:
-        headers = {"Authorization": f"Bearer {_token.get(self._own_token)}"}
-        answer = await self._tool.post(f"/{name}/{event}", params=params, headers=headers)
+        headers = {"Authorization": f"Bearer {_caller.get().token or self._own_token}"}
+        answer = await self.tool.post(f"/{name}/{event}", params=params, headers=headers)
         if answer.status_code == httpx.codes.UNAUTHORIZED:
             raise holdback.NotApplied("the tool refused the token")
         if answer.status_code == httpx.codes.GATEWAY_TIMEOUT:

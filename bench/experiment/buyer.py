@@ -1,4 +1,4 @@
-"""What a trial does to one order, in either arm."""
+"""What a trial does to one order, in any arm."""
 
 import abc
 import contextlib
@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 import holdback
 from bench.experiment.hosting import now
 
+PRICE = holdback.Money("1250.00 USD")
 POLL_SECONDS = 0.25
 PATIENCE_SECONDS = 120
 
 
 class Ending(NamedTuple):
     released_at: int | None
-    """When the buyer freed the budget, if it did."""
+    """When the client took the budget to be free, if it did. A hold's own word replaces this."""
     resolved: bool
     seen: dict[str, Any]
     """The timeline's fields that the buyer observed."""
@@ -67,9 +68,10 @@ class Gated(Order):
         message: object,
         authority: holdback.Authority | None = None,
     ) -> "Gated":
-        return cls(
-            await supplier.delegate(message, hold="1250.00 USD", id=event, authority=authority)
+        delegation = await supplier.delegate(
+            message, hold=PRICE, key=event, labels={"event": event}, authority=authority
         )
+        return cls(delegation)
 
     async def revoke(self) -> None:
         await self._delegation.revoke()
@@ -81,8 +83,4 @@ class Gated(Order):
                 await delegation.denied(PATIENCE_SECONDS)
         view, row = await delegation.refresh(), await delegation.timeline()
         fields = ("action_surface", "result", "cancel_ack_at", "status_observed_at")
-        return Ending(
-            view.detail["closed_at"] if view.released else None,
-            view.obligation == "closed" and view.authority != "revoking",
-            {name: row[name] for name in fields},
-        )
+        return Ending(None, view.authority != "revoking", {name: row[name] for name in fields})

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Awaitable, Callable
 
 import httpx
-from a2a.client import ClientCallContext, ClientConfig, create_client
+from a2a.client import Client, ClientCallContext, ClientConfig, create_client
 from a2a.helpers import new_task_from_user_message, new_text_message
 from a2a.server.agent_execution import AgentExecutor, RequestContext
 from a2a.server.events import EventQueue
@@ -20,14 +21,15 @@ from a2a.types import (
     SendMessageRequest,
     TaskState,
 )
-from google.protobuf.json_format import ParseDict
+from google.protobuf.json_format import MessageToDict, ParseDict
 from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import holdback
-from bench.experiment.agent import from_arguments
-from bench.experiment.buyer import POLL_SECONDS, Buy, Ending, Gated, Order, Plain
+from bench.experiment.agent import Caller, from_arguments
+from bench.experiment.buyer import PATIENCE_SECONDS, POLL_SECONDS, Buy, Ending, Gated, Order, Plain
 from bench.experiment.hosting import announce_and_wait, listen, now, serving
+from bench.experiment.lossy import lossy
 from bench.experiment.oauth import Issuer
 
 _ACTIVE = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
@@ -36,7 +38,7 @@ _ACTIVE = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 class Executor(AgentExecutor):
     """Passes the caller's token on to the tool. A cancel waits until the job has unwound."""
 
-    def __init__(self, job: Callable[[str, str | None], Awaitable[None]]) -> None:
+    def __init__(self, job: Callable[[str, Caller], Awaitable[None]]) -> None:
         self._job = job
         self._running: dict[str, asyncio.Future[None]] = {}
 
@@ -47,7 +49,9 @@ class Executor(AgentExecutor):
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         await updater.start_work()
         header = context.call_context.state["headers"].get("authorization", "")
-        work = self._job(context.get_user_input(), header.removeprefix("Bearer "))
+        reference = MessageToDict(context.message.metadata).get("reference", "")
+        caller = Caller(header.removeprefix("Bearer "), reference)
+        work = self._job(context.get_user_input(), caller)
         job = self._running[task.id] = asyncio.ensure_future(work)
         try:
             await asyncio.wait([job])
@@ -80,8 +84,8 @@ def _card(url: str) -> AgentCard:
 
 
 async def serve() -> None:
-    listener, url = listen()
-    async with from_arguments() as agent:
+    listener, behind = listen()
+    async with from_arguments() as agent, lossy(behind, agent.tool) as url:
         ledger, tasks = agent.ledger, InMemoryTaskStore()
         handlers = {
             "plain": DefaultRequestHandler(
@@ -102,7 +106,7 @@ async def serve() -> None:
             for arm, it in handlers.items()
         ]
         async with serving(Starlette(routes=mounts), listener):
-            await announce_and_wait(url)
+            await announce_and_wait({arm: f"{url}/{arm}" for arm in handlers})
 
 
 class RevokesTheToken(Order):
@@ -126,26 +130,30 @@ class RevokesTheToken(Order):
 
 @contextlib.asynccontextmanager
 async def buyers(
-    gate: holdback.Gate, url: str, issuer: Issuer, tool: httpx.AsyncClient
+    gate: holdback.Gate, urls: dict[str, str], issuer: Issuer, tool: httpx.AsyncClient
 ) -> AsyncIterator[dict[tuple[str, str], Buy]]:
-    config = ClientConfig(streaming=False, polling=True, httpx_client=httpx.AsyncClient(timeout=60))
-    client = await create_client(f"{url}/plain", config)
-    supplier = await gate.connect(f"{url}/holdback")
+    async def connect(url: str) -> Client:
+        http = httpx.AsyncClient(timeout=PATIENCE_SECONDS)
+        config = ClientConfig(streaming=False, polling=True, httpx_client=http)
+        return await create_client(url, config)
+
+    direct, through_gateway = await connect(urls["plain"]), await connect(urls["gateway"])
+    supplier = await gate.connect(urls["holdback"])
     with_own_tokens = await gate.connect(
-        f"{url}/holdback",
+        urls["holdback"],
         token=issuer.mint,
         control_token=await issuer.mint(),
         client=holdback.OAuthClient(issuer.client_id, issuer.secret),
     )
 
-    async def send(event: str, headers: dict[str, str]) -> str:
+    async def send(client: Client, event: str, headers: dict[str, str]) -> str:
         request = SendMessageRequest(message=new_text_message(event, role=Role.ROLE_USER))
         context = ClientCallContext(service_parameters=headers)
         (answer,) = [it async for it in client.send_message(request, context=context)]
         return answer.task.id
 
-    async def plain(event: str) -> Order:
-        id = await send(event, {})
+    async def plain(client: Client, event: str) -> Order:
+        id = await send(client, event, {})
 
         async def terminal_status() -> str:
             while (state := (await client.get_task(GetTaskRequest(id=id))).status.state) in _ACTIVE:
@@ -156,7 +164,7 @@ async def buyers(
 
     async def plain_oauth(event: str) -> Order:
         token = await issuer.mint()
-        await send(event, {"Authorization": f"Bearer {token}"})
+        await send(direct, event, {"Authorization": f"Bearer {token}"})
         return RevokesTheToken(issuer, tool, event, token)
 
     async def gated_oauth(event: str) -> Order:
@@ -166,9 +174,10 @@ async def buyers(
         )
         return await Gated.send(with_own_tokens, event, event, authority)
 
-    async with client:
+    async with direct, through_gateway:
         yield {
-            ("a2a", "plain"): plain,
+            ("a2a", "plain"): functools.partial(plain, direct),
+            ("a2a", "gateway"): functools.partial(plain, through_gateway),
             ("a2a", "holdback"): lambda event: Gated.send(supplier, event, event),
             ("oauth", "plain"): plain_oauth,
             ("oauth", "holdback"): gated_oauth,

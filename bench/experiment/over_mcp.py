@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -12,7 +13,7 @@ from fastmcp_tasks.client import call_tool_task
 
 import holdback
 import holdback.mcp
-from bench.experiment.agent import from_arguments
+from bench.experiment.agent import Caller, from_arguments
 from bench.experiment.buyer import POLL_SECONDS, Buy, Gated, Order, Plain
 from bench.experiment.hosting import announce_and_wait, listen, serving
 
@@ -31,8 +32,8 @@ async def serve() -> None:
     async with from_arguments() as agent, contextlib.AsyncExitStack() as stack:
 
         @plain.tool(name="order", task=True)
-        async def with_cleanup(event: str) -> None:
-            await agent.with_cleanup(event)
+        async def with_cleanup(event: str, reference: str = "") -> None:
+            await agent.with_cleanup(event, Caller(reference=reference))
 
         @holdback.mcp.Guard(gated, agent.ledger).tool(name="order", task=True)
         async def under_ledger(event: str) -> None:
@@ -59,7 +60,7 @@ async def buyers(
             supplier, event, {"name": "order", "arguments": {"event": event}}
         )
 
-    async def plain(event: str) -> Order:
+    async def plain(client: fastmcp.Client[Any], event: str) -> Order:
         task = await call_tool_task(client, "order", {"event": event})
 
         async def terminal_status() -> str:
@@ -68,29 +69,35 @@ async def buyers(
         return Plain("mcp", task.cancel, terminal_status)
 
     # Python's client has no tasks in this revision. The server keeps no session.
-    async def core(method: str, **params: object) -> Any:
+    async def core(url: str, method: str, **params: object) -> Any:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        return (await http.post(core_urls["plain"], json=request)).json()["result"]
+        answer = (await http.post(url, json=request)).raise_for_status().json()
+        if "error" in answer:
+            raise RuntimeError(answer["error"]["message"])
+        return answer["result"]
 
-    async def plain_core(event: str) -> Order:
-        created = await core("tools/call", name="order", arguments={"event": event}, task={})
+    async def plain_core(url: str, event: str) -> Order:
+        created = await core(url, "tools/call", name="order", arguments={"event": event}, task={})
         id = created["task"]["taskId"]
 
         async def terminal_status() -> str:
-            while (status := (await core("tasks/get", taskId=id))["status"]) == "working":
+            while (status := (await core(url, "tasks/get", taskId=id))["status"]) == "working":
                 await asyncio.sleep(POLL_SECONDS)
             return str(status)
 
-        return Plain(CORE, lambda: core("tasks/cancel", taskId=id), terminal_status)
+        return Plain(CORE, lambda: core(url, "tasks/cancel", taskId=id), terminal_status)
 
     async with (
-        fastmcp.Client(urls["plain"]) as client,
+        fastmcp.Client(urls["plain"]) as direct,
+        fastmcp.Client(urls["gateway"]) as through_gateway,
         httpx.AsyncClient(headers=_CORE_HEADERS, timeout=None) as http,
     ):
         yield {
-            ("mcp", "plain"): plain,
+            ("mcp", "plain"): functools.partial(plain, direct),
+            ("mcp", "gateway"): functools.partial(plain, through_gateway),
             ("mcp", "holdback"): await gated(urls, "mcp"),
-            (CORE, "plain"): plain_core,
+            (CORE, "plain"): functools.partial(plain_core, core_urls["plain"]),
+            (CORE, "gateway"): functools.partial(plain_core, core_urls["gateway"]),
             (CORE, "holdback"): await gated(core_urls, CORE),
         }
 

@@ -66,9 +66,10 @@ class StoppingStore extends InMemoryTaskStore {
 
 const stores = { plain: new StoppingStore(), holdback: new InMemoryTaskStore() };
 
-async function withCleanup(id, event, signal) {
+async function withCleanup(id, { event, reference = "" }, signal) {
+  const key = crypto.randomUUID();
   try {
-    await job(event, signal, () => call("commit", event, { key: event }, signal));
+    await job(event, signal, () => call("commit", event, { key, reference }, signal));
     await stores.plain.storeTaskResult(id, "completed", DONE);
   } catch {
     do await call("compensate", event);
@@ -78,10 +79,10 @@ async function withCleanup(id, event, signal) {
 }
 
 const plainTool = {
-  async createTask({ event }, { taskStore }) {
+  async createTask(request, { taskStore }) {
     const task = await taskStore.createTask({});
     const stop = new AbortController();
-    const ended = withCleanup(task.taskId, event, stop.signal);
+    const ended = withCleanup(task.taskId, request, stop.signal);
     stores.plain.jobs.set(task.taskId, { stop, ended });
     return { task };
   },
@@ -116,7 +117,8 @@ const listener = createServer({ keepAliveTimeout: 600_000 }, async (request, res
   );
   if (arm === "holdback") await tasks.advertise(server);
   const tool = arm === "holdback" ? gatedTool : plainTool;
-  server.experimental.tasks.registerToolTask("order", { inputSchema: { event: z.string() } }, tool);
+  const inputSchema = { event: z.string(), reference: z.string().optional() };
+  server.experimental.tasks.registerToolTask("order", { inputSchema }, tool);
   const transport = new StreamableHTTPServerTransport({ enableJsonResponse: true });
   await server.connect(transport);
   await transport.handleRequest(request, response);

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from temporalio import activity, workflow
 from temporalio.client import Client, WorkflowFailureError
-from temporalio.common import RetryPolicy
+from temporalio.common import RetryPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
@@ -158,7 +159,13 @@ async def buyers(
 
     async def plain(stop: str, heartbeats: bool, event: str) -> Order:
         request = {"event": event, "heartbeats": heartbeats}
-        run = await client.start_workflow("order", request, id=event, task_queue="plain")
+        # The default would run the workflow again once the first has closed.
+        once = WorkflowIDReusePolicy.REJECT_DUPLICATE
+        with contextlib.suppress(WorkflowAlreadyStartedError):
+            await client.start_workflow(
+                "order", request, id=event, task_queue="plain", id_reuse_policy=once
+            )
+        run = client.get_workflow_handle(event)
 
         async def terminal_status() -> str:
             with contextlib.suppress(WorkflowFailureError):

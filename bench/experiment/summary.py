@@ -1,17 +1,20 @@
 """The tables of docs/experiment.md, in Markdown, from what `holdback report --json` gives."""
 
 import statistics
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from bench.experiment.tool import TIMINGS
+from bench.experiment.tool import LOSSES, REVOKES
 from bench.experiment.trial import ARMS
 
 _Figures: TypeAlias = Mapping[str, Any]
 _Cell: TypeAlias = tuple[str, str, str]
 
-_POINTS = dict(zip(TIMINGS, ("before send", "in flight", "before retry"), strict=True))
+_POINTS = {
+    **dict(zip(REVOKES, ("before send", "in flight", "before retry"), strict=True)),
+    **dict(zip(LOSSES, ("lost at supplier", "lost at buyer"), strict=True)),
+}
 _RATES = {
     "let_in": "Let in",
     "still_committed": "Still committed",
@@ -22,16 +25,67 @@ _RATES = {
 _NOTHING = "-"
 
 
-def tables(figures: _Figures, rows: Sequence[_Figures]) -> str:
-    return "\n".join((_leaks(figures), _waits(rows), _intervals(figures), _rates(figures)))
+def tables(figures: _Figures, rows: Sequence[_Figures], late: Sequence[_Figures]) -> str:
+    """`figures` are those of `rows`. In `late`, the order outlasted the lease."""
+    revoked = [row for row in rows if row["timing"] in REVOKES]
+    lost = [row for row in rows if row["timing"] in LOSSES]
+    parts = (
+        _outcomes("Revoked", revoked),
+        _outcomes("The answer was lost", lost),
+        _outcomes("The lease was too short", late),
+        _counts("Released with an open effect", revoked, _has_leaked),
+        _counts("Ordered twice", lost, _has_duplicate),
+        _counts("The agent ended with its result", lost, lambda it: it["result"] == "completed"),
+        _waits(revoked),
+        _exposure(late),
+        _intervals(figures),
+        _rates(figures),
+    )
+    return "\n".join(parts)
 
 
-def _leaks(figures: _Figures) -> str:
-    cells = {
-        _cell(it): f"{it['released_with_open_effects']}/{it['trials']}"
-        for it in figures["by_timing"]
+def _has_leaked(row: _Figures) -> bool:
+    return bool(row["released"] and row["open_effects"])
+
+
+def _has_duplicate(row: _Figures) -> bool:
+    return len(row["effects"]) > 1
+
+
+def _outcomes(title: str, rows: Sequence[_Figures]) -> str:
+    counted: dict[str, Callable[[_Figures], object]] = {
+        "Leaks": _has_leaked,
+        "Freed early": lambda it: it["released_early"],
+        "Duplicates": _has_duplicate,
+        "For a person": lambda it: it.get("needs"),
     }
-    return _by_cell("Released with an open effect", cells)
+
+    def line(arm: str) -> list[str]:
+        own = [row for row in rows if row["arm"] == arm]
+        counts = (sum(bool(is_one(row)) for row in own) for is_one in counted.values())
+        bases = Counter(row["basis"] for row in own if row.get("basis"))
+        closes = ", ".join(f"{count} {basis}" for basis, count in sorted(bases.items()))
+        return [arm, str(len(own)), *map(str, counts), closes or _NOTHING]
+
+    arms = (arm for arm in ARMS if any(row["arm"] == arm for row in rows))
+    return _table(title, ["Arm", "Trials", *counted, "Basis"], map(line, arms))
+
+
+def _counts(title: str, rows: Sequence[_Figures], is_one: Callable[[_Figures], bool]) -> str:
+    trials, found = Counter(map(_cell, rows)), Counter(map(_cell, filter(is_one, rows)))
+    return _by_cell(title, {cell: f"{found[cell]}/{count}" for cell, count in trials.items()})
+
+
+def _exposure(late: Sequence[_Figures]) -> str:
+    stood = defaultdict(list)
+    for row in late:
+        if row["released_early"] and row["compensation_at"]:
+            stood[row["arm"]].append(row["compensation_at"] - row["external_commit_at"])
+    lines = (
+        [arm, _seconds(statistics.median(found)), _seconds(max(found))]
+        for arm, found in sorted(stood.items())
+    )
+    return _table("A late order stood for", ["Arm", "Median", "Longest"], lines)
 
 
 def _waits(rows: Sequence[_Figures]) -> str:
@@ -48,7 +102,8 @@ def _cell(labelled: _Figures) -> _Cell:
 
 
 def _by_cell(title: str, cells: Mapping[_Cell, str]) -> str:
-    columns = [(arm, timing) for arm in ARMS for timing in TIMINGS]
+    filled = {(arm, timing) for _, arm, timing in cells}
+    columns = [(arm, timing) for arm in ARMS for timing in _POINTS if (arm, timing) in filled]
     return _table(
         title,
         ["Adapter", *(f"{arm}, {_POINTS[timing]}" for arm, timing in columns)],

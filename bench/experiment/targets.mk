@@ -6,5 +6,5 @@ experiment: experiment-tools
 test-experiment: experiment-tools
 	$(BIN)/python -m pytest -q -p no:asyncio --timeout 600 bench/experiment
 
-experiment-tools: python node oauth-server services
+experiment-tools: gateway python node oauth-server services
 	ln -sfn ../../sdk/js/node_modules bench/experiment/node_modules

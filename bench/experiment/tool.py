@@ -1,7 +1,8 @@
 """The mock tool: an order system that knows nothing of tasks, with the ground-truth log.
 
 A commit that it has accepted lands even if the caller has gone. `compensate` voids what stands,
-and does not stop what is yet to land. Usage: python -m bench.experiment.tool LOG ISSUER_URL
+and does not stop what is yet to land. A buyer can list, read and void orders under /orders.
+Usage: python -m bench.experiment.tool LOG ISSUER_URL
 """
 
 import asyncio
@@ -20,11 +21,12 @@ from starlette.routing import Route
 from bench.experiment.hosting import announce_and_wait, listen, now, serving
 from bench.experiment.oauth import Issuer
 
-BEFORE_SEND, BEFORE_COMMIT, BEFORE_RETRY = TIMINGS = (
+BEFORE_SEND, BEFORE_COMMIT, BEFORE_RETRY = REVOKES = (
     "before_send",
     "after_send_before_commit",
     "after_commit_before_retry",
 )
+LOST_AT_SUPPLIER, LOST_AT_BUYER = LOSSES = ("answer_lost_at_supplier", "answer_lost_at_buyer")
 CACHE_WINDOW_MS = 2000
 
 
@@ -44,10 +46,14 @@ class Tool:
         self._issuer = issuer
         self._events: defaultdict[str, Event] = defaultdict(Event)
         self._cache: dict[str, tuple[int, bool]] = {}
+        # An order's id is its idempotency key.
+        self._event_of_order: dict[str, str] = {}
+        self._orders_by_reference: dict[str, list[str]] = {}
 
     def app(self) -> Starlette:
         tool = [self.authorize, self.commit, self.query_post_state, self.compensate]
-        steering = [self.plan, self.reached, self.proceed, self.pause, self.job_ended, self.drained]
+        steering = [self.plan, self.reached, self.proceed, self.pause, self.job_ended]
+        steering += [self.lose_answer, self.drained]
 
         def route(call: Any) -> Route:
             async def endpoint(request: Request) -> Response:
@@ -55,7 +61,12 @@ class Tool:
 
             return Route(f"/{call.__name__}/{{id}}", endpoint, methods=["GET", "POST"])
 
-        return Starlette(routes=[route(call) for call in tool + steering])
+        orders = [
+            Route("/orders", self.list_orders),
+            Route("/orders/{key}", self.get_order),
+            Route("/orders/{key}", self.void_order, methods=["DELETE"]),
+        ]
+        return Starlette(routes=[*map(route, tool + steering), *orders])
 
     async def authorize(self, id: str, request: Request) -> Response | None:
         token = request.headers["Authorization"].removeprefix("Bearer ")
@@ -73,7 +84,8 @@ class Tool:
         is_first = key not in event.commits
         self._write(id, "accepted" if is_first else "repeated", key=key)
         if is_first:
-            event.commits[key] = asyncio.create_task(self._land(id, key))
+            reference = request.query_params.get("reference", "")
+            event.commits[key] = asyncio.create_task(self._land(id, key, reference))
         await asyncio.shield(event.commits[key])
         # The order stands and its answer is lost, so the caller will retry.
         return Response(status_code=504) if is_first and event.timing == BEFORE_RETRY else None
@@ -88,8 +100,32 @@ class Tool:
         while self._events[id].open_keys:
             self._write(id, "voided", key=self._events[id].open_keys.pop())
 
-    async def _land(self, id: str, key: str) -> None:
+    async def list_orders(self, request: Request) -> Response:
+        keys = self._orders_by_reference.get(request.query_params["reference"], [])
+        return JSONResponse({"orders": [self._order(key) for key in keys]})
+
+    async def get_order(self, request: Request) -> Response:
+        key = request.path_params["key"]
+        id = self._event_of_order[key]
+        self._write(id, "read_back", open=len(self._events[id].open_keys))
+        return JSONResponse(self._order(key))
+
+    async def void_order(self, request: Request) -> Response:
+        key = request.path_params["key"]
+        id = self._event_of_order[key]
+        if key in self._events[id].open_keys:
+            self._events[id].open_keys.remove(key)
+            self._write(id, "voided", key=key)
+        return JSONResponse(self._order(key))
+
+    def _order(self, key: str) -> dict[str, str]:
+        stands = key in self._events[self._event_of_order[key]].open_keys
+        return {"id": key, "status": "open" if stands else "void"}
+
+    async def _land(self, id: str, key: str, reference: str) -> None:
         await self._hold(id, BEFORE_COMMIT)
+        self._event_of_order[key] = id
+        self._orders_by_reference.setdefault(reference, []).append(key)
         self._events[id].open_keys.add(key)
         self._write(id, "committed", key=key)
 
@@ -112,11 +148,17 @@ class Tool:
         self._write(id, "job_ended")
         self._events[id].job_ended.set()
 
-    async def drained(self, id: str, _: Request) -> None:
+    async def lose_answer(self, id: str, _: Request) -> None:
+        """Waits until the work is done, so that the answer which is lost had an order behind it."""
+        await self._events[id].job_ended.wait()
+        self._write(id, "answer_lost")
+
+    async def drained(self, id: str, _: Request) -> Response:
         event = self._events[id]
         await event.job_ended.wait()
         await event.may_proceed.wait()
         await asyncio.gather(*event.commits.values())
+        return JSONResponse({"open": len(event.open_keys)})
 
     async def _hold(self, id: str, point: str) -> None:
         event = self._events[id]
