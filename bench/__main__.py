@@ -1,4 +1,7 @@
-"""python -m bench [PART...] writes bench.json, bench.md and bench.svg into out/."""
+"""python -m bench [PART...] writes the targets' figures to out/bench.json.
+
+out/bench.md has their spread, and the times that they were made from.
+"""
 
 import json
 import sys
@@ -7,31 +10,21 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import chart, console, decision, durable, hosts, postgres, reconcile, scale, send
-from bench.measure import ROOT, Figure, Figures
+from bench import console, decision, lives, reconcile, scale, send, size
+from bench.measure import ROOT, Figures
 from bench.targets import TARGETS
 
 OUT = ROOT / "out"
 
-
-def _size(_: Path) -> Figures:
-    component = ROOT / "sdk/python/src/holdback/_generated/holdback.wasm"
-    return {"component_kb": Figure([component.stat().st_size / 1000])}
-
-
 PARTS: dict[str, Callable[[Path], Figures]] = {
-    "size": _size,
-    "node": decision.in_node,
-    "python": decision.in_python,
+    "size": size.under_gzip,
+    "check": decision.in_node,
     "cold": decision.from_cold,
-    "step": durable.against_peers,
+    "lives": lives.against_dbos,
     "send": send.to_completion,
-    "hosts": hosts.against_native,
-    "postgres": postgres.by_workers,
     "scale": scale.by_store_size,
     "reconcile": reconcile.by_statement_size,
     "console": console.by_store_size,
-    "memory": hosts.memory,
 }
 
 
@@ -63,11 +56,9 @@ def main(parts: list[str]) -> None:
             figures |= PARTS[part](Path(directory))
         print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr)
 
-    medians = {name: _round(figure.median) for name, figure in figures.items()}
+    medians = {name: _round(figures[name].median) for name in TARGETS if name in figures}
     (OUT / "bench.json").write_text(json.dumps(medians, indent=2) + "\n")
     (OUT / "bench.md").write_text(_table(figures))
-    if figures.keys() >= chart.DRAWN:
-        (OUT / "bench.svg").write_text(chart.draw(figures), "utf-8")
     print(_table(figures))
 
 

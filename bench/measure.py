@@ -67,12 +67,17 @@ def timed(is_right: Callable[[], bool]) -> Contender:
     return contender
 
 
-def timed_on(loop: asyncio.Runner, is_right: Callable[[], Awaitable[bool]]) -> Contender:
-    async def contender(count: int) -> float:
-        start = time.perf_counter()
-        for _ in range(count):
+def timed_on(
+    loop: asyncio.Runner, is_right: Callable[[], Awaitable[bool]], in_flight: int = 1
+) -> Contender:
+    async def take(turns: Iterator[int]) -> None:
+        for _ in turns:
             if not await is_right():
                 raise AssertionError(f"a wrong answer in {is_right.__qualname__}")
+
+    async def contender(count: int) -> float:
+        start, turns = time.perf_counter(), iter(range(count))
+        await asyncio.gather(*(take(turns) for _ in range(in_flight)))
         return time.perf_counter() - start
 
     return lambda count: loop.run(contender(count))

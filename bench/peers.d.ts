@@ -1,4 +1,3 @@
-// The peers are installed only by `make bench`, and the types are checked without them.
+// The peer is installed only by `make bench`, and the types are checked without it.
 
-declare module "@biscuit-auth/biscuit-wasm";
 declare module "@cedar-policy/cedar-wasm/nodejs";

@@ -2,81 +2,144 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
-import random
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bench.durable import stepping
-from bench.measure import Contender, Figure, Figures, interleave, timed
-from bench.workload import BUYER, start_delegations
-from holdback.core import engine
+import httpx
+
+from bench.lives import living
+from bench.measure import Contender, Figures, interleave, timed, timed_on
+from bench.workload import BUYER, HELD, SUPPLIER, card
+from holdback import Gate, SigningKey, Terms
+from holdback.core import engine, ledger
 
 _BATCH = 32
 _DAY_MS = 86_400_000
-
-# Each delegation is followed by 999 copies of its row and its records, so no two of the thousand
-# share a page. The copies are open too, and so are in every index, but are not due for a year.
-_COPY = """
-    PRAGMA main.journal_mode = OFF;
-    PRAGMA synchronous = OFF;
-    DELETE FROM holdback_delegations;
-    DELETE FROM holdback_records;
-    CREATE TEMP TABLE copies AS
-    WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n < 999)
-    SELECT d.id AS original, n, IIF(n, printf('%.28s-%03d', d.id, n), d.id) AS id
-    FROM small.holdback_delegations d, counter ORDER BY d.id, n;
-
-    INSERT INTO holdback_delegations
-    SELECT {columns}
-    FROM copies c CROSS JOIN small.holdback_delegations d ON d.id = original;
-
-    INSERT INTO holdback_records
-    SELECT c.id, seq, line FROM copies c CROSS JOIN small.holdback_records r ON r.id = original;
-    PRAGMA main.journal_mode = WAL;
-"""
+# Each table that an open delegation has rows in, and how to tell whose a row is.
+_OWNERS = {
+    "delegations": "id",
+    "delegation_tags": "id",
+    "keys": "id",
+    "records": "id",
+    "journal": "delegation",
+    "journal_tags": "SUBSTR(id, LENGTH('delegation:') + 1, 32)",
+}
 
 
 def by_store_size(directory: Path) -> Figures:
-    stores = {"1k": str(directory / "thousand.db"), "1m": str(directory / "million.db")}
+    stores = {"1k": directory / "thousand.db", "1m": directory / "million.db"}
+    works: dict[str, dict[str, Contender]] = {"step": {}, "due": {}, "life": {}}
     with asyncio.Runner() as loop, contextlib.ExitStack() as stack:
-        ids = loop.run(start_delegations(stores["1k"], 1000))
-        random.shuffle(ids)
+        ids = loop.run(_start_delegations(stores["1k"], 1000))
         _multiply(stores["1k"], stores["1m"])
-        steps, fetches = {}, {}
         for size, store in stores.items():
-            steps[f"step_{size}_us"] = stack.enter_context(stepping(loop, store, ids))
-            fetches[f"due_{size}_us"] = stack.enter_context(_fetching(store))
-        # A round is long enough to include its share of checkpoints.
-        times = interleave(steps, rounds=11, count=500) | interleave(fetches, rounds=11, count=100)
-    ratios = {
-        f"scale_{work}_1m_vs_1k": times[f"{work}_1m_us"] / times[f"{work}_1k_us"]
-        for work in ("step", "due")
-    }
-    worse: Figure = max(ratios.values(), key=lambda ratio: ratio.median)
-    return times | ratios | {"scale_1m_vs_1k": worse}
+            gate = Gate(store, delegator=BUYER, oversight=SigningKey.generate())
+            stack.callback(loop.run, gate.close())
+            works["step"][size] = timed_on(loop, loop.run(_stepping(gate, ids)))
+            works["due"][size] = stack.enter_context(_fetching(store))
+            works["life"][size] = timed_on(loop, living(gate, "team"))
+        # A round is long enough to include its share of checkpoints. Lives add rows, so come last.
+        counts = {"step": 500, "due": 50, "life": 100}
+        times = {work: interleave(works[work], 11, count) for work, count in counts.items()}
+    ratios = {f"scale_{work}_1m_vs_1k": it["1m"] / it["1k"] for work, it in times.items()}
+    each = {f"scale_{work}_{size}_us": it[size] for work, it in times.items() for size in stores}
+    return each | ratios | {"scale_1m_vs_1k": max(ratios.values(), key=lambda it: it.median)}
 
 
-def _multiply(small: str, large: str) -> None:
+async def _start_delegations(store: Path, count: int) -> list[str]:
+    """Saves delegations whose tasks are working, under three budgets. Gives their ids."""
+    keys = {"keys": [SigningKey.generate().public_jwk]}
+    extension = ledger.advertise(ledger.Home(ledger.mint_id(), None), SUPPLIER, keys, None)
+    cooperative = card() | {"capabilities": {"extensions": [extension]}}
+
+    def answer(request: httpx.Request) -> httpx.Response:
+        if request.method == "GET":
+            return httpx.Response(200, json=cooperative)
+        ids = {"id": str(uuid.uuid4()), "contextId": str(uuid.uuid4())}
+        task = ids | {"status": {"state": "TASK_STATE_WORKING"}}
+        return httpx.Response(200, json={"jsonrpc": "2.0", "id": 1, "result": {"task": task}})
+
+    gate = Gate(store, delegator=BUYER, oversight=SigningKey.generate())
+    await gate.set_budget("company", "900000000.00 USD")
+    await gate.set_budget("division", "900000000.00 USD", parent="company", period="quarter")
+    await gate.set_budget("team", "900000000.00 USD", parent="division", period="month")
+    ids = [uuid.uuid4().hex for _ in range(count)]
+    # A million polls take four months.
+    terms: Terms = {"budget": "team", "poll_after": 5, "stale_after": 365 * 86_400}
+    async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
+        acme = await gate.connect(SUPPLIER, token="opaque", scopes=HELD, http=http)
+        for id in ids:
+            await acme.delegate("chairs", hold="1250.00 USD", id=id, key=id, **terms)
+    await gate.close()
+    return ids
+
+
+def _multiply(small: Path, large: Path) -> None:
+    """Adds 999 copies of each delegation's rows, under random ids.
+
+    The copies are open too, and so are in every index, but are not due for a year.
+    """
     shutil.copy(small, large)
     with contextlib.closing(sqlite3.connect(large, isolation_level=None)) as connection:
-        connection.execute("ATTACH ? AS small", [small])
-        names = connection.execute("SELECT name FROM pragma_table_info('holdback_delegations')")
-        changed = {"id": "c.id", "due_at": f"due_at + IIF(n, {365 * _DAY_MS}, 0)"}
-        columns = ", ".join(changed.get(name, f"d.{name}") for (name,) in names)
-        connection.executescript(_COPY.format(columns=columns))
-        [(count,)] = connection.execute("SELECT COUNT(*) FROM main.holdback_delegations")
+        connection.executescript("""
+            PRAGMA journal_mode = OFF;
+            PRAGMA synchronous = OFF;
+            PRAGMA cache_size = -500000;
+            CREATE TEMP TABLE copies AS
+            WITH RECURSIVE counter (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter LIMIT 999)
+            SELECT id AS original, LOWER(HEX(RANDOMBLOB(16))) AS copy
+            FROM holdback_delegations, counter;
+        """)
+        for table, owner in _OWNERS.items():
+            _copy(connection, f"holdback_{table}", owner)
+        [(count,)] = connection.execute("SELECT COUNT(*) FROM holdback_delegations")
         assert count == 1_000_000
+        connection.execute("PRAGMA journal_mode = WAL")
     with open(large, "rb") as file:
         os.fsync(file)
 
 
+def _copy(connection: sqlite3.Connection, table: str, owner: str) -> None:
+    changed = {
+        "id": "REPLACE(id, original, copy)",
+        "business_key": "copy",
+        "delegation": "copy",
+        "task_id": "copy",
+        "due_at": f"due_at + {365 * _DAY_MS}",
+    }
+    names = connection.execute("SELECT name FROM pragma_table_info(?)", [table])
+    columns = ", ".join(changed.get(name, name) for (name,) in names)
+    # In order of their ids, the copies go in several times faster.
+    connection.executescript(f"""
+        CREATE INDEX IF NOT EXISTS temp.in_order ON copies (copy, original);
+        CREATE TEMP TABLE originals AS SELECT {owner} AS owner, * FROM {table};
+        CREATE INDEX temp.owners ON originals (owner);
+        INSERT INTO {table}
+        SELECT {columns} FROM copies CROSS JOIN originals ON owner = original ORDER BY copy;
+        DROP TABLE originals;
+    """)
+
+
+async def _stepping(gate: Gate, ids: list[str]) -> Callable[[], Awaitable[bool]]:
+    """Each call is one step, on the next of the delegations. With no worker, nothing is sent."""
+    delegations = itertools.cycle([await gate.get(id) for id in ids])
+
+    async def step() -> bool:
+        delegation = next(delegations)
+        return delegation is not None and (await delegation.retry()).task == "working"
+
+    return step
+
+
 @contextlib.contextmanager
-def _fetching(store: str) -> Iterator[Contender]:
+def _fetching(store: Path) -> Iterator[Contender]:
     """The worker's first step, tomorrow: it reads what is due, and gives a job for each."""
     config = {"store": {"kind": "sqlite"}, "gate": {"delegator": BUYER}}
     now = int(time.time() * 1000) + _DAY_MS

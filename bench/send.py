@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import sqlite3
 import sys
 import uuid
 from collections.abc import Iterator
@@ -13,16 +12,15 @@ from a2a.client import ClientConfig, create_client
 from a2a.helpers import new_text_message
 from a2a.types import Role, SendMessageRequest, TaskState
 
-from bench.measure import Contender, Figure, Figures, interleave, remote, timed_on
+from bench.measure import Contender, Figures, interleave, remote, timed_on
 from bench.workload import BUYER, HELD
-from holdback import Delegation, Gate, SigningKey, Supplier
+from holdback import Gate, SigningKey, Supplier
 
 _ORDER = "40 chairs"
 
 
 def to_completion(directory: Path) -> Figures:
-    store = directory / "holds.db"
-    gate = Gate(store, delegator=BUYER, oversight=SigningKey.generate())
+    gate = Gate(directory / "holds.db", delegator=BUYER, oversight=SigningKey.generate())
     stack = contextlib.AsyncExitStack()
     with (
         _supplier(directory, guarded=False) as plain,
@@ -30,33 +28,24 @@ def to_completion(directory: Path) -> Figures:
         asyncio.Runner() as loop,
     ):
 
-        async def start() -> tuple[Supplier, dict[str, Contender]]:
+        async def start() -> dict[str, Contender]:
             await stack.enter_async_context(gate.running())
             await gate.set_budget("q4", "10000000.00 USD")
             supplier = await gate.connect(guarded, token="opaque", scopes=HELD)
             http = await stack.enter_async_context(httpx.AsyncClient())
-            return supplier, {
+            return {
                 "send_guarded_us": timed_on(loop, lambda: _guarded(supplier)),
                 "send_blocking_us": await _plain(loop, plain, http, streaming=False),
                 "send_streaming_us": await _plain(loop, plain, http, streaming=True),
             }
 
         try:
-            supplier, contenders = loop.run(start())
-            times = interleave(contenders, rounds=15, count=15)
-            revoked = loop.run(_take_back(supplier))
+            times = interleave(loop.run(start()), rounds=15, count=15)
         finally:
             loop.run(stack.aclose())
 
-    with contextlib.closing(sqlite3.connect(store)) as connection:
-        query = "SELECT LENGTH(state) FROM holdback_delegations WHERE id = ?"
-        [(blob_bytes,)] = connection.execute(query, [revoked])
     faster = min(times["send_blocking_us"], times["send_streaming_us"], key=lambda it: it.median)
-    return times | {
-        "a2a_overhead": times["send_guarded_us"] / faster,
-        "a2a_vs_streaming": times["send_guarded_us"] / times["send_streaming_us"],
-        "blob_bytes": Figure([blob_bytes]),
-    }
+    return times | {"a2a_overhead": times["send_guarded_us"] / faster}
 
 
 @contextlib.contextmanager
@@ -66,13 +55,11 @@ def _supplier(directory: Path, *, guarded: bool) -> Iterator[str]:
         yield server.ask("url")
 
 
-async def _delegate(supplier: Supplier, order: str) -> Delegation:
-    key = str(uuid.uuid4())
-    return await supplier.delegate(order, skill="procure", hold="1250.00 USD", budget="q4", key=key)
-
-
 async def _guarded(supplier: Supplier) -> bool:
-    order = await _delegate(supplier, _ORDER)
+    key = str(uuid.uuid4())
+    order = await supplier.delegate(
+        _ORDER, skill="procure", hold="1250.00 USD", budget="q4", key=key
+    )
     task = await order.result(timeout=60)
     return order.view.spent == 125_000 and task.artifacts[0].parts[0].text == f"ordered {_ORDER}"
 
@@ -93,12 +80,3 @@ async def _plain(
         return completed and artifact.parts[0].text == f"ordered {_ORDER}"
 
     return timed_on(loop, send)
-
-
-async def _take_back(supplier: Supplier) -> str:
-    """Gives the id of a delegation that one receipt has closed."""
-    order = await _delegate(supplier, "wait")
-    await asyncio.sleep(0.5)  # For the order to be placed.
-    await order.revoke()
-    assert (await order.settled(timeout=60)).reason == "compensated"
-    return order.id

@@ -35,8 +35,6 @@ class Procurement(AgentExecutor):
         updater = TaskUpdater(event_queue, task.id, task.context_id)
         order = context.get_user_input()
         await updater.add_artifact([new_text_part(await self._place(order))])
-        if order == "wait":
-            await asyncio.Event().wait()
         await updater.complete()
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:

@@ -2,18 +2,14 @@
 
 # PARTS may name some of it: see bench/__main__.py.
 bench: .venv-bench/ready bench/node_modules/.ready rust
-	$(CARGO) bench --quiet --locked --bench step --no-run
 	$(CARGO) build --quiet --locked --release --package holdback-gateway
-	go -C sdk/go build -o ../../out/bench-step ../../bench/hosts/step.go
-	$(RUST_PATH) .venv-bench/bin/python -m bench $(PARTS)
+	.venv-bench/bin/python -m bench $(PARTS)
 
 # The peers are not installed for this, so their own types go unchecked. lint-js has its scripts.
 lint-bench: python node
 	$(BIN)/mypy --config-file bench/mypy.ini --exclude experiment bench
 	$(JS_BIN)/prettier --config sdk/js/.prettierrc --check bench/*.json
 	$(JS_BIN)/tsc --project bench
-	test -z "$$(gofmt -l bench/hosts | tee /dev/stderr)"
-	go -C sdk/go vet ../../bench/hosts/step.go
 
 .venv-bench/ready: bench/requirements.txt sdk/python/pyproject.toml
 	$(PYTHON) -m venv .venv-bench

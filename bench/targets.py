@@ -17,17 +17,17 @@ class Target:
 
 
 TARGETS = {
-    "check_js_vs_cedar": Target(6, "more"),
-    "check_js_vs_biscuit": Target(3, "more"),
-    "check_python_vs_cedarpy": Target(1.5, "more"),
-    "cold_start_vs_cedar": Target(4, "more"),
-    "step_vs_dbos": Target(3, "more"),
-    "step_vs_sqlite": Target(2.5, "less"),
+    "gateway_guarded_vs_peer_relay": Target(2, "more"),
+    "gateway_relay_vs_nginx": Target(1.5, "less"),
+    "gateway_added_vs_floor": Target(2, "less"),
+    "gateway_mb": Target(50, "less"),
+    "lives_vs_dbos": Target(5, "more"),
     "a2a_overhead": Target(1.5, "less"),
     "scale_1m_vs_1k": Target(1.5, "less"),
+    "check_js_vs_cedar": Target(10, "more"),
+    "cold_start_vs_cedar": Target(3, "more"),
+    "component_gzip_kb": Target(500, "less"),
+    "console_100k_vs_1k": Target(2, "less"),
     "reconcile_100k_vs_10k": Target(12, "less"),
     "reconcile_100k_mb": Target(300, "less"),
-    "console_100k_vs_1k": Target(2, "less"),
-    "component_kb": Target(600, "less"),
-    "blob_bytes": Target(1024, "less"),
 }

@@ -1,15 +1,9 @@
-"""What every contender is given: one card, one token, and delegations that are under way."""
+"""What every contender is given: one card and one token."""
 
 import base64
 import hashlib
 import json
-import uuid
 from typing import Any
-
-import httpx
-
-from holdback import Gate, SigningKey, Terms
-from holdback.core import ledger
 
 BUYER = "https://buyer.example"
 SUPPLIER = "https://supplier.example"
@@ -59,29 +53,6 @@ def card(url: str = SUPPLIER) -> dict[str, Any]:
             }
         ],
     }
-
-
-async def start_delegations(store: str, count: int) -> list[str]:
-    """Saves delegations whose tasks are working, with no supplier to ask. Gives their ids."""
-    keys = {"keys": [SigningKey.generate().public_jwk]}
-    extension = ledger.advertise(ledger.Home(ledger.mint_id(), None), SUPPLIER, keys, None)
-    cooperative = card() | {"capabilities": {"extensions": [extension]}}
-
-    def answer(request: httpx.Request) -> httpx.Response:
-        if request.method == "GET":
-            return httpx.Response(200, json=cooperative)
-        ids = {"id": str(uuid.uuid4()), "contextId": str(uuid.uuid4())}
-        task = ids | {"status": {"state": "TASK_STATE_WORKING"}}
-        return httpx.Response(200, json={"jsonrpc": "2.0", "id": 1, "result": {"task": task}})
-
-    gate = Gate(store, delegator=BUYER, oversight=SigningKey.generate())
-    async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
-        acme = await gate.connect(SUPPLIER, token="opaque", scopes=HELD, http=http)
-        # A million polls take four months.
-        terms: Terms = {"poll_after": 5, "stale_after": 365 * 86_400}
-        orders = [await acme.delegate("chairs", hold="1250.00 USD", **terms) for _ in range(count)]
-    await gate.close()
-    return [order.id for order in orders]
 
 
 def renamed(state: str, names: dict[str, str]) -> str:
