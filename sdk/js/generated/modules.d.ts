@@ -1,2 +1,2 @@
-declare const modules: Record<string, string | WebAssembly.Module>;
+declare const modules: Record<string, string | Uint8Array | WebAssembly.Module>;
 export default modules;

@@ -42,13 +42,27 @@ files["modules.js"] = `export default {
 ${lines((name) => `  "${name}": "${Buffer.from(files[name]).toString("base64")}",`)}
 };
 `;
+// Node reads the file several times faster than it parses that script. Most bundlers take the script
+// by the "module" condition. One that does not leaves the file behind, and follows the `require`.
+files["modules.node.js"] = `import { readFileSync } from "node:fs";
+let modules;
+try {
+  modules = {
+${lines((name) => `    "${name}": readFileSync(new URL("./${name}", import.meta.url)),`)}
+  };
+} catch (error) {
+  if (typeof require !== "function") throw error;
+  modules = require("./modules.js").default;
+}
+export default modules;
+`;
 // workerd compiles nothing at run time.
 files["modules.workerd.js"] = `${lines((name, i) => `import module${i} from "./${name}";`)}
 export default {
 ${lines((name, i) => `  "${name}": module${i},`)}
 };
 `;
-files["modules.d.ts"] = `declare const modules: Record<string, string | WebAssembly.Module>;
+files["modules.d.ts"] = `declare const modules: Record<string, string | Uint8Array | WebAssembly.Module>;
 export default modules;
 `;
 

@@ -96,6 +96,23 @@ test("the core entry imports nothing but its own files, even on Node", async () 
 });
 
 for (const format of ["esm", "cjs"]) {
+  test(`a bundle in ${format} has the component, even without the "module" condition`, async (t) => {
+    const outfile = join(tempDir(t), format === "esm" ? "out.mjs" : "out.cjs");
+    const contents = `import { money } from "holdback/core";
+      console.log(money.format(money.parse("1.5 USD")));`;
+    await build({
+      stdin: { contents, resolveDir: PACKAGE },
+      bundle: true,
+      platform: "node",
+      conditions: [],
+      format,
+      outfile,
+      logLevel: "error",
+    });
+    const { stdout } = await promisify(execFile)(process.execPath, [outfile]);
+    assert.equal(stdout, "1.50 USD\n");
+  });
+
   test(`Gate bundles as ${format}, and runs, without the optional packages`, async (t) => {
     const project = tempDir(t);
     const installed = (name) => join(project, "node_modules", name);

@@ -26,9 +26,10 @@ function decode(base64: string): Bytes {
 }
 
 function compiled(name: string): WebAssembly.Module {
-  const module = modules[name] as string | WebAssembly.Module;
-  if (typeof module !== "string") return module;
-  return (modules[name] = new WebAssembly.Module(decode(module)));
+  const module = modules[name] as string | Bytes | WebAssembly.Module;
+  if (module instanceof WebAssembly.Module) return module;
+  const bytes = typeof module === "string" ? decode(module) : module;
+  return (modules[name] = new WebAssembly.Module(bytes));
 }
 
 function start(): Root {
