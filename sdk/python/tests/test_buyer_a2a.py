@@ -122,6 +122,24 @@ def cutting(agent, cut, then):
     return first
 
 
+async def test_a_stream_that_ends_leaves_its_connection_for_the_next(
+    new_gate, stock_agent, monkeypatch
+):
+    monkeypatch.setattr("holdback._host.http._LINGER_SECONDS", 60)
+    agent, gate, ports = await stock_agent(*DIALECTS[0]), new_gate(), []
+
+    async def noting(scope, receive, send):
+        ports.append(scope["client"][1])
+        await agent.app(scope, receive, send)
+
+    agent.fault = noting
+    supplier = await gate.connect(agent.url, token="work")
+    for _ in range(2):
+        await (await supplier.delegate("chairs", hold=HOLD, **NO_POLLING)).result(60)
+        await asyncio.gather(*gate._host.tasks.commands.values())
+    assert ports == [ports[0]] * 2
+
+
 @every_dialect
 async def test_a_stream_that_is_cut_is_taken_up_again(new_gate, stock_agent, until, dialect):
     agent, cut, resumed = await stock_agent(*dialect), asyncio.Event(), asyncio.Event()

@@ -56,6 +56,10 @@ class Actions:
                 self.caught = error
                 return failed("other", error)
 
+    async def linger(self) -> None:
+        if self._stream:
+            await self._stream.linger()
+
     async def close(self) -> None:
         self.watch.close()
         stream, self._stream = self._stream, None

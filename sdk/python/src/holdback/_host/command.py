@@ -93,7 +93,7 @@ class Command:
                 step = await self._commit_step(input)
                 await self._take_effect(step)
                 if "next" not in step:
-                    return
+                    return await self.actions.linger()
                 input = {"next": step["next"]}
                 if "action" not in step:
                     await asyncio.sleep(0)
@@ -144,8 +144,7 @@ class Command:
                 self.actions.watch.add(topic)
             try:
                 if reads := step.get("reads"):
-                    fetching = map(self._read, reads)
-                    found = await asyncio.gather(*fetching) if reads[1:] else [await next(fetching)]
+                    found = await self._read_all(reads)
                     rows.update(zip((read["id"] for read in reads), found, strict=True))
                     continue
                 if "writes" not in step:
@@ -186,6 +185,11 @@ class Command:
             cause = "other" if isinstance(error, InvalidInput) else "too_large"
             input["answer"] = failed(cause, error)
         return self._call_engine(input, rows)
+
+    async def _read_all(self, reads: list[Json]) -> list[list[Json]]:
+        if len(reads) > 1 and self._host.store.reads_side_by_side:
+            return await asyncio.gather(*map(self._read, reads))
+        return [await self._read(read) for read in reads]
 
     async def _read(self, read: Json) -> list[Json]:
         if key := read.get("recall"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _TIMEOUT = (10.0, None, None, None)
 # httpx inflates whatever it is given at once, and 32 bytes of zstd can stand for a megabyte.
 _COMPRESSED_SLICE_BYTES = 32
+_LINGER_SECONDS = 0.05
 
 
 class Http:
@@ -119,6 +121,12 @@ class EventStream:
         await self.close()
         truncated = len(self._buffer) > self._limit
         return Piece(self._take(self._limit), open=False, truncated=truncated)
+
+    async def linger(self) -> None:
+        """A server ends a stream just after its last event. Closing first loses the connection."""
+        with contextlib.suppress(Exception):
+            async with asyncio.timeout(_LINGER_SECONDS):
+                await anext(self._chunks, None)
 
     async def close(self) -> None:
         await self._chunks.aclose()

@@ -20,6 +20,10 @@ class Backend(Protocol):
     def config(self) -> Mapping[str, Any]:
         """The engine's `store` configuration."""
 
+    @property
+    def reads_side_by_side(self) -> bool:
+        """Whether a step's reads are worth a task each."""
+
     async def read(self, read: Mapping[str, Any], /) -> Iterable[Mapping[str, Any]]:
         """The rows of one of a step's `reads`."""
 

@@ -7,6 +7,8 @@ from holdback.store import KeyValueStore, NoRow, Statement, Store
 
 
 class OwnSqlStore:
+    reads_side_by_side = True
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self.config = {"kind": store.dialect, "parameter_prefix": "@p"}
@@ -27,6 +29,8 @@ class OwnSqlStore:
 
 
 class OwnKeyValueStore:
+    reads_side_by_side = True
+
     def __init__(self, store: KeyValueStore) -> None:
         self._store = store
         self.config = {"kind": "key_value"}

@@ -37,6 +37,8 @@ _LIBPQ_ONLY = _UNENFORCED | {
 
 
 class PostgresStore:
+    reads_side_by_side = True
+
     def __init__(self, url: str, *, patient: bool = False) -> None:
         self.config = {"kind": "postgres"}
         self._url, self._options = _for_asyncpg(url)

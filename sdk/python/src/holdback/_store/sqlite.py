@@ -1,21 +1,21 @@
 """The default store: one SQLite file, in WAL mode, with every commit synced."""
 
 import asyncio
-import collections
 import contextlib
 import os
 import sqlite3
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 from holdback._errors import InvalidInput
+from holdback._per_loop import PerLoop
+from holdback._store.group_commit import GroupCommit, Outcome, Transaction
 
 _T = TypeVar("_T")
-_Statements: TypeAlias = Sequence[Mapping[str, Any]]
 
 _BUSY_SECONDS = 30.0
 _CAUSES = {
@@ -28,19 +28,22 @@ _CAUSES = {
 class SqliteStore:
     """Transactions that wait for the disk together share one commit, each in its own savepoint."""
 
+    reads_side_by_side = False
+
     def __init__(self, path: str) -> None:
         if path.strip() in ("", ":memory:"):
             raise InvalidInput("a store needs a file's path: its state has to outlive the process")
         path = os.path.abspath(os.path.expanduser(path))
         self.config = {"kind": "sqlite"}
-        self._writer = _Connection(path, _BUSY_SECONDS, writes=True)
+        self._writer = writer = _Connection(path, _BUSY_SECONDS, writes=True)
         self._reader = _Connection(path, _BUSY_SECONDS)
         self._lookups = _Connection(path, 0)
+        self._groups = PerLoop(lambda: GroupCommit(writer.commit))
 
     async def read(self, read: Mapping[str, Any], /) -> list[dict[str, Any]]:
         statement = read["sql"]
-        # One row by its key takes less time than handing it to a thread would.
-        if statement["name"].startswith("get_"):
+        # The rows of one key take less time than handing them to a thread would.
+        if statement["name"].startswith(("get_", "list_")):
             try:
                 return self._lookups.query(statement)
             except sqlite3.OperationalError as error:
@@ -49,7 +52,7 @@ class SqliteStore:
         return await self._reader.on_thread(lambda: self._reader.query(statement))
 
     async def commit(self, writes: Mapping[str, Any], /) -> bool:
-        return await asyncio.wrap_future(self._writer.enqueue(writes["sql"]))
+        return await self._groups.get().add(writes["sql"])
 
     async def close(self) -> None:
         self._lookups.close()
@@ -71,45 +74,28 @@ class _Connection:
         """A child process has none of its parent's threads, and must not repeat their work."""
         self.lock = threading.RLock()
         self._thread = ThreadPoolExecutor(1, "holdback-sqlite")
-        self._waiting = collections.deque[tuple[_Statements, Future[bool]]]()
 
-    async def on_thread(self, work: Callable[[], _T]) -> _T:
-        return await asyncio.wrap_future(self._thread.submit(work))
+    def on_thread(self, work: Callable[[], _T]) -> asyncio.Future[_T]:
+        return asyncio.wrap_future(self._thread.submit(work))
 
     def query(self, statement: Mapping[str, Any]) -> list[dict[str, Any]]:
         with self._using() as connection:
             rows = connection.execute(statement["sql"], statement["parameters"])
             return [dict(row) for row in rows]
 
-    def enqueue(self, statements: _Statements) -> Future[bool]:
-        committed = Future[bool]()
-        self._waiting.append((statements, committed))
-        self._thread.submit(self._commit_waiting)
-        return committed
+    def commit(self, transactions: list[Transaction]) -> asyncio.Future[list[Outcome]]:
+        def commit() -> list[Outcome]:
+            with self._using() as connection, connection:
+                connection.execute("BEGIN IMMEDIATE")
+                return [_attempt(connection, statements) for statements in transactions]
+
+        return self.on_thread(commit)
 
     def close(self) -> None:
         with self.lock:
             if self._open:
                 self._open.close()
             self._open = None
-
-    def _commit_waiting(self) -> None:
-        taken = [self._waiting.popleft() for _ in range(len(self._waiting))]
-        batch = [it for it in taken if it[1].set_running_or_notify_cancel()]
-        if not batch:
-            return
-        outcomes: Sequence[bool | Exception]
-        try:
-            with self._using() as connection, connection:
-                connection.execute("BEGIN IMMEDIATE")
-                outcomes = [_attempt(connection, statements) for statements, _ in batch]
-        except Exception as error:
-            outcomes = [error] * len(batch)
-        for (_, committed), outcome in zip(batch, outcomes, strict=True):
-            if isinstance(outcome, Exception):
-                committed.set_exception(outcome)
-            else:
-                committed.set_result(outcome)
 
     @contextlib.contextmanager
     def _using(self) -> Iterator[sqlite3.Connection]:
@@ -127,10 +113,10 @@ class _Connection:
             raise
 
 
-def _attempt(connection: sqlite3.Connection, statements: _Statements) -> bool | Exception:
+def _attempt(connection: sqlite3.Connection, statements: Transaction) -> Outcome:
     """Runs one transaction of a shared commit. Its conflict or error leaves the others alone."""
     connection.execute("SAVEPOINT step")
-    outcome: bool | Exception = True
+    outcome: Outcome = True
     try:
         for statement in statements:
             changed = connection.execute(statement["sql"], statement["parameters"]).rowcount
