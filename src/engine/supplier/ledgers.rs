@@ -47,6 +47,11 @@ impl WorkId {
     pub(super) fn topic(&self) -> String {
         json::write(&["ledger", &self.delegator, &self.id])
     }
+
+    /// As [`Self::topic`], once the fence is up. Running work need not wake for its own effects.
+    pub(super) fn fence_topic(&self) -> String {
+        json::write(&["fence", &self.delegator, &self.id])
+    }
 }
 
 /// Which store this is. A new store gets its id in this step, so ask only once.
@@ -165,7 +170,11 @@ impl Loaded {
             });
         }
         cx.publish(records);
-        cx.signal(WorkId::of(&ledger).topic());
+        let work = WorkId::of(&ledger);
+        cx.signal(work.topic());
+        if ledger.is_closed_to_work() {
+            cx.signal(work.fence_topic());
+        }
         if let Some(at) = due_at {
             cx.wake_worker(at);
         }

@@ -94,7 +94,7 @@ pub(super) fn sleep(cx: &Context, ledger: &Ledger, at_most: Millis) -> Action {
 
 /// It reads a copy of the fence, since it only stops the work early: no effect begins on its word.
 pub(super) fn watch_fence(cx: &mut Context, work: WorkId) -> Flow {
-    cx.watch(work.topic());
+    cx.watch(work.fence_topic());
     // No effect can begin while the store is down, so the work may go on.
     cx.outlast_store_failure();
     let fence = cx.store.get::<Fence>(&work.row_key())?;
