@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import console, decision, lives, reconcile, scale, send, size
+from bench import console, decision, gateway, lives, reconcile, scale, send, size
 from bench.measure import ROOT, Figures
 from bench.targets import TARGETS
 
@@ -23,6 +23,8 @@ PARTS: dict[str, Callable[[Path], Figures]] = {
     "lives": lives.against_dbos,
     "send": send.to_completion,
     "scale": scale.by_store_size,
+    "gateway": gateway.against_peers,
+    "gateway-memory": gateway.memory,
     "reconcile": reconcile.by_statement_size,
     "console": console.by_store_size,
 }

@@ -23,7 +23,7 @@ def against_dbos(directory: Path) -> Figures:
         _holdback(loop, directory / "holds.db") as holdback,
         _dbos(loop, directory / "dbos.db") as ways,
     ):
-        times = interleave({"life_us": holdback} | ways, rounds=7, count=4 * _IN_FLIGHT)
+        times = interleave({"life_us": holdback} | ways, rounds=5, count=4 * _IN_FLIGHT)
     fastest = min((times[way] for way in ways), key=lambda it: it.median)
     return times | {"lives_vs_dbos": fastest / times["life_us"]}
 
