@@ -129,9 +129,16 @@ class World:
             if self.story.updates == "poll" and self._task == "TASK_STATE_COMPLETED":
                 self._jump_to(parties.POLL_AFTER)
             return
+        if self._refusal_is_on_its_way():
+            return
         self._seconds.value += SECONDS_A_TICK
         if self.interrupted and not self._settled:
             self._skip_the_long_waits()
+
+    def _refusal_is_on_its_way(self):
+        """On a busy machine the clock would outrun it, and the buyer would send the work again."""
+        cannot_admit = self.struck_at == "admitted" and self.fault.kind != "kill"
+        return cannot_admit and self.books.delegation()["obligation"] == "open"
 
     def _skip_the_long_waits(self):
         row = self.books.delegation()
