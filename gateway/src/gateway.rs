@@ -109,7 +109,7 @@ pub fn gate(config: &Config, fronts: &Fronts, oversight: Option<String>) -> Gate
         oversight,
         has_credentials_callback: true,
         recipes,
-        require_budget: config.require_budget,
+        require_budget: config.require_budget.unwrap_or(!config.budgets.is_empty()),
         ..GateConfig::default()
     }
 }
@@ -120,10 +120,10 @@ fn oversight(config: &Config) -> Result<(String, Option<Arc<SigningKey>>)> {
         let keys = read_text(path).map_err(|why| anyhow!(why))?;
         return Ok((holdback::evidence::public_keys(&keys)?, None));
     }
-    let (key, is_new) = SigningKey::load_or_make(&config.oversight_key)?;
+    let (key, is_new) = SigningKey::load_or_make(&config.oversight_signing_key)?;
     if is_new {
         tracing::warn!(
-            file = %config.oversight_key.display(),
+            file = %config.oversight_signing_key.display(),
             "made the oversight key: back it up, keep it from the agent, and give every replica the same"
         );
     }

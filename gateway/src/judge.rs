@@ -75,6 +75,15 @@ impl Upstream {
                 return Ok(Verdict::Pass);
             }
         }
+        let mut undos = self.undo_steps();
+        if !is_named && undos.any(|(.., it)| matches(&it.tool, &it.request, &call.name).is_some()) {
+            let what = format!(
+                "The gateway allows {} only to undo the whole of an order that it placed, and this \
+                 call does not do that.",
+                quote(&call.name)
+            );
+            return Ok(Verdict::Refuse(Refusal::new(Reason::NoRecipe, what)));
+        }
         let subject = match self.config.protocol() {
             Protocol::A2a => "this message".to_owned(),
             _ if is_named => format!("{} with these arguments", quote(&call.name)),

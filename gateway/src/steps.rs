@@ -73,7 +73,7 @@ pub async fn perform(fronts: &Fronts, asked: &RecipeCall) -> Result<Handled, Fai
             None => return Ok(Handled::NotApplied {}),
         },
         RecipeStep::Verify => match steps.verify(&subject).await? {
-            ReadBack::Stands => false.into(),
+            ReadBack::Stands(_) => false.into(),
             ReadBack::Undone { fee: None } => true.into(),
             ReadBack::Undone { fee: Some(amount) } => return Ok(Handled::Fee { amount }),
         },
@@ -102,11 +102,10 @@ pub struct Steps<'a> {
 }
 
 pub enum ReadBack {
-    Stands,
+    /// With the answer that says so.
+    Stands(Json),
     /// A fee that cannot be read is text that is no amount, which the engine escalates.
-    Undone {
-        fee: Option<String>,
-    },
+    Undone { fee: Option<String> },
 }
 
 impl<'a> Steps<'a> {
@@ -151,7 +150,7 @@ impl<'a> Steps<'a> {
         let key = self.key.as_str().unwrap_or_default();
         let mut args = self.call.args.clone();
         self.recipe.put_key(&mut args, key);
-        let mut headers = headers(self.recipe.repeat_headers.as_ref(), &self.scope())
+        let mut headers = headers(self.recipe.resend_headers.as_ref(), &self.scope())
             .map_err(Failed::not_started)?;
         headers.extend(self.key_header());
         let call = OwnCall {
@@ -202,7 +201,7 @@ impl<'a> Steps<'a> {
         let step = step.ok_or_else(|| Failed::not_started("the recipe has no such step"))?;
         let scope = self.scope().with("order", order).with("previous", previous);
         let mut current = Json::Null;
-        if step.inputs().any(|it| it.uses("current")) {
+        if step.uses("current") {
             let read = self.send(declared(&self.recipe.verify)?, &scope, None);
             current = (read.await.map_err(|it| Failed::not_started(it.why))?).result;
         }
@@ -235,7 +234,7 @@ impl<'a> Steps<'a> {
         let status = i64::from(status).into();
         let scope = scope.with("result", &result).with("status", &status);
         if !(declared(&step.undone)?.truth(&scope)).map_err(Failed::other)? {
-            return Ok(ReadBack::Stands);
+            return Ok(ReadBack::Stands(result.clone()));
         }
         let fee = match step.fee.as_ref().map(|it| it.value(&scope)) {
             None | Some(Ok(Json::Null)) => None,

@@ -83,6 +83,12 @@ impl Gate {
             (_, Settle::OnCompletion) if self.awaited_reader().is_some() => {
                 "Its price being read; or accepting the work at an amount; or revoking it, and its undo."
             }
+            (Phase::Unsent, _) if self.relayed.is_some() => {
+                "The agent making the call again once it is approved; or revoking it, which releases the hold at once."
+            }
+            (Phase::Completed, Settle::Manual) if self.relayed.is_some() && self.is_completed() => {
+                "The agent collecting the order; or its repeat_within passing, after which it is paid for or undone as its recipe says; or revoking it, and its undo."
+            }
             (Phase::Unsent, _) => {
                 "Sending the work, or revoking it, which releases the hold at once."
             }

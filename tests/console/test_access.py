@@ -146,7 +146,7 @@ def team(start_console, tmp_path):
         url = next(line for line in issuer.stdout if line.startswith("http://")).strip()
         (tmp_path / "secret").write_text("100%+secret: yes\n")
         (tmp_path / "team.toml").write_text(whole(TEAM.replace("ISSUER", url)))
-        yield start_console("--config", "team.toml", port=port)
+        yield start_console("team.toml", port=port)
 
 
 def sign_in_as(page, url, email):

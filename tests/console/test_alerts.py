@@ -45,7 +45,7 @@ def endpoint(tmp_path):
 
 
 def test_each_need_is_told_once_by_two_consoles_with_a_link_to_its_page(start_console, endpoint):
-    console = start_console("--config", "alerts.toml")
+    console = start_console("alerts.toml")
     [first] = endpoint.wait_for(1)
     hall = console.hold("Conference hall")
     link = f"{console.url}/hold?id={hall.id}"
@@ -53,7 +53,7 @@ def test_each_need_is_told_once_by_two_consoles_with_a_link_to_its_page(start_co
     assert (len(first["holds"]), first["more_holds"]) == (9, 0)
     assert "Conference hall" in console.client().get(link).text
 
-    start_console("--config", "alerts.toml")
+    start_console("alerts.toml")
     new = console.buy("A lathe", "1300.00 USD", budget="operations", supplier="<!channel> & co")
     _, second = endpoint.wait_for(2)
     assert [it["id"] for it in second["holds"]] == [new.id]
@@ -64,12 +64,12 @@ def test_a_secret_without_its_prefix_is_read_as_the_library_reads_it(
     start_console, endpoint, tmp_path
 ):
     (tmp_path / "secret").write_text(SECRET.removeprefix("whsec_"))
-    start_console("--config", "alerts.toml")
+    start_console("alerts.toml")
     assert endpoint.wait_for(1)[0]["type"] == "holdback.attention"
 
 
 def test_a_budget_near_its_limit_is_told_once_for_each_limit(start_console, endpoint):
-    console = start_console("--config", "alerts.toml")
+    console = start_console("alerts.toml")
     endpoint.wait_for(1)
     console.with_gate(lambda gate: gate.set_budget("tea", "100.00 USD"))
     console.buy("tea", "79.00 USD", budget="tea")
@@ -82,7 +82,7 @@ def test_a_budget_near_its_limit_is_told_once_for_each_limit(start_console, endp
 
 def test_an_outage_and_a_restart_lose_nothing_and_end_in_no_flood(start_console, endpoint):
     endpoint.status = 503
-    console = start_console("--config", "alerts.toml")
+    console = start_console("alerts.toml")
     until(lambda: len(endpoint.requests) >= 2, "a retry")
     console.kill()
     console.with_gate(lambda gate: gate.set_budget("tools", "900.00 USD", approval_over="1.00 USD"))
@@ -90,7 +90,7 @@ def test_an_outage_and_a_restart_lose_nothing_and_end_in_no_flood(start_console,
         console.buy(f"Hammer {number}", "12.00 USD", budget="tools")
     tried = len(endpoint.requests)
     endpoint.status = 200
-    start_console("--config", "alerts.toml")
+    start_console("alerts.toml")
 
     first, second = endpoint.wait_for(2)
     assert (
@@ -111,7 +111,7 @@ def test_alerts_go_out_from_postgresql(filled, endpoint, tmp_path, postgres_url)
         )
         gate.close()
 
-    console = Console(filled, "--config", tmp_path / "alerts.toml", "--store", postgres_url)
+    console = Console(filled, tmp_path / "alerts.toml", "--store", postgres_url)
     with ThreadPoolExecutor() as thread:
         thread.submit(buy).result()
     console.start()

@@ -1,6 +1,7 @@
 """`observe` mode, and the commands `report`, `try` and `init`."""
 
 import json
+import subprocess
 
 import mcp_support
 import pytest
@@ -8,7 +9,7 @@ from a2a.utils.errors import A2AError, TaskNotFoundError
 from a2a_client import Agent, state
 from a2a_setup import CALLERS, TOKENS, bearer, config, message, post, rpc
 from a2a_shop import Shop
-from gateways import command, whole
+from gateways import binary, command, whole
 
 OBSERVE = 'mode = "observe"'
 
@@ -51,7 +52,9 @@ def test_observe_mode_changes_nothing_and_reports_what_it_would_have(start_gatew
     assert len(report["latest"]) == 5
 
     lines = command("report", gateway.path, "--latest", "2").stdout.splitlines()
-    assert lines[0].startswith("Would have been sent: 3. Refused: 3. Joined to an earlier call: 2.")
+    assert lines[0].startswith(
+        "Would have been sent: 3. Refused: 3. Answered by an earlier call (join or replay): 2."
+    )
     assert "shop message refuse over_budget 1 600.00 USD" in [" ".join(it.split()) for it in lines]
     assert lines[-3].startswith("The latest")
     assert "600.00 USD" in lines[-1]
@@ -130,7 +133,15 @@ def test_try_shows_an_undo_that_does_nothing(attempt, shop):
     shop.voids = False
     status, steps, output = attempt(config(shop))
     assert (status, failures(steps)) == (1, ["FAILED verify"])
-    assert "still stands" in output
+    assert "still stands" in output and '"item":"chairs"' in output
+
+
+def test_try_undoes_its_order_when_nobody_reads_its_output(shop, tmp_path):
+    (path := tmp_path / "gateway.toml").write_text(whole(config(shop)))
+    trial = [binary(), "try", path, "order", "--args", "chairs"]
+    with subprocess.Popen(trial, stdout=subprocess.PIPE) as running:
+        running.stdout.close()
+    assert (running.returncode, [it["status"] for it in shop.orders]) == (0, ["void"])
 
 
 def test_try_shows_a_read_back_that_is_always_true(attempt, shop):
@@ -145,6 +156,8 @@ def test_try_shows_a_read_back_that_is_always_true(attempt, shop):
         ({"recipe": "other"}, 'only ["order"]'),
         ({"args": "quote"}, "would not guard"),
         ({"args": '{"price": 1}'}, "Nothing was ordered"),
+        ({"args": '{"total": 3.301}'}, "3.301"),
+        ({"args": '{"total": 501}'}, "500.00 USD"),
     ],
 )
 def test_try_orders_nothing_for_a_call_that_the_gateway_would_not_send(

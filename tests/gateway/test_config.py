@@ -58,7 +58,10 @@ def test_a_good_one_is_valid_and_checking_makes_no_file(check, tmp_path, text):
     [
         ("lease", "leese", 23, "unknown field `leese`"),
         ("repeatable", "repeatible", 26, "unknown field `repeatible`"),
-        ('"2m"', "120", 23, "expected a string"),
+        ('"2m"', "120", 23, 'goes in quotes, as in "10s"'),
+        ('["search_*", "get_order"]', '"get_order"', 11, "put it in [ ]"),
+        ('budget = "agents"', "", 14, "counts against no budget"),
+        ('key = "reference"', "", 14, "which is not sent"),
         ('"2m"', '"2 months"', 23, "not a duration"),
         ("args.total, 'USD')", "args.total, 'USD'", 17, "bad expression"),
         ("money(args", "mony(args", 17, "no function mony()"),
@@ -96,7 +99,8 @@ def test_a_fault_has_its_line_and_no_secret(check, old, new, line, words):
 
 
 def test_every_fault_is_told_with_its_own_file_and_nothing_starts(check, tmp_path):
-    (tmp_path / "more.toml").write_text('\n[[recipes]]\nname = "order"\ntool = "x"\nhold = "1 USD"')
+    more = '\n[[recipes]]\nname = "order"\ntool = "x"\nhold = "1 USD"\nbudget = "agents"'
+    (tmp_path / "more.toml").write_text(more)
     text = GOOD.replace("pass =", 'include = ["more.toml"]\npass =').replace("order.id", "ordr.id")
     ran = check(text, "run")
 
@@ -104,6 +108,19 @@ def test_every_fault_is_told_with_its_own_file_and_nothing_starts(check, tmp_pat
     assert places == ["gateway.toml:23", "gateway.toml:27", "gateway.toml:28", "more.toml:3"]
     assert ran.returncode == 1
     assert not (tmp_path / "holds.db").exists()
+
+
+def test_checking_says_what_a_valid_file_leaves_unguarded(check):
+    assert "has no recipe" in check(GOOD[: GOOD.index("[[upstreams")]).stdout
+    unlimited = re.sub(r"(?m)^(\[budgets|budget|limit|period).*", "", GOOD)
+    assert "puts no limit" in check(unlimited).stdout
+
+
+@pytest.mark.parametrize(("top", "status"), [("", 403), ("require_budget = false\n", 201)])
+def test_a_call_that_none_of_the_budgets_covers_is_refused(start_gateway, shop, top, status):
+    config = shop.config(top=top).replace('budget = "agents"', "")
+    config = config.replace("limit =", 'supplier = "https://other.example"\nlimit =')
+    assert order(start_gateway(config)).status_code == status
 
 
 def test_one_url_is_not_guarded_with_two_sets_of_credentials(check):

@@ -78,6 +78,10 @@ def test_the_same_call_orders_again_only_with_the_token(start_gateway, shop):
     repeat = order(gateway, dict(reversed(CHAIRS.items())))
     assert (code(repeat), len(shop.orders)) == ("repeat", 1)
 
+    assert "with the header Holdback-Again set to" in repeat.json()["error"]["message"]
+    stranger = gateway.request("POST", "/shop/orders/order-9/cancel")
+    assert "only to undo the whole of an order that it placed" in stranger.text
+
     again = {"Holdback-Again": repeat.json()["error"]["holdback"]["token"]}
     assert order(gateway, headers=again).json()["id"] == "order-2"
     order(gateway, headers=again)

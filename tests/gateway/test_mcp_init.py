@@ -72,6 +72,7 @@ def test_every_page_is_read_with_the_token_and_a_servers_names_stay_text(tmp_pat
             "tools": [
                 {"name": "*", "annotations": {"readOnlyHint": True}},
                 {"name": "getaway"},
+                {"name": "book", "inputSchema": {"properties": {"seats": {}, "unit_price": {}}}},
                 {"name": f"pay {odd}", "inputSchema": cents},
             ]
         },
@@ -91,7 +92,8 @@ def test_every_page_is_read_with_the_token_and_a_servers_names_stay_text(tmp_pat
     assert "s3cret" not in text
     upstream = checked(tmp_path, text, env=env)["upstreams"]["shop"]
     assert upstream["pass"] == [f"get_{odd}"]
-    (recipe,) = upstream["recipes"]
+    each, recipe = upstream["recipes"]
+    assert each["hold"] == "times(money(args.unit_price, 'USD'), args.seats)"
     assert (recipe["tool"], recipe["hold"]) == (f"pay {odd}", "minor(args.Amount, args.currency)")
 
 
@@ -109,6 +111,7 @@ def test_an_agents_card_gives_a_draft(tmp_path):
     ("arguments", "words"),
     [
         (["--mcp", "http://127.0.0.1:1/mcp"], "cannot connect"),
+        (["--mcp", "127.0.0.1:1/mcp"], "for '--mcp <URL>': this is not an http://"),
         (["--", "./missing"], "cannot start ./missing"),
         (["--", "true"], "the server has exited"),
         (["--name", "a.b", "--", "true"], "only letters"),

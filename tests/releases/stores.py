@@ -21,7 +21,7 @@ def command(store, *arguments):
 
 def journal(store):
     program = [Path(sys.executable).with_name("holdback"), "--store", store]
-    lines = subprocess.check_output([*program, "export", "--format", "jsonl"], text=True)
+    lines = subprocess.check_output([*program, "export", "--json"], text=True)
     return [json.loads(line) for line in lines.splitlines()]
 
 

@@ -5,7 +5,7 @@
 
 use axum::body::Body;
 use holdback::engine::Cause;
-use holdback::engine::guard::{AGAIN, Again, Reason, Refusal};
+use holdback::engine::guard::{Again, Reason, Refusal};
 use http::{Response, StatusCode};
 use serde_json::{Value, json};
 
@@ -108,7 +108,7 @@ impl Fault {
             }
             _ => (refusal.status(), UNSUPPORTED),
         };
-        let message = (refusal.to_string()).replacen(AGAIN, "the header Holdback-Again", 1);
+        let message = server::words_for_http(&refusal);
         let metadata = metadata(&refusal);
         let details = json!([{
             "@type": "type.googleapis.com/google.rpc.ErrorInfo",

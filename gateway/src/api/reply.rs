@@ -78,7 +78,7 @@ pub fn refused(refusal: &Refusal) -> Response<Body> {
     let error = Json::object([
         ("type", "holdback".into()),
         ("code", refusal.reason.to_string().into()),
-        ("message", refusal.to_string().into()),
+        ("message", server::words_for_http(refusal).into()),
         ("holdback", Json::or_text(&detail)),
     ]);
     let mut response = server::json(status(refusal.status()), &Json::object([("error", error)]));

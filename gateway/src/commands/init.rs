@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use toml::Value;
 
-use crate::config::{Config, Protocol};
+use crate::config::{Address, Config, Protocol};
 use crate::upstream::Upstream;
 use crate::{a2a, mcp};
 
@@ -17,10 +17,10 @@ const BUDGET: &str = "agents";
 #[command(group = clap::ArgGroup::new("source").required(true))]
 pub struct Args {
     /// An MCP server's URL
-    #[arg(long, group = "source", value_name = "URL")]
+    #[arg(long, group = "source", value_name = "URL", value_parser = url)]
     mcp: Option<String>,
     /// An A2A agent's URL
-    #[arg(long, group = "source", value_name = "URL")]
+    #[arg(long, group = "source", value_name = "URL", value_parser = url)]
     a2a: Option<String>,
     /// The upstream's name, which is also its path on the gateway
     #[arg(long, default_value = "shop", value_parser = name)]
@@ -89,4 +89,8 @@ fn name(text: &str) -> Result<String, &'static str> {
         true => Ok(text.to_owned()),
         false => Err("a name may have only letters, digits, - and _"),
     }
+}
+
+fn url(text: &str) -> Result<String, &'static str> {
+    Address::try_from(text.to_owned()).map(|_| text.to_owned())
 }

@@ -10,7 +10,7 @@ use time::OffsetDateTime;
 use time::format_description::well_known::Rfc3339;
 
 use crate::config::{Config, Duration};
-use crate::host::{self, Given, Host};
+use crate::host::{self, Given, Host, Location};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +28,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<()> {
-    let host = Host::operator(&Config::load(&args.config)?.location()?).await?;
+    let store = Config::load(&args.config)?.location()?;
+    if matches!(&store, Location::Sqlite(path) if !path.exists()) {
+        bail!("there is no store {store} yet: `run` the gateway in `observe` mode first");
+    }
+    let host = Host::operator(&store).await?;
     let since = args.since.map(|it| host::now().saturating_sub(it.millis));
     let counted = host.guard(Command::Tallies { since }, Given::default());
     let Reply::Tallies { tallies } = counted.await? else {
@@ -87,7 +91,7 @@ fn summary(tallies: &[Tally]) -> String {
         alike.map(|it| it.calls).sum()
     };
     format!(
-        "Would have been sent: {}. Refused: {}. Joined to an earlier call: {}. Held for approval: {}.",
+        "Would have been sent: {}. Refused: {}. Answered by an earlier call (join or replay): {}. Held for approval: {}.",
         count(&[Would::Send]),
         count(&[Would::Refuse]),
         count(&[Would::Join, Would::Replay]),

@@ -1,20 +1,27 @@
 //! Tries a recipe against a sandbox: places an order, drops the answer, and then finds, undoes and
-//! reads back the order as the engine would. It opens no store, and holds nothing.
+//! reads back the order as the engine would. It leaves the store alone, and holds nothing.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
+use holdback::engine::buyer::Terms;
+use holdback::engine::guard::{
+    self, Command, Ending, Judged, Observed, Plane, Reply, Route, Would,
+};
 
+use super::check::in_scratch_store;
 use super::report::printable;
 use crate::client::{Failed, within};
 use crate::config::{self, Config, Protocol, Recipe};
 use crate::front::{Front, Fronts};
+use crate::host::{self, Given, Host};
 use crate::json::{Json, quote};
 use crate::judge::{Call, Verdict};
 use crate::steps::{ReadBack, Steps};
-use crate::{a2a, host};
+use crate::{a2a, budgets};
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -44,6 +51,7 @@ pub async fn run(args: Args) -> Result<()> {
         bail!("there is no recipe {:?}, only {names:?}", args.recipe);
     };
     let mut trial = Trial {
+        config: &config,
         fronts: &fronts,
         front,
         recipe,
@@ -59,7 +67,7 @@ pub async fn run(args: Args) -> Result<()> {
     }
     outcome?;
     ensure!(!trial.has_failed, "The recipe does not work.");
-    println!("Each step that the recipe has works.");
+    print("Each step that the recipe has works.");
     Ok(())
 }
 
@@ -94,6 +102,7 @@ fn fresh_key() -> Result<String> {
 }
 
 struct Trial<'a> {
+    config: &'a Config,
     fronts: &'a Fronts,
     front: &'a Arc<dyn Front>,
     recipe: &'a Recipe,
@@ -112,7 +121,11 @@ impl<'a> Trial<'a> {
         let hold = read.and_then(|read| {
             (self.recipe.hold.amount(&steps.scope().with("read", &read))).map_err(Failed::other)
         });
-        self.say("hold", hold.map(spelled));
+        let hold = match hold {
+            Ok(hold) => self.admit(hold).await?,
+            failed => failed,
+        };
+        self.say("hold", hold);
         ensure!(!self.has_failed, "Nothing was ordered.");
 
         let answer = self.limited(self.place(&steps)).await;
@@ -130,7 +143,7 @@ impl<'a> Trial<'a> {
         if let (true, Ok(answer)) = (orders.is_empty(), answer)
             && !steps.refused(&answer)
         {
-            println!("Going on with the call's own answer, so that the order is not left behind.");
+            print("Going on with the call's own answer, so that the order is not left behind.");
             orders.push(answer);
         }
         for order in &orders {
@@ -149,6 +162,55 @@ impl<'a> Trial<'a> {
             );
         }
         Ok(())
+    }
+
+    /// Whether `run` would hold this amount, with nothing spent yet: it may have more decimals than
+    /// its currency, or be in another one than its budget.
+    async fn admit(&self, hold: String) -> Result<Result<String, Failed>> {
+        // A recipe may leave the budget to its callers.
+        let mut callers = self
+            .config
+            .callers
+            .iter()
+            .filter(|(_, it)| it.budget.is_some());
+        let route = Route {
+            caller: callers.next().map(|it| it.0.clone()).unwrap_or_default(),
+            upstream: self.front.upstream().name.clone(),
+        };
+        let call = guard::Call {
+            terms: Terms {
+                hold: hold.clone(),
+                budget: self.recipe.budget.as_ref().map(|it| it.value.clone()),
+                budgets: budgets::of_route(self.config, &route),
+                ..Terms::default()
+            },
+            route,
+            // The protocol has no bearing on the amount.
+            plane: Plane::Http { refusals: vec![] },
+            recipe: self.recipe.name.value.clone(),
+            request: "{}".to_owned(),
+            key: None,
+            again: None,
+            is_round: false,
+            unreadable: None,
+            repeat_within: 0,
+            undo_uncollected: false,
+        };
+        let observe = Command::Observe(Box::new(Observed {
+            tool: self.recipe.target().to_owned(),
+            judged: Judged::Guarded(Box::new(call)),
+            ending: Ending::Failed,
+        }));
+        let ask = async |host: &Host| Ok(host.guard(observe, Given::default()).await?);
+        let Reply::Observations { records, .. } = in_scratch_store(self.config, ask).await? else {
+            bail!("the engine gave no verdict");
+        };
+        Ok(
+            match records.into_iter().find(|it| it.would == Would::Refuse) {
+                Some(refused) => Err(Failed::other(refused.why.unwrap_or_default())),
+                None => Ok(spelled(hold)),
+            },
+        )
     }
 
     async fn place(&self, steps: &Steps<'_>) -> Result<Json, Failed> {
@@ -184,6 +246,10 @@ impl<'a> Trial<'a> {
             .await;
         let verdict = found.as_ref().map_err(Clone::clone).and_then(|it| {
             let bad = format!("it lists {} orders for the call's key", it.len());
+            let bad = match it.is_empty() {
+                true => bad + ". Is `key` an argument that the supplier files orders under?",
+                false => bad,
+            };
             expect(it.len() == 1, "the call's key has one order", &bad)
         });
         self.say("find", verdict);
@@ -200,7 +266,8 @@ impl<'a> Trial<'a> {
         self.say("ref", reference);
         if self.recipe.done.is_some() {
             let done = steps.of_order(&self.recipe.done, order);
-            let (good, bad) = ("the order has gone through", "it is not true of the order");
+            let good = "the order has gone through";
+            let bad = &format!("it is not true of the order {}", excerpt(order));
             self.say("done", done.and_then(|it| expect(it.is_true(), good, bad)));
         }
         if let Some(price) = &self.recipe.price {
@@ -236,7 +303,10 @@ impl<'a> Trial<'a> {
 
         let after = self.until(async || steps.verify(order).await, |it| !stands(it));
         let verdict = after.await.and_then(|it| match it {
-            ReadBack::Stands => Err(Failed::other("the order still stands: undo it by hand")),
+            ReadBack::Stands(answer) => Err(Failed::other(format!(
+                "the order still stands: undo it by hand, unless `undone` misreads {}",
+                excerpt(&answer)
+            ))),
             ReadBack::Undone { fee: None } => Ok("the order is undone".to_owned()),
             ReadBack::Undone { fee: Some(fee) } => {
                 let good = format!("the order is undone, for a fee of {}", spelled(fee.clone()));
@@ -281,8 +351,8 @@ impl<'a> Trial<'a> {
     fn say(&mut self, step: &str, verdict: Result<String, Failed>) {
         self.has_failed |= verdict.is_err();
         match verdict {
-            Ok(words) => println!("ok      {step:8}{}", printable(&words)),
-            Err(failed) => println!("FAILED  {step:8}{}", printable(&failed.why)),
+            Ok(words) => print(&format!("ok      {step:8}{}", printable(&words))),
+            Err(failed) => print(&format!("FAILED  {step:8}{}", printable(&failed.why))),
         }
     }
 }
@@ -293,8 +363,18 @@ fn spelled(amount: String) -> String {
     (read.and_then(|it| holdback::money::format(&it))).unwrap_or(amount)
 }
 
+/// A reader that has gone, as `head` does, must not stop the trial with its order standing.
+fn print(line: &str) {
+    drop(writeln!(std::io::stdout(), "{line}"));
+}
+
+/// The beginning of what an expression was false of.
+fn excerpt(answer: &Json) -> String {
+    answer.to_string().chars().take(300).collect()
+}
+
 fn lacks(step: &str, consequence: &str) {
-    println!("absent  {step:8}{consequence}");
+    print(&format!("absent  {step:8}{consequence}"));
 }
 
 fn expect(holds: bool, good: &str, bad: &str) -> Result<String, Failed> {
@@ -305,5 +385,5 @@ fn expect(holds: bool, good: &str, bad: &str) -> Result<String, Failed> {
 }
 
 fn stands(read: &ReadBack) -> bool {
-    matches!(read, ReadBack::Stands)
+    matches!(read, ReadBack::Stands(_))
 }

@@ -38,7 +38,7 @@ pub(super) fn check(config: &mut Config, file: &mut File) {
         let message = "`connections` must be between 1 and a million, and `read_timeout` above 0";
         file.fault(limits.at, message);
     }
-    config.oversight_key = directory.join(&config.oversight_key);
+    config.oversight_signing_key = directory.join(&config.oversight_signing_key);
     public_keys(&mut config.oversight, directory, file);
     check_callers(config, file);
     for budget in config.budgets.values_mut() {

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::check::{is_name, known};
 use super::load::File;
 use super::{
-    Cel, Config, Located, Pass, Protocol, Recipe, Route, Step, TextOr, Uncollected, Upstream,
+    Budget, Cel, Config, Located, Pass, Protocol, Recipe, Route, Step, TextOr, Uncollected,
+    Upstream,
 };
 use crate::expr::{Expr, Scope};
 
@@ -15,6 +16,8 @@ pub(super) struct Surroundings {
     protocols: BTreeMap<String, Protocol>,
     budgets: BTreeMap<String, ()>,
     names: BTreeSet<String>,
+    /// The upstreams on which a recipe that names no budget would count against none.
+    unbudgeted: BTreeSet<String>,
 }
 
 impl Surroundings {
@@ -24,13 +27,33 @@ impl Surroundings {
             protocols: (upstreams.map(|(name, it)| (name.clone(), it.protocol()))).collect(),
             budgets: config.budgets.keys().map(|it| (it.clone(), ())).collect(),
             names: BTreeSet::new(),
+            unbudgeted: (config
+                .upstreams
+                .keys()
+                .filter(|it| lacks_budget(config, it))
+                .cloned())
+            .collect(),
         }
     }
 }
 
+/// A file with budgets means to limit spending, so a recipe that none of them covers is a slip,
+/// unless `require_budget` is given.
+fn lacks_budget(config: &Config, upstream: &String) -> bool {
+    let covers =
+        |it: &Located<Budget>| it.supplier.is_some() || it.upstream.as_deref() == Some(upstream);
+    let is_covered = config
+        .upstreams
+        .get(upstream)
+        .is_some_and(|it| it.budget.is_some())
+        || config.budgets.values().any(covers)
+        || config.callers.values().any(|it| it.budget.is_some());
+    config.require_budget.is_none() && !config.budgets.is_empty() && !is_covered
+}
+
 /// Gives `pass` with each string spelled out as a table.
 pub(super) fn check_calls(
-    upstream: &Upstream,
+    (name, upstream): (&str, &Upstream),
     pass: Vec<Located<TextOr<Pass>>>,
     recipes: &[Recipe],
     around: &mut Surroundings,
@@ -38,6 +61,7 @@ pub(super) fn check_calls(
 ) -> Vec<Pass> {
     let mut checker = Checker {
         protocol: upstream.protocol(),
+        needs_budget: around.unbudgeted.contains(name),
         around,
         file,
     };
@@ -49,6 +73,7 @@ pub(super) fn check_calls(
 
 struct Checker<'a> {
     protocol: Protocol,
+    needs_budget: bool,
     around: &'a mut Surroundings,
     file: &'a mut File,
 }
@@ -88,6 +113,14 @@ impl Checker<'_> {
             (
                 is_name(name),
                 "its name may have only letters, digits, - and _",
+            ),
+            (
+                it.budget.is_some() || !self.needs_budget,
+                "it counts against no budget: give it a `budget`, or set `require_budget = false`",
+            ),
+            (
+                has_key || !it.find.as_ref().is_some_and(|it| it.uses("key")),
+                "its `find` looks for the key, which is not sent without a `key` or a `key_header`",
             ),
             (is_new, "another recipe has the same name"),
             (
@@ -163,7 +196,7 @@ impl Checker<'_> {
             }
         }
         self.expression(&it.labels, read);
-        self.expression(&it.repeat_headers, &["key"]);
+        self.expression(&it.resend_headers, &["key"]);
         for of_order in [&it.done, &it.price, &it.reference] {
             self.expression(of_order, &["key", "order"]);
         }

@@ -61,7 +61,7 @@ impl File {
     fn parse<T: DeserializeOwned>(&mut self) -> Option<T> {
         let fault = |error: toml::de::Error| {
             let at = error.span().map_or(0, |span| span.start);
-            (at, error.message().trim().to_owned())
+            (at, with_advice(error.message().trim()))
         };
         let parsed = toml::from_str(&self.text).map_err(fault);
         parsed.map_err(|fault| self.faults.push(fault)).ok()
@@ -104,22 +104,22 @@ impl Config {
 
         let mut faults = Vec::new();
         let mut around = Surroundings::of(&config);
-        for upstream in config.upstreams.values_mut() {
+        for (name, upstream) in &mut config.upstreams {
             upstream.mode = upstream.mode.or(Some(config.mode));
             let own = Included {
                 pass: std::mem::take(&mut upstream.written_pass),
                 recipes: std::mem::take(&mut upstream.recipes),
             };
-            add(upstream, own, &mut around, &mut file);
-            for name in upstream.include.clone() {
-                match included(&name, &config.directory) {
+            add(name, upstream, own, &mut around, &mut file);
+            for include in upstream.include.clone() {
+                match included(&include, &config.directory) {
                     Ok(mut other) => {
                         if let Some(calls) = other.parse() {
-                            add(upstream, calls, &mut around, &mut other);
+                            add(name, upstream, calls, &mut around, &mut other);
                         }
                         faults.extend(other.report());
                     }
-                    Err(why) => file.fault(name.at, why),
+                    Err(why) => file.fault(include.at, why),
                 }
             }
         }
@@ -131,14 +131,32 @@ impl Config {
     }
 }
 
-fn add(upstream: &mut Upstream, calls: Included, around: &mut Surroundings, file: &mut File) {
+fn add(
+    name: &str,
+    upstream: &mut Upstream,
+    calls: Included,
+    around: &mut Surroundings,
+    file: &mut File,
+) {
     let Included { pass, mut recipes } = calls;
-    let pass = check_calls(upstream, pass, &recipes, around, file);
+    let pass = check_calls((name, upstream), pass, &recipes, around, file);
     for recipe in &mut recipes {
         recipe.budget = recipe.budget.take().or(upstream.budget.clone());
     }
     upstream.pass.extend(pass);
     upstream.recipes.extend(recipes);
+}
+
+/// The library names the type that it wanted, and not how to write one.
+fn with_advice(message: &str) -> String {
+    let advice = match message.rsplit_once(", expected ") {
+        Some((_, "a string")) => {
+            r#": a duration, an amount or an expression goes in quotes, as in "10s" or "{'id': order.id}""#
+        }
+        Some((_, "a sequence")) => ": put it in [ ], even if there is only one",
+        _ => "",
+    };
+    format!("{message}{advice}")
 }
 
 fn included(name: &str, directory: &Path) -> Result<File, String> {

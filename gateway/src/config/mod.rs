@@ -34,8 +34,8 @@ pub struct Config {
     #[serde(default)]
     pub mode: Mode,
     /// The private key's file, which the first start makes.
-    #[serde(default = "default_oversight_key")]
-    pub oversight_key: PathBuf,
+    #[serde(default = "default_signing_key")]
+    pub oversight_signing_key: PathBuf,
     /// A file of public keys whose rulings count. With it, the gateway makes no key.
     pub oversight: Option<Located<PathBuf>>,
     #[serde(default)]
@@ -45,9 +45,8 @@ pub struct Config {
     pub units: BTreeMap<String, Located<usize>>,
     #[serde(default)]
     pub budgets: BTreeMap<String, Located<Budget>>,
-    /// Refuses a call that would count against no budget.
-    #[serde(default)]
-    pub require_budget: bool,
+    /// Refuses a call that would count against no budget. By default, if there are `budgets`.
+    pub require_budget: Option<bool>,
     #[serde(default)]
     pub callers: BTreeMap<String, Located<Caller>>,
     #[serde(default)]
@@ -226,6 +225,6 @@ fn default_listen() -> Located<SocketAddr> {
     SocketAddr::from(([127, 0, 0, 1], 7300)).into()
 }
 
-fn default_oversight_key() -> PathBuf {
+fn default_signing_key() -> PathBuf {
     "oversight.jwk".into()
 }

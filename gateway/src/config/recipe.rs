@@ -42,7 +42,7 @@ pub struct Recipe {
     pub key_header: Option<Located<String>>,
     pub key_lasts: Option<Duration>,
     /// For an HTTP request that the gateway repeats, which has none of the agent's headers.
-    pub repeat_headers: Option<Cel>,
+    pub resend_headers: Option<Cel>,
 
     pub done: Option<Cel>,
     pub refused: Option<Cel>,
@@ -123,6 +123,11 @@ pub struct Pass {
 }
 
 impl Step {
+    /// Whether its request, or the `orders` that it picks from the answer, depend on a variable.
+    pub fn uses(&self, variable: &str) -> bool {
+        (self.inputs().chain(self.orders.as_deref())).any(|it| it.uses(variable))
+    }
+
     /// The expressions that make its request.
     pub fn inputs(&self) -> impl Iterator<Item = &Expr> {
         let written = [&self.message, &self.args, &self.headers, &self.when];

@@ -177,7 +177,7 @@ fn progress(task: TaskState) -> &'static str {
         TaskState::Unsent => "Held, and not sent yet",
         TaskState::InDoubt => "Sent, and no answer yet",
         TaskState::Interrupted => "The supplier has asked a question",
-        TaskState::Completed => "Done, and waiting to be accepted",
+        TaskState::Completed => "Done, and waiting to be accepted or collected",
         _ => "The supplier is working on it",
     }
 }

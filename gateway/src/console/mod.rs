@@ -47,6 +47,8 @@ struct Console {
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// A configuration file, for its store, its key and its [console] table
+    config: Option<PathBuf>,
     /// A SQLite file, or a postgresql:// URL
     #[arg(long, value_name = "PATH-OR-URL", required_unless_present = "config")]
     store: Option<String>,
@@ -56,9 +58,6 @@ pub struct Args {
     /// Where to listen [default: 127.0.0.1:7301]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
-    /// A configuration, for its store, its key and its [console] table
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
     /// Print a sign-in link for a console that is already running, and exit
     #[arg(long)]
     link: bool,
@@ -71,7 +70,7 @@ pub async fn run(args: Args) -> Result<()> {
         (None, Some(config)) => config.location()?,
         (store, _) => Location::parse(store.as_deref().unwrap_or_default(), Path::new("."))?,
     };
-    let configured_key = (config.as_ref()).map(|it| it.oversight_key.clone());
+    let configured_key = (config.as_ref()).map(|it| it.oversight_signing_key.clone());
     let key = args.key.or(configured_key.filter(|path| path.exists()));
     let key = key.as_deref().map(SigningKey::load).transpose()?;
     let mut settings =
@@ -166,7 +165,10 @@ impl Console {
         address: SocketAddr,
         oversight_key: Option<Arc<SigningKey>>,
     ) -> Result<Self> {
-        let approval_key = settings.approval_key.as_deref().map(SigningKey::load);
+        let approval_key = settings
+            .approval_signing_key
+            .as_deref()
+            .map(SigningKey::load);
         Ok(Self {
             host,
             url: match &settings.public_url {

@@ -22,7 +22,7 @@ pub struct Settings {
     /// Where people reach it, if that is not where it listens.
     pub(super) public_url: Option<Address>,
     /// A private key for approvals. By default, the oversight key signs those too.
-    pub(super) approval_key: Option<PathBuf>,
+    pub(super) approval_signing_key: Option<PathBuf>,
     pub(super) oidc: Option<Oidc>,
     pub(super) alerts: Option<Alerts>,
 }
@@ -78,7 +78,7 @@ impl Settings {
             );
             resolve(secret)
         };
-        if let Some(path) = &mut self.approval_key {
+        if let Some(path) = &mut self.approval_signing_key {
             *path = directory.join(&path);
             SigningKey::load(path)?;
         }
@@ -178,7 +178,7 @@ impl Default for Settings {
         Self {
             listen: SocketAddr::from(([127, 0, 0, 1], 7301)),
             public_url: None,
-            approval_key: None,
+            approval_signing_key: None,
             oidc: None,
             alerts: None,
         }

@@ -18,6 +18,7 @@ use crate::json::{Json, quote};
 pub const LENGTH: usize = 4096;
 /// How many items the loops of one evaluation may visit, together.
 pub const ITERATIONS: u64 = 100_000;
+const WRONG_TYPE: &str = "a value is of the wrong type";
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
@@ -128,7 +129,11 @@ impl Expr {
 
     /// An amount, as the engine reads them: "12.50 USD".
     pub fn amount(&self, scope: &Scope) -> Result<String, String> {
-        match self.value(scope)? {
+        let advise = |why: String| match why.starts_with(WRONG_TYPE) {
+            true => why + ". An amount is made with money(), minor(), times() and sum()",
+            false => why,
+        };
+        match self.value(scope).map_err(advise)? {
             Json::String(text) if money::is_amount(&text) => Ok(text),
             _ => Err(self.failure("it is not an amount, as money() and minor() give")),
         }
@@ -182,6 +187,6 @@ fn describe(error: ExecutionError) -> String {
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => {
             "it divides by zero".to_owned()
         }
-        _ => "a value is of the wrong type".to_owned(),
+        _ => WRONG_TYPE.to_owned(),
     }
 }

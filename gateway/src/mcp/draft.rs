@@ -18,19 +18,22 @@ const READS: [&str; 8] = [
 ];
 const UNDOES: [&str; 3] = ["cancel", "void", "refund"];
 /// The names of arguments, folded, with the likeliest first.
-const AMOUNTS: [&str; 6] = [
+const AMOUNTS: [&str; 7] = [
     "total",
     "totalamount",
     "amount",
     "amountcents",
     "price",
     "cost",
+    "unitprice",
 ];
-const KEYS: [&str; 5] = [
+const COUNTS: [&str; 5] = ["quantity", "qty", "count", "units", "seats"];
+const KEYS: [&str; 6] = [
     "idempotencykey",
     "clienttoken",
     "reference",
     "clientreference",
+    "clientref",
     "requestid",
 ];
 
@@ -135,9 +138,17 @@ impl Tool {
         let currency = self
             .argument(&["currency"])
             .map_or("'USD'".to_owned(), |it| format!("args.{it}"));
+        let mut hold = format!("{function}(args.{amount}, {currency})");
+        if fold(amount) == "unitprice" {
+            // With no such argument the hold fails, and a call is refused rather than held for one.
+            hold = format!(
+                "times({hold}, args.{})",
+                self.argument(&COUNTS).unwrap_or("quantity")
+            );
+        }
         writeln!(
             out,
-            "hold = \"{function}(args.{amount}, {currency})\"  # A guess: the whole cost, in {unit}."
+            "hold = \"{hold}\"  # A guess: the whole cost, in {unit}."
         )?;
         match self.argument(&KEYS) {
             Some(key) => writeln!(

@@ -12,7 +12,7 @@ use std::time::Instant;
 use axum::body::Body;
 use bytes::Bytes;
 use holdback::engine::Cause;
-use holdback::engine::guard::Route;
+use holdback::engine::guard::{AGAIN, Refusal, Route};
 use http::header::{self, HeaderValue};
 use http::request::Parts;
 use http::{HeaderMap, Request, Response, StatusCode};
@@ -174,4 +174,10 @@ pub fn error(status: StatusCode, message: &str) -> Response<Body> {
         (response.headers_mut()).insert(header::WWW_AUTHENTICATE, challenge);
     }
     response
+}
+
+/// A refusal's words, for a client that asks for a second order by a header and not an argument.
+pub fn words_for_http(refusal: &Refusal) -> String {
+    let advice = |place: &str| format!("with {place} set to");
+    (refusal.to_string()).replacen(&advice(AGAIN), &advice("the header Holdback-Again"), 1)
 }

@@ -177,7 +177,7 @@ async def test_the_export_adds_up_to_the_budget(buyer):
         buyer, "correct", "paid", "1000.00 USD", "--key", buyer.oversight, "--reason", reason
     )
 
-    lines = (await buyer.run("export", "--budget", "company", "--format", "jsonl")).out.splitlines()
+    lines = (await buyer.run("export", "--budget", "company", "--json")).out.splitlines()
     entries = [json.loads(line) for line in lines]
     budget = await done(buyer, "budget", "company")
     for name in ("held", "spent"):

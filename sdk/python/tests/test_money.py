@@ -76,6 +76,8 @@ def test_the_blocking_face_iterates_approves_and_returns(tmp_path, oversight_key
         gate.set_budget("q4", "100.00 USD", approval_over="5.00 USD")
         order = charge({}, hold="10.00 USD", budget="q4")
         [waiting] = gate.delegations(needs_person=True)
+        with pytest.raises(holdback.InvalidInput, match="not its path"):
+            waiting.approve(by="ann", signer="oversight.jwk")
         assert waiting.approve(by="ann", signer=oversight_key).approval == "approved"
         assert order.settled(60).spent == 10_00
         back = order.take_back("wrong colour")

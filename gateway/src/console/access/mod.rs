@@ -222,7 +222,7 @@ fn signed_out(console: &Console, request: &Request) -> Response {
             p { "Open the link that the console printed when it started. A link works once." }
             p {
                 "For a new one, run " code { "holdback-gateway console --link" }
-                " with the same " code { "--store" } " or " code { "--config" } "."
+                " with the same configuration or " code { "--store" } "."
             }
         }
     };

@@ -93,6 +93,7 @@ class Running:
             "delegator": "https://buyer.example",
             "listen": "127.0.0.1:0",
             "oversight": self._config.get("oversight"),
+            "require_budget": False,
             "budgets": {name: {"limit": it} for name, it in self.plan["budgets"].items()},
             "upstreams": {self.name: upstream | {"recipes": [self._recipe()]}} if upstream else {},
         }

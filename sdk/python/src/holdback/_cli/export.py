@@ -18,14 +18,14 @@ _PAGE_ENTRIES = 500
 
 
 async def export(args: Namespace) -> int:
-    if args.json and args.format == "csv":
-        raise InvalidInput("give --format csv or --json, not both")
-    as_lines, sheet = args.json or args.format == "jsonl", None
+    if args.csv and args.json:
+        raise InvalidInput("give --csv or --json, not both")
+    sheet = None
     query = {name: getattr(args, name) for name in _FILTERS}
     async with opened(args, "read") as store:
         async for page in store.pages("journal", query=query, size=_PAGE_ENTRIES):
             # Only now, so that a query that is refused prints no header.
-            sheet = None if as_lines else sheet or Sheet(_COLUMNS)
+            sheet = None if args.json else sheet or Sheet(_COLUMNS)
             for entry in page["entries"]:
                 if sheet:
                     sheet.add(_cells(entry))

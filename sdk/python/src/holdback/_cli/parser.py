@@ -283,7 +283,7 @@ def _settling(add: _Add) -> None:
 
 def _accounting(add: _Add) -> None:
     export = add("export", "export:export", "print the journal")
-    export.add_argument("--format", choices=("csv", "jsonl"), help="default: csv")
+    export.add_argument("--csv", action="store_true", help="print CSV, which is the default")
     export.add_argument("--period", help="such as 2026, 2026-Q4, 2026-12, 2026-W52 or 2026-12-29")
     _tags(export)
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from holdback import _telemetry
 from holdback._clock import Duration, milliseconds
-from holdback._errors import ApprovalRequired, CompensationUnconfirmedError
+from holdback._errors import ApprovalRequired, CompensationUnconfirmedError, InvalidInput
 from holdback._gate import messages
 from holdback._gate.returns import Return
 from holdback._gate.stopping import abandon
@@ -223,6 +223,8 @@ class Delegation:
         return spell(Money.from_minor_units(minor_units, view.currency))
 
     async def _sign(self, command: str, signer: Signer, /, **arguments: object) -> View:
+        if not hasattr(signer, "public_jwk"):
+            raise InvalidInput("a signer is a key, not its path: give SigningKey.load(path)")
         key = compact(dict(signer.public_jwk))
         return await self._view_after(command, signer=signer, key=key, **arguments)
 
