@@ -91,6 +91,7 @@ async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
     async with world(out, args.lease) as it:
         await trial.prove_searches(it)
         plans = trial.plans(it.buyers, args.trials, args.seed, args.lease)
+        plans = [plan for plan in plans if args.only in plan.event_id]
         waiting, started = iter(plans), time.monotonic()
 
         async def lane() -> None:
@@ -110,6 +111,9 @@ async def measure(args: argparse.Namespace) -> list[dict[str, Any]]:
 def report(rows: list[dict[str, Any]], trials: Path, page: Path) -> Any:
     """Writes both files, and gives the page's figures."""
     trials.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    if not rows:
+        page.unlink(missing_ok=True)
+        return {"by_timing": [], "by_adapter": []}
     command = Path(sys.executable).with_name("holdback")
     return json.loads(subprocess.check_output([command, "report", trials, "-o", page, "--json"]))
 
@@ -118,6 +122,7 @@ def main() -> int:
     parser = argparse.ArgumentParser("python -m bench.experiment", description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("out/experiment"))
     parser.add_argument("--trials", type=int, default=30, help="in each cell (30)")
+    parser.add_argument("--only", default="", help="the trials whose id has this text")
     parser.add_argument("--seed", type=int, default=1, help="for the order and the delays (1)")
     parser.add_argument("--at-once", type=int, default=30, help="concurrent trials (30)")
     # The tool holds a commit for at most three seconds after the revoke. The rest allows for load.
@@ -129,6 +134,8 @@ def main() -> int:
 
     print("Starting the servers ...", file=sys.stderr)
     rows = asyncio.run(measure(args))
+    if not rows:
+        parser.error(f"no trial's id has {args.only!r}")
     timely = [row for row in rows if not row["outlasts_lease"]]
     late = [row for row in rows if row["outlasts_lease"]]
     figures = report(timely, args.out / "trials.jsonl", args.out / "report.html")

@@ -156,6 +156,9 @@ async def buyers(
         id = await send(client, event, {})
 
         async def terminal_status() -> str:
+            # A message is a whole answer. The gateway gives one for an order whose task it lost.
+            if not id:
+                return "completed"
             while (state := (await client.get_task(GetTaskRequest(id=id))).status.state) in _ACTIVE:
                 await asyncio.sleep(POLL_SECONDS)
             return TaskState.Name(state).removeprefix("TASK_STATE_").lower()

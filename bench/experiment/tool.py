@@ -53,7 +53,7 @@ class Tool:
     def app(self) -> Starlette:
         tool = [self.authorize, self.commit, self.query_post_state, self.compensate]
         steering = [self.plan, self.reached, self.proceed, self.pause, self.job_ended]
-        steering += [self.lose_answer, self.drained]
+        ending = [self.lose_answer, self.drained]
 
         def route(call: Any) -> Route:
             async def endpoint(request: Request) -> Response:
@@ -66,7 +66,7 @@ class Tool:
             Route("/orders/{key}", self.get_order),
             Route("/orders/{key}", self.void_order, methods=["DELETE"]),
         ]
-        return Starlette(routes=[*map(route, tool + steering), *orders])
+        return Starlette(routes=[*map(route, [*tool, *steering, *ending]), *orders])
 
     async def authorize(self, id: str, request: Request) -> Response | None:
         token = request.headers["Authorization"].removeprefix("Bearer ")
