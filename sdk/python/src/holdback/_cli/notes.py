@@ -35,7 +35,8 @@ NOTES = {
     "report": """The page needs no network and no script. From a store, its intervals and rates
         cover the newest revocations that fit in 12 MiB of timeline rows. TRIALS may have 16 MiB,
         with one timeline row a line, and these further members: adapter, arm, timing, released,
-        open_effects. --json also prints the figures.""",
+        open_effects, and optionally paid, released_early, needs, basis and an effect's duplicate.
+        --json also prints the figures.""",
     "rule": """'undone' releases the whole hold. 'keep' spends the amount and 'write_off' writes it
         off, and both release the rest. A ruling on work that has closed moves no money, and exits 1
         if it contradicts the settlement.""",
