@@ -12,7 +12,7 @@ import time
 from concurrent.futures import Future
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).resolve().parents[2]
 PEERS = Path(__file__).with_name("peers")
 LANGUAGES = ("python", "js", "go")
 PATIENCE = 120
