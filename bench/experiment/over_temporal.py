@@ -92,7 +92,7 @@ async def _dev_server() -> AsyncIterator[Client]:
         free.close()
         address = url.removeprefix("http://")
         options = ["--port", address.partition(":")[2], "--log-level", "error"]
-        with subprocess.Popen(command + options, stdout=subprocess.DEVNULL) as server:
+        with subprocess.Popen(command + options, stdout=subprocess.PIPE) as server:
             try:
                 if client := await asyncio.wait_for(_client_of(server, address), PATIENCE_SECONDS):
                     yield client
@@ -103,6 +103,9 @@ async def _dev_server() -> AsyncIterator[Client]:
 
 
 async def _client_of(server: subprocess.Popen[bytes], address: str) -> Client | None:
+    # It answers calls before its start-up is over, and prints its first line only after that.
+    assert server.stdout
+    await asyncio.to_thread(server.stdout.readline)
     while server.poll() is None:
         with contextlib.suppress(RuntimeError, RPCError):
             client = await Client.connect(address)
