@@ -209,7 +209,7 @@ def test_the_provider_does_not_let_in_a_stranger_or_another_browsers_sign_in(tea
     ("table", "words"),
     [
         ('[console]\nlisten = "0.0.0.0:7301"', "speaks no TLS"),
-        ('[console]\nurl = "http://holds.example"', "has to be https"),
+        ('[console]\npublic_url = "http://holds.example"', "has to be https"),
         ('[console]\nlisen = "127.0.0.1:1"', "unknown field `lisen`"),
         (TEAM.replace("ISSUER", "http://id.example"), "has to be https"),
         (TEAM.replace("ISSUER", "https://id.example").replace("group:", ""), "is none of"),
@@ -224,7 +224,7 @@ def test_the_provider_does_not_let_in_a_stranger_or_another_browsers_sign_in(tea
     ],
 )
 def test_an_unsafe_configuration_is_refused(tmp_path, table, words):
-    (tmp_path / "secret").write_text("short")
+    (tmp_path / "secret").write_text("c2hvcnQ=")
     (tmp_path / "gateway.toml").write_text(whole(table))
     checked = command("check", tmp_path / "gateway.toml")
     assert checked.returncode == 1

@@ -39,9 +39,10 @@ impl Surroundings {
 
 /// A file with budgets means to limit spending, so a recipe that none of them covers is a slip,
 /// unless `require_budget` is given.
-fn lacks_budget(config: &Config, upstream: &String) -> bool {
-    let covers =
-        |it: &Located<Budget>| it.supplier.is_some() || it.upstream.as_deref() == Some(upstream);
+fn lacks_budget(config: &Config, upstream: &str) -> bool {
+    let covers = |it: &Located<Budget>| {
+        it.supplier.is_some() || it.upstream.as_ref().is_some_and(|it| it.value == upstream)
+    };
     let is_covered = config
         .upstreams
         .get(upstream)
