@@ -36,6 +36,7 @@ pub(crate) enum Finding {
     /// By a `find` that was proven just before.
     Searched {
         began_at: Millis,
+        is_fenced: bool,
         orders: Vec<Found>,
     },
     Fenced,
@@ -88,7 +89,11 @@ impl Transition {
             Finding::Hindered(hindrance) => self.set_hindrance(Some(hindrance)),
             Finding::Failed(error) => self.note_failure(&Source::Recipe, error),
             Finding::Appraised(reading) => self.take_appraisal(reading),
-            Finding::Searched { began_at, orders } => self.take_search(began_at, orders),
+            Finding::Searched {
+                began_at,
+                is_fenced,
+                orders,
+            } => self.take_search(began_at, is_fenced, orders),
             Finding::Fenced => self.take_fence(),
             Finding::Stands { order } => {
                 self.change_order(&order, |it| it.stands = it.fee.is_none());
@@ -126,6 +131,9 @@ impl Transition {
     fn set_hindrance(&mut self, hindrance: Option<Hindrance>) {
         if let Some(recipe) = &mut self.gate.recipe {
             recipe.hindrance = hindrance;
+            // A recipe that has been removed or changed can never make the last search.
+            let is_gone = hindrance.is_some_and(|it| it != Hindrance::Unproven);
+            (recipe.search_until).take_if(|until| is_gone && *until <= self.gate.now);
         }
     }
 
@@ -170,7 +178,7 @@ impl Transition {
         }
     }
 
-    fn take_search(&mut self, began_at: Millis, orders: Vec<Found>) {
+    fn take_search(&mut self, began_at: Millis, is_fenced: bool, orders: Vec<Found>) {
         let (now, is_closed) = (self.gate.now, self.gate.closing().is_some());
         let Some(recipe) = &mut self.gate.recipe else {
             return;
@@ -189,9 +197,13 @@ impl Transition {
             return;
         }
         recipe.hindrance = None;
-        recipe.believed_from = recipe
-            .believed_from
-            .max(Some(began_at).filter(|at| *at <= now));
+        let counts_from = match is_fenced {
+            true => Some(began_at),
+            false => recipe.date_before_the_fence(began_at),
+        };
+        let counts_from = counts_from.filter(|at| *at <= now);
+        recipe.believed_from = recipe.believed_from.max(counts_from);
+        recipe.search_until.take_if(|until| *until <= began_at);
         self.clear_error(&Source::Recipe);
         orders.into_iter().for_each(|found| self.take_order(found));
     }
@@ -239,6 +251,8 @@ impl Transition {
             .filter(|it| it.fenced_at.is_none())
         {
             recipe.fenced_at = Some(now);
+            recipe.believed_from =
+                (recipe.believed_from).and_then(|at| recipe.date_before_the_fence(at));
             self.record(Event::Fenced {});
         }
     }

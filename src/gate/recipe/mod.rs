@@ -43,7 +43,8 @@ pub(crate) struct Recipe {
     /// When the latest search was handed out, and when the latest that was believed had been.
     pub search_began_at: Millis,
     pub believed_from: Option<Millis>,
-    /// After a close that rests on the lease, when the search ends.
+    /// After a close that rests on the lease, when the last search is due. It is kept until
+    /// that one has been believed.
     pub search_until: Option<Millis>,
     pub basis: Option<Basis>,
     pub appraisal: Retry,
@@ -238,6 +239,16 @@ impl Recipe {
         let mut retries = vec![&mut self.appraisal, &mut self.search, &mut self.fence];
         retries.extend(orders.flat_map(|order| [&mut order.read_back, &mut order.undo]));
         retries
+    }
+
+    /// From when a search counts that began before the fence was confirmed. The clock may show the
+    /// same time for both, and an order can land between them, so another search is then due.
+    fn date_before_the_fence(&mut self, began_at: Millis) -> Option<Millis> {
+        let Some(fenced_at) = self.fenced_at.filter(|at| *at <= began_at) else {
+            return Some(began_at);
+        };
+        self.search_began_at = fenced_at.saturating_sub(1);
+        fenced_at.checked_sub(1)
     }
 
     /// A search that a fast clock dated after the lease's end must not count as made then.

@@ -28,6 +28,8 @@ pub(crate) enum Question {
     /// What it finds counts as of `began_at`, which is no later than it really begins.
     Search {
         began_at: Millis,
+        /// The fence had been confirmed by then.
+        is_fenced: bool,
     },
     Fence,
     ReadBack {
@@ -119,7 +121,10 @@ impl Gate {
 
     fn search_due_at(&self, recipe: &Recipe) -> Option<Millis> {
         if self.closing().is_some() {
-            return Some(recipe.search.due_at().min(recipe.search_until?));
+            // The last search does not wait for the backoff, unless it has been tried and failed.
+            let (until, due_at) = (recipe.search_until?, recipe.search.due_at());
+            let last = Some(until).filter(|at| *at > recipe.search_began_at);
+            return Some(last.map_or(due_at, |at| at.min(due_at)));
         }
         let awaits_done = self.undo.is_none() && !self.work_is_done(recipe);
         let misses_an_order = recipe.orders.is_empty() && self.was_reported_done(recipe);
@@ -197,12 +202,14 @@ impl Transition {
                 Action::Search => {
                     back_off(&mut recipe.search);
                     recipe.search_began_at = now;
-                    if let Some(closed_at) = closed_at {
+                    if let Some(closed_at) = closed_at.filter(|_| recipe.search_until > Some(now)) {
                         // Each wait is as long as the time since the close.
                         recipe.search.next_at = now + FIRST_WAIT.max(now.saturating_sub(closed_at));
-                        recipe.search_until.take_if(|until| *until <= now);
                     }
-                    Question::Search { began_at: now }
+                    Question::Search {
+                        began_at: now,
+                        is_fenced: recipe.fenced_at.is_some(),
+                    }
                 }
                 Action::ReadBack(index) => {
                     let Some(order) = recipe.orders.get_mut(index) else {

@@ -172,7 +172,10 @@ impl Job {
         };
         match &self.ticket {
             Ticket::Recipe(Question::Appraise { .. }) => appraise(cx, &steps, gate),
-            Ticket::Recipe(Question::Search { began_at }) => search(cx, &steps, gate, *began_at),
+            Ticket::Recipe(Question::Search {
+                began_at,
+                is_fenced,
+            }) => search(cx, &steps, gate, *began_at, *is_fenced),
             Ticket::Recipe(Question::Fence) => steps.fence().map(|()| Finding::Fenced.into()),
             Ticket::Recipe(Question::ReadBack { order }) => read_back(cx, &steps, gate, order),
             Ticket::Recipe(Question::Undo {
@@ -359,7 +362,13 @@ pub(super) fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Repo
     })
 }
 
-fn search(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: u64) -> Run<Report> {
+fn search(
+    cx: &mut Context,
+    steps: &Steps,
+    gate: &Gate,
+    began_at: u64,
+    is_fenced: bool,
+) -> Run<Report> {
     let unproven = Report::from(Finding::Hindered(Hindrance::Unproven));
     if !steps.recipe.has(RecipeStep::Find) || !proof::holds(cx, steps, gate, began_at)? {
         return Ok(unproven);
@@ -388,7 +397,12 @@ fn search(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: u64) -> Run<Re
     }
     Ok(Report {
         orders: listed,
-        ..Finding::Searched { began_at, orders }.into()
+        ..Finding::Searched {
+            began_at,
+            is_fenced,
+            orders,
+        }
+        .into()
     })
 }
 

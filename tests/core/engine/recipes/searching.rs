@@ -80,6 +80,46 @@ fn the_search_goes_on_for_a_day_at_growing_intervals_and_then_ends() {
 }
 
 #[test]
+fn the_days_last_search_is_made_again_until_it_is_believed() {
+    let mut story = Story::proven(json!({}), &[]);
+    story.pay_with(Mishap::RequestLost);
+    let key = story.wait(LEASE + 23 * HOUR).psp.strays[0].clone();
+    story.psp.land(&key);
+    story.expect("find", Mishap::AnswerLost);
+    assert_eq!(story.wait(HOUR).view()["disputed"], false);
+    assert_eq!(story.wait(15 * MINUTE).view()["disputed"], true);
+    assert_eq!((story.psp.charges[1].refunds, story.money()), (1, [0, 0]));
+    assert!(story.host.rows("delegations_due").is_empty());
+}
+
+#[test]
+fn the_days_search_ends_if_its_recipe_has_been_removed() {
+    let mut story = Story::proven(json!({}), &[]);
+    story.pay_with(Mishap::RequestLost);
+    story.wait(LEASE).host.config["gate"]["recipes"] = json!({});
+    assert!(
+        story
+            .wait(24 * HOUR)
+            .host
+            .rows("delegations_due")
+            .is_empty()
+    );
+}
+
+#[test]
+fn a_search_from_before_the_fence_frees_nothing_though_the_clock_has_not_moved() {
+    let mut story = Story::proven(json!({ "lease": null }), &["fence"]);
+    story.pay_with(Mishap::RequestLost);
+    story.expect("fence", Mishap::RequestLost);
+    let key = story.wait(0).psp.strays[0].clone();
+    assert_eq!((story.runs("find"), story.runs("fence")), (3, 1));
+
+    story.psp.land(&key);
+    story.run(json!({ "retry": { "id": "d" } })).unwrap();
+    assert_eq!(story.wait(0).status(), "completed observed");
+}
+
+#[test]
 fn a_fence_ends_the_matter_once_reads_have_caught_up() {
     for is_revoked in [true, false] {
         let mut story = Story::proven(json!({ "lease": null, "lag": MINUTE }), &["fence"]);
