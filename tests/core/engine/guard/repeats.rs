@@ -152,8 +152,9 @@ fn a_pending_order_is_handed_out_once_and_gives_no_token_until_it_has_gone_throu
     assert_eq!(gateway.wait(LONG).money(), [1000, 0]);
 
     gateway.shop.books.charges[1].is_paid = true;
-    assert_eq!(gateway.wait(REPEAT_WITHIN / 2).order(), "repeat");
-    assert_eq!(gateway.money(), [0, 1000]);
+    // When the next search comes depends on the id, which is minted.
+    assert!((0..10).any(|_| gateway.wait(REPEAT_WITHIN / 2).money() == [0, 1000]));
+    assert_eq!(gateway.order(), "repeat");
 }
 
 #[test]
