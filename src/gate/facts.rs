@@ -50,3 +50,15 @@ pub fn facts(state: &str, later: Millis) -> Result<String> {
     gate.books.changed_at = 0;
     gate.encode()
 }
+
+/// The state with its times and counters kept, for a search in which a lease can run out. Only its
+/// history is blanked.
+pub fn timed_facts(state: &str) -> Result<String> {
+    let mut gate = Gate::decode(state)?;
+    gate.now = 0;
+    gate.trail = Trail::default();
+    gate.last_error = None;
+    gate.announced = None;
+    gate.books.changed_at = 0;
+    gate.encode()
+}

@@ -55,7 +55,7 @@ pub(crate) use authority::{AuthorityTerms, SurfaceTerms};
 pub use balance::Flag;
 pub(crate) use balance::{Entry, Movement};
 #[cfg(feature = "facts")]
-pub use facts::facts;
+pub use facts::{facts, timed_facts};
 pub use interface::*;
 pub(crate) use settlement::Undone;
 pub(crate) use state::Gate;
