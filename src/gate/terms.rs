@@ -248,7 +248,7 @@ impl Terms {
             |what, given: Option<Millis>, default| clock::checked(what, given.unwrap_or(default));
         money::check_currency(&options.currency)?;
         let terms = Self {
-            id: optional_name("the id", &options.id)?.map_or_else(id::mint, Ok)?,
+            id: optional_name("the id", &options.id)?.map_or_else(|| id::mint_at(now), Ok)?,
             delegator: name("the delegator", &options.delegator)?,
             supplier: name("the supplier", &options.supplier)?,
             class: name("the class", &options.class)?,

@@ -83,6 +83,13 @@ fn an_id_is_minted_when_none_is_given() {
 }
 
 #[test]
+fn minted_ids_sort_by_time() {
+    let open = |now| gate::open(&terms(json!({ "id": null })), now).unwrap();
+    let ids: Vec<_> = (START..START + 20).map(|now| open(now).view.id).collect();
+    assert!(ids.is_sorted());
+}
+
+#[test]
 fn the_view_says_how_to_reach_the_peer_again() {
     let buyer = Buyer::canceled(json!({
         "tenant": "eu", "binding": "HTTP+JSON", "budget": "q4", "key": "req-1", "supersedes": "d-0",
