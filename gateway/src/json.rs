@@ -279,8 +279,14 @@ pub fn fold(name: &str) -> String {
     let name = name.split('\0').next().unwrap_or_default().trim();
     let letters = name.chars().enumerate();
     let letters = letters.filter(|&(index, c)| index == 0 || !matches!(c, '_' | '-' | '.' | ' '));
-    let letters = letters.flat_map(|(_, c)| c.to_uppercase());
-    letters.flat_map(char::to_lowercase).collect()
+    let mut folded = String::with_capacity(name.len());
+    for (_, letter) in letters {
+        match letter.is_ascii() {
+            true => folded.push(letter.to_ascii_lowercase()),
+            false => folded.extend(letter.to_uppercase().flat_map(char::to_lowercase)),
+        }
+    }
+    folded
 }
 
 fn folded(names: &[impl AsRef<str>]) -> Vec<(&str, String)> {

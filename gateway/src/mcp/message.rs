@@ -1,7 +1,5 @@
 //! One JSON-RPC message, and whether every server would read it as the gateway does.
 
-use std::collections::HashSet;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -188,10 +186,10 @@ impl Message {
                 false => Ok(()),
             };
         };
-        let Some(judged) = JUDGED.iter().find(|it| fold(it) == fold(method)) else {
+        let Some(judged) = meant_by(method, JUDGED) else {
             return Ok(());
         };
-        if *judged != method {
+        if judged != method {
             return Err(invalid(format!("the method must be spelled {judged:?}")));
         }
         if !matches!(self.get(&["id"]), Some(Value::String(_) | Value::Number(_))) {
@@ -231,22 +229,32 @@ fn invalid(words: impl Into<String>) -> Rejection {
     Rejection(INVALID_REQUEST, words.into())
 }
 
-fn check_names(object: &Object, known: &[&str]) -> Result<(), Rejection> {
-    let mut seen = HashSet::new();
-    for name in object.names() {
+/// The known name that some reader would take this one for.
+fn meant_by<'k>(name: &str, known: &[&'k str]) -> Option<&'k str> {
+    let exact = known.iter().find(|it| **it == name);
+    let alike = || {
         let folded = fold(name);
-        let Some(meant) = known.iter().find(|it| fold(it) == folded) else {
+        known.iter().find(|it| fold(it) == folded)
+    };
+    exact.or_else(alike).copied()
+}
+
+fn check_names(object: &Object, known: &[&str]) -> Result<(), Rejection> {
+    let mut seen = Vec::new();
+    for name in object.names() {
+        let Some(meant) = meant_by(name, known) else {
             continue;
         };
-        if *meant != name {
+        if meant != name {
             return Err(invalid(format!(
                 "the member {} must be spelled {meant:?}",
                 quote(name)
             )));
         }
-        if !seen.insert(meant) {
+        if seen.contains(&meant) {
             return Err(invalid(format!("the member {name:?} is given twice")));
         }
+        seen.push(meant);
     }
     Ok(())
 }
