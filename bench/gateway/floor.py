@@ -41,7 +41,7 @@ def two_commits(
         bare.executescript("""
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = FULL;
-            PRAGMA cache_size = -8000;
+            PRAGMA cache_size = -4000;
             PRAGMA wal_autocheckpoint = 4000;
         """)
         yield timed(lambda: _commit(bare, next(pending)) and _commit(bare, next(pending)))

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::store::{Row, Store};
+use super::store::{AtOnce, Row, Store};
 use super::{
     Action, Answer, Config, HostState, Job, Level, Next, Notice, Reply, Span, Stage, Step, worker,
 };
@@ -87,13 +87,14 @@ impl<'a> Context<'a> {
         config: &'a Config,
         host: &'a HostState,
         rows: BTreeMap<String, Vec<Row>>,
+        at_once: AtOnce<'a>,
         now: Millis,
     ) -> Self {
         Self {
             config,
             host,
             now,
-            store: Store::new(&config.store, rows),
+            store: Store::new(&config.store, rows, at_once),
             step: Step::default(),
         }
     }
@@ -101,6 +102,8 @@ impl<'a> Context<'a> {
     /// Call it before the reads that the command will sleep on.
     pub fn watch(&mut self, topic: String) {
         self.step.watch = Some(topic);
+        // The host must be watching before it makes them, or it could miss a change.
+        self.store.at_once = &|_| None;
     }
 
     /// For a fact that only this command knows, and for a loop that must outlast an outage. The

@@ -110,6 +110,13 @@ pub(crate) enum Stage {
 
 /// Takes one step of a command. It is pure, except that it may mint an id.
 pub fn run(config: &Config, input: Input) -> Step {
+    run_reading(config, input, &|_| None)
+}
+
+/// As [`run`], for a native host that can fetch some rows without waiting. It is the same loop,
+/// less a run of the step for each round of reads: what `at_once` gives counts as fetched, so the
+/// host adds it to [`Input::rows`] if it calls again. What it declines is in the step's `reads`.
+pub fn run_reading(config: &Config, input: Input, at_once: store::AtOnce) -> Step {
     let Input {
         command,
         next,
@@ -118,7 +125,7 @@ pub fn run(config: &Config, input: Input) -> Step {
         now,
         host,
     } = input;
-    let mut cx = Context::new(config, &host, rows, now);
+    let mut cx = Context::new(config, &host, rows, at_once, now);
     let then = match (crate::clock::checked("now", now), command, next) {
         (Err(error), ..) => Err(error.into()),
         (_, Some(command), None) => start(&mut cx, command),

@@ -1,5 +1,6 @@
 //! The loop: call the engine, fetch its reads, commit its writes, and perform its action.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -106,13 +107,7 @@ impl Running {
         let mut rows = BTreeMap::new();
         let mut is_failing = false;
         loop {
-            let whole = Input {
-                rows: rows.clone(),
-                now: now(),
-                host: self.state(),
-                ..input.clone()
-            };
-            let mut step = engine::run(&self.host.0.config, whole);
+            let mut step = self.call_engine(input, &mut rows);
             if let Some(topic) = step.watch.take() {
                 self.watch.add(topic);
             }
@@ -140,6 +135,25 @@ impl Running {
             }
             rows.clear();
         }
+    }
+
+    /// Whatever is read during the call is added to `rows`.
+    fn call_engine(&self, input: &Input, rows: &mut BTreeMap<String, Vec<Row>>) -> Step {
+        let whole = Input {
+            rows: rows.clone(),
+            now: now(),
+            host: self.state(),
+            ..input.clone()
+        };
+        let (host, rows) = (&self.host.0, RefCell::new(rows));
+        engine::run_reading(&host.config, whole, &|read| {
+            let Source::Sql(statement) = &read.source else {
+                return None;
+            };
+            let found = host.store.read_at_once(statement)?;
+            rows.borrow_mut().insert(read.id.clone(), found.clone());
+            Some(found)
+        })
     }
 
     fn state(&self) -> HostState {

@@ -98,7 +98,7 @@ async def test_purge_spares_a_state_that_is_saved_meanwhile(seller, monkeypatch)
     fetch, raced = Command._read, []
 
     async def racing(self, read):
-        if read["id"].startswith("scan_ledger_records") and not raced:
+        if "FROM holdback_ledger_records" in read["sql"]["sql"] and not raced:
             raced.append(True)
             await seller.compensate("woken")
         return await fetch(self, read)

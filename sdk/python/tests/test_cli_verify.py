@@ -94,7 +94,7 @@ async def test_a_step_saved_during_the_check_is_no_fault(buyer, monkeypatch):
     fetch, raced = Command._read, []
 
     async def racing(self, read):
-        if read["id"].startswith("scan_records") and not raced:
+        if "FROM holdback_records" in read["sql"]["sql"] and not raced:
             raced.append(None)
             raced[0] = await buyer.run("revoke", read["sql"]["parameters"][0])
         return await fetch(self, read)

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::period::{Calendar, Span};
-use super::tags;
 use crate::clock::{self, Millis};
 use crate::engine::context::{Context, Flow};
-use crate::engine::store::tables::{BUDGETS_BY_SUPPLIER, Budget, Delegation, Period};
+use crate::engine::store::tables::{BUDGETS_BY_SUPPLIER, Budget, Period};
 use crate::error::{Error, Kind, Result};
 use crate::evidence::KeySet;
 use crate::{json, limits, money};
@@ -134,8 +133,8 @@ pub(super) fn admit_all(
 }
 
 /// Asks for the rows that [`super::book`] will need, beside other reads.
-pub(crate) fn prefetch(cx: &mut Context, row: &Delegation) -> Flow<()> {
-    Balance::of_all(cx, &tags::accounts_in(&row.tags)).map(drop)
+pub(crate) fn prefetch(cx: &mut Context, accounts: &[Account]) -> Flow<()> {
+    Balance::of_all(cx, accounts).map(drop)
 }
 
 /// An account, as it was read.
@@ -236,6 +235,11 @@ impl Balance {
             let why = format!("the budget {name:?} is in {own}: {asked} is not");
             return Err(Error::invalid(why));
         }
+        let fits = self.used().saturating_add(increase) <= budget.limit_amount;
+        if fits && !budget.frozen && budget.per_call.is_none_or(|cap| total <= cap) {
+            let ever = sum(budget.totals()).saturating_add(increase);
+            return limits::integer("the budget's total over all periods", ever).map(drop);
+        }
         let (asked, outcome) = match total == increase {
             true => (text(total), "Nothing was held or sent."),
             false => (format!("{} more", text(increase)), "The hold is as it was."),
@@ -252,16 +256,12 @@ impl Balance {
                     text(total)
                 ),
             ),
-            _ if self.used().saturating_add(increase) > budget.limit_amount => {
+            _ => {
                 let resets = self.resets_at(now).and_then(clock::format);
                 let resets = resets.map(|at| format!(". It starts afresh at {at}"));
                 let resets = resets.unwrap_or_default();
                 let why = format!("has {left}, which does not cover {asked}{resets}");
                 (Cause::Limit, why)
-            }
-            _ => {
-                let ever = sum(budget.totals()).saturating_add(increase);
-                return limits::integer("the budget's total over all periods", ever).map(drop);
             }
         };
         Err(self.refusal(cause, format!("the budget {name:?} {why}. {outcome}"), now))

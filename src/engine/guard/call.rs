@@ -27,7 +27,7 @@ pub(super) const PATIENCE: Millis = 20 * SECOND;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Calling {
     pub(super) call: Call,
-    request: StoredRequest,
+    pub(super) request: StoredRequest,
     pub(super) until: Millis,
     /// The delegation that it has sent. Whatever becomes of that one, this request makes no other.
     own: Option<String>,

@@ -75,7 +75,9 @@ impl Plane {
         if self.rejects_session(heard) {
             return Shown::NotStarted { may_pass: false };
         }
-        if let Some(may_pass) = gate.did_not_start(&heard.outcome()) {
+        if !heard.is_success()
+            && let Some(may_pass) = gate.did_not_start(&heard.outcome())
+        {
             return Shown::NotStarted { may_pass };
         }
         let reading = heard.read(protocol::Call::Send, &gate.subject());

@@ -75,26 +75,26 @@ impl Sending {
     pub(super) fn resume(mut self, cx: &mut Context, answer: Answer) -> Flow {
         // The upstream's answer exists only in this command, so it waits out a store that is down.
         cx.outlast_store_failure();
-        let loaded = delegation::load(cx, &self.id)?;
-        let gate = &loaded.gate;
-        let mut call = match std::mem::replace(&mut self.waiting, Waiting::Relay) {
-            Waiting::Recipe(heard, mut appraisal) => {
-                appraisal.take(answer);
-                return self.save(cx, &loaded, heard, appraisal);
+        let call = match std::mem::replace(&mut self.waiting, Waiting::Relay) {
+            Waiting::Recipe(heard, appraisal) => {
+                return self.appraise(cx, heard, appraisal, answer);
             }
-            Waiting::Task(call) => call,
+            Waiting::Task(call) => Some(call),
             Waiting::Relay => {
                 self.response = match &answer {
                     Answer::Response(response) => Some(response.clone()),
                     _ => None,
                 };
-                if !gate.peer.protocol.is_a2a() {
-                    let heard = Heard::of(answer, MESSAGE, cx.now);
-                    return self.take(cx, &loaded, heard);
-                }
-                A2aCall::relayed(cx.now)
+                None
             }
         };
+        let loaded = delegation::load(cx, &self.id)?;
+        let gate = &loaded.gate;
+        if !gate.peer.protocol.is_a2a() {
+            let heard = Heard::of(answer, MESSAGE, cx.now);
+            return self.take(cx, &loaded, heard);
+        }
+        let mut call = call.unwrap_or_else(|| A2aCall::relayed(cx.now));
         let access = match &self.calling.call.plane {
             Plane::A2a {
                 credentials: Some(credentials),
@@ -128,7 +128,24 @@ impl Sending {
             self.waited = wait;
             return Ok(self.relay(cx, gate));
         }
-        self.save(cx, loaded, heard, Appraisal::default())
+        self.save(cx, loaded, heard, shown, Appraisal::default())
+    }
+
+    fn appraise(
+        self,
+        cx: &mut Context,
+        heard: Heard,
+        mut appraisal: Appraisal,
+        answer: Answer,
+    ) -> Flow {
+        if let Some(step) = appraisal.take(cx, answer) {
+            return Ok(self.perform(step, Waiting::Recipe(heard, appraisal)));
+        }
+        // Asked for together with the state.
+        let _ = self.calling.call.route.uncollected(cx, &self.id);
+        let loaded = delegation::load(cx, &self.id)?;
+        let shown = self.calling.call.plane.read(&loaded.gate, &heard);
+        self.save(cx, &loaded, heard, shown, appraisal)
     }
 
     fn save(
@@ -136,10 +153,10 @@ impl Sending {
         cx: &mut Context,
         loaded: &Loaded,
         heard: Heard,
+        shown: Shown,
         mut appraisal: Appraisal,
     ) -> Flow {
         let plane = &self.calling.call.plane;
-        let shown = plane.read(&loaded.gate, &heard);
         let is_awaited = !cx.host.caller_has_gone;
         let report = |transition: &mut Transition| self.report(transition, &shown, &heard);
         let collect = |transition: &mut Transition| {
@@ -153,7 +170,8 @@ impl Sending {
             }
             Ok(())
         };
-        let gate = match appraisal.save(cx, loaded, &report, &collect)? {
+        let request = &self.calling.request.text;
+        let gate = match appraisal.save(cx, loaded, request, &report, &collect)? {
             Progress::Ready(gate) => gate,
             Progress::Pending(action) => {
                 return Ok(self.perform(action, Waiting::Recipe(heard, appraisal)));

@@ -58,6 +58,9 @@ pub enum Source {
     Recall(String),
 }
 
+/// Gives a read's rows, if the host can have them without waiting.
+pub type AtOnce<'a> = &'a dyn Fn(&Read) -> Option<Vec<Row>>;
+
 /// One transaction.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -83,6 +86,8 @@ pub(crate) struct Scan {
     pub newest_first: bool,
     pub after: Option<Cursor>,
     pub limit: usize,
+    /// It has no filter and few rows, so a host need not hand it to a thread.
+    pub is_short: bool,
 }
 
 /// A condition on a column. The value must not depend on the time, since a read is known by it.
@@ -151,6 +156,7 @@ enum ChangeKind {
 pub(crate) struct Store<'a> {
     config: &'a StoreConfig,
     fetched: BTreeMap<String, Vec<Row>>,
+    pub(super) at_once: AtOnce<'a>,
     wanted: Vec<Read>,
     changes: Vec<Change>,
     /// Statements of a migration, which go before the changes.
@@ -161,10 +167,15 @@ pub(crate) struct Store<'a> {
 }
 
 impl<'a> Store<'a> {
-    pub fn new(config: &'a StoreConfig, fetched: BTreeMap<String, Vec<Row>>) -> Self {
+    pub fn new(
+        config: &'a StoreConfig,
+        fetched: BTreeMap<String, Vec<Row>>,
+        at_once: AtOnce<'a>,
+    ) -> Self {
         Self {
             config,
             fetched,
+            at_once,
             wanted: Vec::new(),
             changes: Vec::new(),
             script: Vec::new(),
@@ -180,10 +191,10 @@ impl<'a> Store<'a> {
     /// A read does not see this step's own changes.
     pub fn get<T: Record>(&mut self, key: &[Value]) -> Flow<Option<T>> {
         let row = match self.is_sql() {
-            true => self.get_by_sql(T::TABLE, T::COLUMNS, key)?,
-            false => self.get_by_key(T::TABLE, key)?,
+            true => self.get_by_sql(T::TABLE, T::COLUMNS, key)?.map(T::read),
+            false => self.get_by_key(T::TABLE, key)?.as_ref().map(T::read),
         };
-        Ok(row.as_ref().map(T::read).transpose()?)
+        Ok(row.transpose()?)
     }
 
     /// Reads `row` again, after all that this step has read so far, to see if its `version` holds.
@@ -216,6 +227,7 @@ impl<'a> Store<'a> {
             index,
             prefix: prefix.to_vec(),
             limit: 5000,
+            is_short: true,
             ..Scan::default()
         };
         let mut rows = Vec::new();
@@ -344,13 +356,15 @@ impl<'a> Store<'a> {
         if self.is_reading_again {
             id.insert_str(0, "again ");
         }
-        if let Some(rows) = self.fetched.get(&id) {
-            return Ok(rows);
+        let read = Read { id, source };
+        if !self.fetched.contains_key(&read.id) && self.wanted.iter().all(|it| it.id != read.id) {
+            let Some(rows) = (self.at_once)(&read) else {
+                self.wanted.push(read);
+                return Err(Stop::Read);
+            };
+            return Ok(self.fetched.entry(read.id).or_insert(rows));
         }
-        if self.wanted.iter().all(|read| read.id != id) {
-            self.wanted.push(Read { id, source });
-        }
-        Err(Stop::Read)
+        (self.fetched.get(&read.id).map(Vec::as_slice)).ok_or(Stop::Read)
     }
 
     fn fetch_sql(&mut self, mut statement: Statement) -> Flow<&[Row]> {

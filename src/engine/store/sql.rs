@@ -8,7 +8,6 @@ use super::tables::{BARRED_SUPPLIERS, Covers, Index, Table};
 use super::{
     Bound, Change, ChangeKind, Cursor, Filter, Page, Row, Scan, Store, Value, cell, values_of,
 };
-use crate::blob;
 use crate::engine::context::Flow;
 use crate::engine::{StoreConfig, StoreKind};
 use crate::error::Error;
@@ -20,8 +19,8 @@ const LIMIT_IDLING: &str = "SELECT set_config('idle_in_transaction_session_timeo
 /// One SQL statement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Statement {
-    /// What it does, and a digest: equal names have equal `sql`. A name that begins with `get_`
-    /// reads one row by its key.
+    /// What it does, and a hash: equal names have equal `sql`. A name that begins with `get_` reads
+    /// one row by its key, and one with `list_` reads a short run of an index and skips no row.
     pub name: String,
     /// In the store's dialect.
     pub sql: String,
@@ -44,7 +43,7 @@ impl Statement {
         parameters: Vec<Value>,
     ) -> Self {
         let default = (config.kind == StoreKind::Postgres).then_some("$");
-        let mut sql = String::new();
+        let mut sql = String::with_capacity(text.len());
         for (number, part) in text.split('?').enumerate() {
             match config.parameter_prefix.as_deref().or(default) {
                 _ if number == 0 => {}
@@ -54,7 +53,7 @@ impl Statement {
             sql.push_str(part);
         }
         Self {
-            name: format!("{name}_{}", hex::encode(blob::digest::<4>(text))),
+            name: format!("{name}_{:08x}", hash(text)),
             sql,
             parameters,
             columns: Vec::new(),
@@ -70,6 +69,13 @@ impl Statement {
     pub(super) fn guarding(self, guard: bool) -> Self {
         Self { guard, ..self }
     }
+}
+
+/// FNV-1a. Only the engine writes these texts, and in the component SHA-256 is many times slower.
+fn hash(text: &str) -> u32 {
+    (text.bytes()).fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 /// A list of clauses, and their parameters in the same order.
@@ -166,11 +172,11 @@ impl Store<'_> {
         table: &Table,
         columns: &[&'static str],
         key: &[Value],
-    ) -> Flow<Option<Row>> {
+    ) -> Flow<Option<&Row>> {
         let conditions = Clauses::all_equal(table.key, key.to_vec());
         let text = select(table, columns, &conditions);
         let statement = self.statement("get", table, &text, conditions.parameters);
-        Ok(self.fetch_sql(statement.giving(columns))?.first().cloned())
+        Ok(self.fetch_sql(statement.giving(columns))?.first())
     }
 
     pub(super) fn scan_by_sql(
@@ -236,7 +242,8 @@ impl Store<'_> {
             names(order, &between),
             scan.limit
         );
-        let statement = self.statement("scan", table, &text, conditions.parameters);
+        let verb = if scan.is_short { "list" } else { "scan" };
+        let statement = self.statement(verb, table, &text, conditions.parameters);
         let rows = self.fetch_sql(statement.giving(&selected))?.to_vec();
         let last = rows.last().filter(|_| rows.len() >= scan.limit);
         let next = last.map(|row| Cursor(values_of(row, rest)));

@@ -70,6 +70,14 @@ impl Store {
         })
     }
 
+    /// The rows, if they can be had without waiting. A failure is left for [`Self::read`] to report.
+    pub fn read_at_once(&self, statement: &Statement) -> Option<Vec<Row>> {
+        match self {
+            Self::Sqlite(store) => store.read_at_once(statement),
+            Self::Postgres(_) => None,
+        }
+    }
+
     pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
         match self {
             Self::Sqlite(store) => store.read(statement).await,

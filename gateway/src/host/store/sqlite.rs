@@ -1,7 +1,7 @@
 //! One SQLite file, in WAL mode, with every commit synced. Other processes may share it.
 //!
-//! One thread writes. Transactions that wait for the disk together share one commit, each in a
-//! savepoint of its own.
+//! One thread writes. Transactions that wait for the disk together share one commit, and one that
+//! conflicts is rolled back alone.
 
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
@@ -61,13 +61,15 @@ impl Sqlite {
         })
     }
 
+    /// A lookup takes less time than handing it to a thread would, unless the file is locked.
+    pub fn read_at_once(&self, statement: &Statement) -> Option<Vec<Row>> {
+        let is_lookup = statement.name.starts_with("get_") || statement.name.starts_with("list_");
+        is_lookup.then(|| self.readers.query(statement, Duration::ZERO).ok())?
+    }
+
     pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
-        // One row by its key takes less time than handing it to a thread would.
-        if statement.name.starts_with("get_") {
-            match self.readers.query(&statement, Duration::ZERO) {
-                Err(error) if is_busy(&error) => {}
-                rows => return Ok(rows?),
-            }
+        if let Some(rows) = self.read_at_once(&statement) {
+            return Ok(rows);
         }
         let _turn = self.scans.acquire().await?;
         let readers = Arc::clone(&self.readers);
@@ -159,6 +161,15 @@ fn commit(
     transactions: &[Vec<Statement>],
 ) -> rusqlite::Result<Vec<rusqlite::Result<bool>>> {
     let run = |sql| connection.prepare_cached(sql)?.execute([]);
+    // A savepoint copies every page that it touches, and conflicts are rare. So try without first.
+    run("BEGIN IMMEDIATE")?;
+    if (transactions.iter()).all(|it| matches!(attempt(connection, it), Ok(true))) {
+        run("COMMIT")?;
+        return Ok(transactions.iter().map(|_| Ok(true)).collect());
+    }
+    if !connection.is_autocommit() {
+        run("ROLLBACK")?;
+    }
     run("BEGIN IMMEDIATE")?;
     let mut outcomes = Vec::new();
     for statements in transactions {
@@ -210,11 +221,42 @@ fn connect_to_write(path: &Path) -> rusqlite::Result<Connection> {
         std::thread::sleep(Duration::from_millis(10));
     }
     connection.execute_batch(
-        "PRAGMA synchronous = FULL; PRAGMA cache_size = -8000; PRAGMA wal_autocheckpoint = 4000",
+        "PRAGMA synchronous = FULL; PRAGMA cache_size = -4000; PRAGMA wal_autocheckpoint = 4000",
     )?;
     Ok(connection)
 }
 
 fn is_busy(error: &rusqlite::Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn insert(number: i64) -> Statement {
+        Statement {
+            name: "insert".to_owned(),
+            sql: "INSERT INTO numbers VALUES (?) ON CONFLICT DO NOTHING".to_owned(),
+            parameters: vec![number.into()],
+            columns: Vec::new(),
+            guard: true,
+        }
+    }
+
+    #[test]
+    fn a_transaction_that_conflicts_or_fails_is_left_out_of_a_shared_commit() {
+        let connection = Connection::open_in_memory().unwrap();
+        let table = "CREATE TABLE numbers (number INTEGER PRIMARY KEY CHECK (number > 0))";
+        connection.execute(table, []).unwrap();
+        let transactions = [[1, 2], [3, 1], [4, -1], [5, 6]].map(|it| it.map(insert).to_vec());
+
+        let outcomes = commit(&connection, &transactions).unwrap();
+
+        let outcomes: Vec<_> = outcomes.into_iter().map(Result::ok).collect();
+        assert_eq!(outcomes, [Some(true), Some(false), None, Some(true)]);
+        let all = "SELECT group_concat(number) FROM numbers";
+        let kept: String = connection.query_row(all, [], |it| it.get(0)).unwrap();
+        assert_eq!(kept, "1,2,5,6");
+    }
 }

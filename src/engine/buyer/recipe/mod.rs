@@ -13,6 +13,7 @@ mod reader;
 mod relayed;
 mod steps;
 mod undo;
+mod verdict;
 
 pub use contract::*;
 pub(super) use perform::perform;

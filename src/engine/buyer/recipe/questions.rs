@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::steps::{About, Answers, Ending, Pause, Run, Steps, failure, or_none};
 use super::undo::undo;
+use super::verdict::Work;
 use super::{RecipeCall, RecipeStep, key_of, orders, proof, usable};
 use crate::engine::buyer::call::Errand;
 use crate::engine::buyer::delegation::{self, Advancing, Event, Loaded};
@@ -12,11 +13,9 @@ use crate::engine::buyer::{Reply, Stage, due, result};
 use crate::engine::context::{Context, Flow, Then};
 use crate::engine::{Action, Answer, worker};
 use crate::error::{Error, Result};
-use crate::gate::recipe::{Finding, Found, Hindrance, Question, Reading, Verdict};
+use crate::gate::recipe::{Finding, Found, Hindrance, Question, Verdict};
 use crate::gate::{Gate, Outcome, Ticket, Transition};
-use crate::json::Json;
-use crate::limits;
-use crate::protocol::{Protocol, order};
+use crate::protocol::Protocol;
 use crate::wit::gate::TaskState;
 
 /// How often a task's whole result is asked for, before it is appraised without one.
@@ -299,35 +298,13 @@ fn take_call(transition: &mut Transition, attempt: u32, ending: &Ending) -> Resu
 }
 
 pub(super) fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Report> {
-    let protocol = gate.peer.protocol;
-    let result = steps
-        .about
-        .result
-        .as_deref()
-        .and_then(|it| Json::parse("", it, limits::INPUT).ok());
-    let content = result.and_then(|it| order::content_of(protocol, it));
-    let content = content.as_deref().unwrap_or("null");
-    let has_failed = matches!(
-        gate.task.phase.into(),
-        TaskState::Failed | TaskState::Rejected
-    );
-
-    // An error's text is rarely of the shape that `refused` expects of an answer.
-    let is_refused = steps.is(RecipeStep::Refused, content, false);
-    let is_refused = if has_failed {
-        or_none(is_refused)? == Some(true)
-    } else {
-        is_refused?
-    };
-    // An agent's or a tool's words are not an order, unless the recipe's own `ref` finds one there.
-    let is_words = protocol != Protocol::Function
-        && !content.starts_with('{')
-        && !steps.recipe.has(RecipeStep::Ref);
-    let reference = match has_failed || is_refused || is_words {
-        true => None,
-        false => or_none(steps.reference(content))?,
-    };
-    if let Some(reference) = &reference
+    let work = Work::of(gate);
+    let content = work.content(steps.about.result.as_deref());
+    let reading = work.read(steps, &content)?;
+    if reading.verdict != Verdict::Unknown {
+        delegation::prefetch_close(cx, gate);
+    }
+    if let Some(reference) = &reading.reference
         && orders::is_anothers(cx, gate, reference)?
     {
         return Err(failure(
@@ -335,30 +312,9 @@ pub(super) fn appraise(cx: &mut Context, steps: &Steps, gate: &Gate) -> Run<Repo
             "the answer is another delegation's order",
         ));
     }
-    let is_done = match reference {
-        _ if has_failed => false,
-        _ if is_refused => or_none(steps.is(RecipeStep::Done, content, false))? == Some(true),
-        // A completed task is done, unless it shows an order that is not.
-        None if gate.task.id.is_some() => true,
-        _ => steps.is(RecipeStep::Done, content, true)?,
-    };
-    let verdict = match (is_done, is_refused) {
-        (true, false) => Verdict::Done,
-        (false, true) => Verdict::Refused,
-        _ => Verdict::Unknown,
-    };
-    let price = match verdict == Verdict::Done || reference.is_some() {
-        true => steps.amount(RecipeStep::Price, content)?,
-        false => Default::default(),
-    };
     Ok(Report {
-        orders: Vec::from_iter(reference.clone().map(|it| (it, content.to_owned()))),
-        ..Finding::Appraised(Reading {
-            verdict,
-            reference,
-            price,
-        })
-        .into()
+        orders: Vec::from_iter(reading.reference.clone().map(|it| (it, content))),
+        ..Finding::Appraised(reading).into()
     })
 }
 

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::questions::{Report, about, appraise, commit};
-use super::steps::{Answers, Pause, Steps};
-use super::{orders, usable};
+use super::questions::{Report, appraise, commit};
+use super::steps::{About, Answers, Pause, Steps};
+use super::verdict::Work;
+use super::{declared, key_of, orders, usable};
 use crate::engine::buyer::delegation::{self, Event, Loaded};
 use crate::engine::buyer::result;
 use crate::engine::buyer::transport::Progress;
@@ -19,18 +20,48 @@ use crate::wit::gate::TaskState;
 
 /// Reads a send's answer before it is saved, so that one commit has both.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct Appraisal(Answers);
+pub(crate) struct Appraisal {
+    answers: Answers,
+    begun: Option<Begun>,
+}
+
+/// Enough to tell which of the recipe's steps comes next, without loading the state for each.
+#[derive(Clone, Serialize, Deserialize)]
+struct Begun {
+    recipe: String,
+    currency: String,
+    about: About,
+    work: Work,
+    content: String,
+}
 
 impl Appraisal {
-    pub fn take(&mut self, answer: Answer) {
-        self.0.take(answer);
+    /// Takes a step's answer, and gives the next step if there is one. It decides nothing:
+    /// [`Self::save`] reads all the answers again, with the state as it is by then.
+    pub fn take(&mut self, cx: &Context, answer: Answer) -> Option<Action> {
+        self.answers.take(answer);
+        let begun = self.begun.as_ref()?;
+        let steps = Steps {
+            name: &begun.recipe,
+            recipe: declared(cx, &begun.recipe)?,
+            currency: &begun.currency,
+            answers: &self.answers,
+            about: begun.about.clone(),
+        };
+        let Err(Pause::Step(call)) = begun.work.read(&steps, &begun.content) else {
+            return None;
+        };
+        self.answers.expect(&call);
+        Some(Action::Recipe(*call))
     }
 
-    /// Saves `outcome`, what the recipe makes of its result, and then `after`.
+    /// Saves `outcome`, what the recipe makes of its result, and then `after`. `request` is the
+    /// one that is stored.
     pub fn save(
         &mut self,
         cx: &mut Context,
         loaded: &Loaded,
+        request: &str,
         outcome: Event,
         after: Event,
     ) -> Flow<Progress<Gate>> {
@@ -44,13 +75,18 @@ impl Appraisal {
 
         let mut report = Report::default();
         if let (Some(result), Some(kept), Ok(recipe)) = (result, &gate.recipe, usable(cx, gate)) {
-            let mut about = about(cx, gate)?;
-            about.result = Some(result.into_text());
+            let about = About {
+                key: key_of(&gate.terms.delegator, &gate.terms.id),
+                request: request.to_owned(),
+                opened_at: gate.opened_at,
+                task_id: gate.task.id.clone(),
+                result: Some(result.into_text()),
+            };
             let steps = Steps {
                 name: &kept.name,
                 recipe,
                 currency: &gate.terms.currency,
-                answers: &self.0,
+                answers: &self.answers,
                 about,
             };
             report = match appraise(cx, &steps, gate) {
@@ -58,7 +94,15 @@ impl Appraisal {
                 Err(Pause::Failed(why)) => Finding::Failed(why).into(),
                 Err(Pause::Store(stop)) => return Err(stop),
                 Err(Pause::Step(call)) => {
-                    self.0.expect(&call);
+                    let work = Work::of(gate);
+                    self.begun = Some(Begun {
+                        recipe: kept.name.clone(),
+                        currency: gate.terms.currency.clone(),
+                        content: work.content(steps.about.result.as_deref()),
+                        about: steps.about,
+                        work,
+                    });
+                    self.answers.expect(&call);
                     return Ok(Progress::Pending(Action::Recipe(*call)));
                 }
             };

@@ -107,7 +107,7 @@ fn identity(call: &RecipeCall) -> [u8; 16] {
 }
 
 /// What the steps are told of one delegation. Each is JSON text but the key and the id.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct About {
     pub key: String,
     pub request: String,
