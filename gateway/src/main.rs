@@ -10,6 +10,10 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+/// A call allocates thousands of small values, and other threads free many of them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Guards the money that an agent spends over MCP, A2A or HTTP, without changing the agent.
 #[derive(Parser)]
 #[command(version)]
