@@ -46,6 +46,14 @@ async def test_a_guard_rolls_the_whole_transaction_back(store, totals):
     assert (await totals())["a"] == 0
 
 
+async def test_an_error_in_a_shared_commit_neither_loses_nor_repeats_the_others(store, totals):
+    error = writes(add("a"), "INSERT INTO totals VALUES ('b', 0)")
+    commits = map(store.commit, [writes(add("a")), error, writes(add("b"))])
+    before, failure, after = await asyncio.gather(*commits, return_exceptions=True)
+    assert (before, "unique" in str(failure).lower(), after) == (True, True, True)
+    assert await totals() == {"a": 1, "b": 1, "full": 1000}
+
+
 async def test_transactions_at_once_succeed_and_fail_on_their_own(store, totals):
     good, conflict = writes(add("a"), add("b")), writes(add("a"), add("full"))
     error = writes(add("a"), "INSERT INTO totals VALUES ('b', 0)")

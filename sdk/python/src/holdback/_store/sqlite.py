@@ -26,7 +26,7 @@ _CAUSES = {
 
 
 class SqliteStore:
-    """Transactions that wait for the disk together share one commit, each in its own savepoint."""
+    """Transactions that wait for the disk together share one commit. Each can fail alone."""
 
     reads_side_by_side = False
 
@@ -86,8 +86,7 @@ class _Connection:
     def commit(self, transactions: list[Transaction]) -> asyncio.Future[list[Outcome]]:
         def commit() -> list[Outcome]:
             with self._using() as connection, connection:
-                connection.execute("BEGIN IMMEDIATE")
-                return [_attempt(connection, statements) for statements in transactions]
+                return _run_group(connection, transactions)
 
         return self.on_thread(commit)
 
@@ -113,16 +112,36 @@ class _Connection:
             raise
 
 
+def _run_group(connection: sqlite3.Connection, transactions: list[Transaction]) -> list[Outcome]:
+    connection.execute("BEGIN IMMEDIATE")
+    # Savepoints copy each page that changes, so they are taken only if a transaction has failed.
+    try:
+        if all(_run(connection, statements) for statements in transactions):
+            return [True] * len(transactions)
+    except sqlite3.OperationalError:
+        raise
+    except sqlite3.Error:
+        pass
+    connection.rollback()
+    connection.execute("BEGIN IMMEDIATE")
+    return [_attempt(connection, statements) for statements in transactions]
+
+
+def _run(connection: sqlite3.Connection, statements: Transaction) -> bool:
+    """Stops, and gives False, at a guard that changes no row."""
+    for statement in statements:
+        changed = connection.execute(statement["sql"], statement["parameters"]).rowcount
+        if statement["guard"] and changed < 1:
+            return False
+    return True
+
+
 def _attempt(connection: sqlite3.Connection, statements: Transaction) -> Outcome:
     """Runs one transaction of a shared commit. Its conflict or error leaves the others alone."""
     connection.execute("SAVEPOINT step")
-    outcome: Outcome = True
+    outcome: Outcome
     try:
-        for statement in statements:
-            changed = connection.execute(statement["sql"], statement["parameters"]).rowcount
-            if statement["guard"] and changed < 1:
-                outcome = False
-                break
+        outcome = _run(connection, statements)
     except sqlite3.Error as error:
         # A full disk, for one, rolls back the others too.
         if not connection.in_transaction or isinstance(error, sqlite3.OperationalError):
