@@ -43,9 +43,12 @@ wasmtime-host: rust
 # Without paths in it, the component is the same wherever it is built.
 REPRODUCIBLE := --config 'target.wasm32-unknown-unknown.rustflags=["--remap-path-prefix=$(CARGO_HOME)=cargo"]'
 
+# Built for size alone, even serde_json's loop over a string calls a function for each byte.
+INLINING := -Cllvm-args=-inline-threshold=40
+
 component: rust
 	$(CARGO) rustc --locked --package holdback --lib --crate-type cdylib --profile component --no-default-features \
-		--target wasm32-unknown-unknown $(REPRODUCIBLE)
+		--target wasm32-unknown-unknown $(REPRODUCIBLE) -- $(INLINING)
 	mkdir -p out
 	cp target/wasm32-unknown-unknown/component/holdback.wasm out/holdback.wasm
 

@@ -3,15 +3,16 @@
 //! A legal 16 MiB message would take many times that as a `serde_json::Value`, and fields that we
 //! do not need may hold anything. So a [`Json`] is a slice of the input, read a level at a time.
 
+mod strict;
+
 use std::borrow::Cow;
 use std::fmt;
-use std::marker::PhantomData;
 
-use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use self::strict::Strict;
 use crate::error::{Error, Result};
 use crate::limits;
 
@@ -105,6 +106,7 @@ impl<'a> From<&'a RawValue> for Json<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(transparent)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 struct Walk<'v, 'a>(&'v mut dyn FnMut(&str, Json<'a>));
@@ -160,29 +162,14 @@ pub(crate) fn options<T: DeserializeOwned>(text: &str) -> Result<T> {
         object if object.starts_with('{') => object,
         _ => return Err(Error::invalid("options must be a JSON object")),
     };
-    from_object(text).map_err(|cause| Error::invalid(format!("options: {cause}")))
+    read(text).map_err(|cause| Error::invalid(format!("options: {cause}")))
 }
 
-/// Reads a struct. `serde_json::from_str` would take an array for it too, and compile a second
-/// reader to do so.
-pub(crate) fn from_object<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+/// Reads one of our own types. Unlike `serde_json::from_str`, it takes no array for a struct.
+pub(crate) fn read<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_str(text);
-    let value = reader.deserialize_map(Members(PhantomData))?;
+    let value = T::deserialize(Strict(&mut reader))?;
     reader.end().map(|()| value)
-}
-
-struct Members<T>(PhantomData<T>);
-
-impl<'a, T: Deserialize<'a>> Visitor<'a> for Members<T> {
-    type Value = T;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("an object")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(self, map: A) -> Result<T, A::Error> {
-        T::deserialize(MapAccessDeserializer::new(map))
-    }
 }
 
 pub(crate) fn write(value: &impl Serialize) -> String {

@@ -75,7 +75,7 @@ impl Requirements {
         limits::bytes("the prepared card", prepared, LIMIT)?;
         let current = || {
             let (sum, body) = prepared.strip_prefix(FORMAT)?.split_once(' ')?;
-            (sum == checksum(body)).then(|| json::from_object(body).ok())?
+            (sum == checksum(body)).then(|| json::read(body).ok())?
         };
         current()
             .or_else(|| format_1::read(prepared))

@@ -30,7 +30,7 @@ pub fn run(request: String) -> String {
 
 fn read(request: &str) -> Result<Request> {
     limits::bytes("the request", request, limits::INPUT)?;
-    serde_json::from_str(request).map_err(|cause| {
+    json::read(request).map_err(|cause| {
         // serde quotes a string of the wrong type, and that could be a token.
         let cause = cause.to_string();
         let mut parts = cause.split('"');

@@ -112,7 +112,7 @@ impl Serialize for Next {
 
 impl<'de> Deserialize<'de> for Next {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        serde_json::from_str(&String::deserialize(deserializer)?)
+        json::read(&String::deserialize(deserializer)?)
             .map(Self)
             .map_err(|_| serde::de::Error::custom("next is not one that this engine gave"))
     }

@@ -139,7 +139,7 @@ impl Signed<'_> {
         if !claims.is_object() {
             return Err(Error::refused("its payload is not an object"));
         }
-        json::from_object(claims.text())
+        json::read(claims.text())
             .map_err(|cause| Error::refused(limits::excerpt(&cause.to_string())))
     }
 

@@ -9,6 +9,7 @@ use crate::engine::store::tables::{
 };
 use crate::engine::store::{Filter, Page, Scan, column};
 use crate::error::{Error, Result};
+use crate::json;
 use crate::limits;
 
 const MOST_STEPS: u64 = 1000;
@@ -97,7 +98,7 @@ fn typed(text: &Option<String>) -> Result<Option<&str>> {
 }
 
 pub(crate) fn entry(row: JournalEntry) -> Result<Entry> {
-    let terms = row.terms.as_deref().map(serde_json::from_str).transpose();
+    let terms = row.terms.as_deref().map(json::read).transpose();
     let terms = terms.map_err(|_| Error::corrupt(format!("the entry {:?} is damaged", row.id)))?;
     let budgets = tags::accounts_in(&row.tags).into_iter();
     let budgets = budgets.map(|(name, period)| EntryBudget {

@@ -137,7 +137,7 @@ impl Offer {
 
 impl Connection {
     pub fn decode(text: &str) -> Result<Self> {
-        json::from_object(text)
+        json::read(text)
             .map_err(|_| Error::invalid("the connection is not one that this engine gave"))
     }
 

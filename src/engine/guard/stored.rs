@@ -139,7 +139,7 @@ pub(super) fn response(cx: &mut Context, id: &str) -> Flow<Option<(Kind, Respons
     let Some(stored) = cx.store.get::<StoredResponse>(&[id.into()])? else {
         return Ok(None);
     };
-    let read = (stored.kind.parse().ok()).zip(json::from_object(&stored.response).ok());
+    let read = (stored.kind.parse().ok()).zip(json::read(&stored.response).ok());
     let read = read.ok_or_else(|| Error::corrupt("its stored response cannot be read"))?;
     Ok(Some(read))
 }

@@ -11,6 +11,7 @@ use crate::engine::store::record;
 use crate::error::{Error, Result};
 use crate::evidence::ruling::Verdict;
 use crate::gate::{Gate, Transition};
+use crate::json;
 use crate::wit::gate::Obligation;
 use crate::{limits, money};
 
@@ -53,7 +54,7 @@ pub(super) fn one(
     now: Millis,
 ) -> Result<Option<Finding>> {
     let billing = order.lines.iter().filter(|line| line.0 != matching::PAID);
-    let rows = (billing.map(|line| serde_json::from_str(&line.0)))
+    let rows = (billing.map(|line| json::read(&line.0)))
         .collect::<Result<Vec<Billed>, _>>()
         .map_err(|_| statement::not_ours())?;
     let held = gate.settlement.is_none();

@@ -114,7 +114,7 @@ fn covers(options: &Options) -> Result<Option<Span>> {
 
 impl Statement {
     pub fn read(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|_| not_ours())
+        json::read(text).map_err(|_| not_ours())
     }
 
     pub fn write(&self) -> String {

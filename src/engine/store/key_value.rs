@@ -57,7 +57,7 @@ fn path(name: &str, values: &[Value]) -> String {
 }
 
 fn parse(value: &str) -> Result<Row> {
-    serde_json::from_str(value).map_err(|_| Error::corrupt("an entry of the store is no row"))
+    json::read(value).map_err(|_| Error::corrupt("an entry of the store is no row"))
 }
 
 /// Where `values`, which are an index's first columns, stand in its mirror image.

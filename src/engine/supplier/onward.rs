@@ -221,7 +221,7 @@ fn on_gate(ask: Ask) -> Action {
 }
 
 fn read(reply: &str) -> Result<Told> {
-    serde_json::from_str(reply).map_err(|_| unreadable())
+    json::read(reply).map_err(|_| unreadable())
 }
 
 fn unreadable() -> Error {

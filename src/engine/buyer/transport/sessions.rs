@@ -27,7 +27,7 @@ impl Slot {
 
     pub fn recall(self, cx: &mut Context) -> Flow<Option<Session>> {
         let text = cx.store.recall(&self.key())?;
-        let entry = text.and_then(|it| serde_json::from_str::<(Self, Session)>(&it).ok());
+        let entry = text.and_then(|it| json::read::<(Self, Session)>(&it).ok());
         Ok(entry.and_then(|(slot, session)| (slot == self).then_some(session)))
     }
 
