@@ -6,7 +6,7 @@ export type { Budget, BudgetOptions, DelegationQuery, JournalEntry, JournalQuery
 export type { Decision, Delegation, RuleOptions } from "./gate/delegation.js";
 export { Gate, type GateOptions, type Webhook } from "./gate/gate.js";
 export type { A2AInput, A2AResult, GuardedResult } from "./gate/messages.js";
-export { Recipe, type Guarded, type GuardedDefinition, type RecipeDefinition, type StepContext, } from "./gate/recipe.js";
+export { Recipe, type GuardedFunction, type GuardedFunctionDefinition, type RecipeDefinition, type StepContext, } from "./gate/recipe.js";
 export type { Return, ReturnView } from "./gate/return.js";
 export type { ConnectOptions, Supplier, Updates } from "./gate/supplier.js";
 export type { Authority, Surface, Terms } from "./gate/terms.js";

@@ -62,7 +62,8 @@ export default {
 ${lines((name, i) => `  "${name}": module${i},`)}
 };
 `;
-files["modules.d.ts"] = `declare const modules: Record<string, string | Uint8Array | WebAssembly.Module>;
+files["modules.d.ts"] =
+  `declare const modules: Record<string, string | Uint8Array | WebAssembly.Module>;
 export default modules;
 `;
 

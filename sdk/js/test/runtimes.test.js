@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { execFile, execSync } from "node:child_process";
-import { cpSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
@@ -134,7 +134,9 @@ for (const format of ["esm", "cjs"]) {
       outfile,
       write: true,
     });
-    const { stdout } = await promisify(execFile)(process.execPath, [outfile], { cwd: project });
-    assert.equal(stdout, "a PostgreSQL store needs the package pg: install it\n");
+    const run = () => promisify(execFile)(process.execPath, [outfile], { cwd: project });
+    assert.equal((await run()).stdout, "a PostgreSQL store needs the package pg: install it\n");
+    unlinkSync(installed("libsql"));
+    assert.match((await run()).stdout, /^a SQLite store needs the package libsql/);
   });
 }

@@ -6,7 +6,7 @@ import type { KeyValueStore, Store } from "../store/store.js";
 import { type Attribution, type Budget, type BudgetOptions, type DelegationQuery, type JournalEntry, type JournalQuery } from "./books.js";
 import { Delegation } from "./delegation.js";
 import type { A2AInput, A2AResult } from "./messages.js";
-import { type Guarded, type GuardedDefinition, type Recipe } from "./recipe.js";
+import { type GuardedFunction, type GuardedFunctionDefinition, type Recipe } from "./recipe.js";
 import { Supplier, type ConnectOptions } from "./supplier.js";
 export interface Webhook {
     url: string;
@@ -52,7 +52,7 @@ export declare class Gate {
      * Guards a function that places an order, such as an HTTP call or a vendor's client. Define each
      * one before `run`, in every process that shares the store.
      */
-    effect<Request, Order>(name: string, definition: GuardedDefinition<Request, Order>): Guarded<Request, Order>;
+    effect<Request, Order>(name: string, definition: GuardedFunctionDefinition<Request, Order>): GuardedFunction<Request, Order>;
     get<Input = A2AInput, Output = A2AResult>(id: string): Promise<Delegation<Input, Output> | undefined>;
     /** The delegation that a business key names. */
     find<Input = A2AInput, Output = A2AResult>(key: string): Promise<Delegation<Input, Output> | undefined>;

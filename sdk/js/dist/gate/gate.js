@@ -6,7 +6,7 @@ import { publicKeys } from "../keys.js";
 import { checkNames } from "../names.js";
 import { ATTRIBUTION, budgetOf, budgetTermsOf, entryOf, journalOf, listOf, } from "./books.js";
 import { Delegation } from "./delegation.js";
-import { Recipes } from "./recipe.js";
+import { Recipes, } from "./recipe.js";
 import { ACCESS_OPTIONS, Supplier } from "./supplier.js";
 import { termsOf } from "./terms.js";
 const OPTIONS = {

@@ -57,7 +57,7 @@ export interface RecipeDefinition<Request, Order> extends RecipeSteps<Request, O
      */
     key?: string | undefined;
 }
-export interface GuardedDefinition<Request, Order> extends RecipeSteps<Request, Order> {
+export interface GuardedFunctionDefinition<Request, Order> extends RecipeSteps<Request, Order> {
     /** Who takes the orders, such as "https://psp.example". */
     supplier: string;
     /** Places the order, and returns it. Throw `NotApplied` only for a definite refusal. */
@@ -67,7 +67,7 @@ export interface GuardedDefinition<Request, Order> extends RecipeSteps<Request, 
  * Holds the money, and then calls. Once the hold is saved, whatever comes of the call is in the
  * delegation's view, and is not thrown.
  */
-export type Guarded<Request, Order> = (request: Request, terms: Terms) => Promise<Delegation<never, GuardedResult<Order>>>;
+export type GuardedFunction<Request, Order> = (request: Request, terms: Terms) => Promise<Delegation<never, GuardedResult<Order>>>;
 /** How to find, undo and read back the orders of an A2A agent or MCP tool that signs no receipts. */
 export declare class Recipe<Request = JsonObject, Order = JsonObject> {
     /** A delegation keeps only this, so a corrected recipe mends the holds that are open. */
@@ -80,7 +80,7 @@ export declare class Recipes {
     constructor(host: Host);
     /** The same recipe may be added again, as by each connection that uses it. */
     add(recipe: Recipe<unknown, unknown>): void;
-    addGuarded<Request, Order>(name: string, definition: GuardedDefinition<Request, Order>): void;
+    addGuarded<Request, Order>(name: string, definition: GuardedFunctionDefinition<Request, Order>): void;
     /** Runs the step that the engine asks for. */
     run(call: RecipeCall, command: Command): Promise<Answer>;
 }

@@ -27,6 +27,15 @@ function createPrivately(path) {
         // It exists, or SQLite is about to say why it cannot.
     }
 }
+async function loadDriver() {
+    try {
+        return (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER));
+    }
+    catch (cause) {
+        const why = "a SQLite store needs the package libsql: install it beside your bundle";
+        throw new InvalidInput(why, { cause });
+    }
+}
 export class SqliteStore {
     dialect = "sqlite";
     #db;
@@ -38,7 +47,7 @@ export class SqliteStore {
         if (IN_MEMORY.test(path)) {
             throw new InvalidInput("a store in memory would lose every hold: give the path of a file");
         }
-        const driver = (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER));
+        const driver = await loadDriver();
         createPrivately(path);
         const until = Date.now() + BUSY_TIMEOUT_MS;
         for (;;) {

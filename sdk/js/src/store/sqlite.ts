@@ -32,6 +32,17 @@ function createPrivately(path: string): void {
   }
 }
 
+async function loadDriver(): Promise<{ default: typeof Driver }> {
+  try {
+    return (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER)) as {
+      default: typeof Driver;
+    };
+  } catch (cause) {
+    const why = "a SQLite store needs the package libsql: install it beside your bundle";
+    throw new InvalidInput(why, { cause });
+  }
+}
+
 export class SqliteStore implements OwnStore {
   readonly dialect = "sqlite";
   readonly #db: Driver.Database;
@@ -45,9 +56,7 @@ export class SqliteStore implements OwnStore {
     if (IN_MEMORY.test(path)) {
       throw new InvalidInput("a store in memory would lose every hold: give the path of a file");
     }
-    const driver = (await import(/* webpackIgnore: true */ /* @vite-ignore */ DRIVER)) as {
-      default: typeof Driver;
-    };
+    const driver = await loadDriver();
     createPrivately(path);
     const until = Date.now() + BUSY_TIMEOUT_MS;
     for (;;) {
