@@ -24,7 +24,7 @@ def _moved(name: str, value: Any) -> Any:
             return _threaded(value)
         case "credentials" if value is not None:
             return functools.partial(_credentials, value)
-        case "signer":
+        case "signer" if hasattr(value, "public_jwk"):
             return _ThreadedSigner(value)
     return value
 
