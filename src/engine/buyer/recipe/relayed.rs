@@ -22,7 +22,7 @@ use crate::wit::gate::TaskState;
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Appraisal {
     answers: Answers,
-    begun: Option<Begun>,
+    begun: Option<Box<Begun>>,
 }
 
 /// Enough to tell which of the recipe's steps comes next, without loading the state for each.
@@ -95,13 +95,13 @@ impl Appraisal {
                 Err(Pause::Store(stop)) => return Err(stop),
                 Err(Pause::Step(call)) => {
                     let work = Work::of(gate);
-                    self.begun = Some(Begun {
+                    self.begun = Some(Box::new(Begun {
                         recipe: kept.name.clone(),
                         currency: gate.terms.currency.clone(),
                         content: work.content(steps.about.result.as_deref()),
                         about: steps.about,
                         work,
-                    });
+                    }));
                     self.answers.expect(&call);
                     return Ok(Progress::Pending(Action::Recipe(*call)));
                 }
