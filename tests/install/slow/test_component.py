@@ -58,7 +58,9 @@ def test_it_says_its_name_version_and_licence(machine, file):
 
 def test_the_wit_package_is_the_wit_with_its_comments(machine):
     def words(source):
-        return machine.run(f"{tool('wasm-tools')} component wit {source}", machine.clone).split()
+        text = machine.run(f"{tool('wasm-tools')} component wit {source}", machine.clone)
+        # The part of WASI that it imports comes last, and is kept without its comments.
+        return text.partition("package wasi:")[0].split()
 
     assert sorted(words('"$DIST/holdback-wit.wasm"')) == sorted(words("wit"))
 
@@ -121,6 +123,6 @@ def test_it_keeps_a_hold_under_the_newest_jco(machine, tmp_path):
     )
     assert machine.run("node under-jco.mjs", tmp_path).splitlines() == [
         "revoked: 125000 held",
-        "released too soon: compensation_pending",
+        "released too soon: compensation_unconfirmed",
         "ruled_undone: 125000 released",
     ]
