@@ -78,6 +78,7 @@ class Machine:
 
 @pytest.fixture(scope="session")
 def machine(tmp_path_factory):
+    assert "HOLDBACK_DIST" in os.environ, "`make test-install` builds the packages, and sets this"
     return Machine(tmp_path_factory.mktemp("machine"))
 
 
