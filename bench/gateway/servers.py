@@ -13,6 +13,7 @@ from pathlib import Path
 from string import Template
 from urllib.parse import urlsplit
 
+import httpx
 import psutil
 
 from bench.measure import ROOT
@@ -79,12 +80,17 @@ def shop(directory: Path) -> contextlib.AbstractContextManager[Server]:
     return serving([TRAFFIC, "shop", address], f"http://{address}/mcp", directory)
 
 
-def gateway(directory: Path, shop: Server) -> contextlib.AbstractContextManager[Server]:
+@contextlib.contextmanager
+def gateway(directory: Path, shop: Server) -> Iterator[Server]:
     """With its defaults, so it logs each guarded call. Its store is `holds.db`."""
     port = free_port()
     config = _fill_in("gateway.toml", directory, port=port, shop=shop.url)
     binary = os.environ.get("HOLDBACK_GATEWAY", ROOT / "target/release/holdback-gateway")
-    return serving([binary, "run", config], f"http://127.0.0.1:{port}/shop", directory)
+    with serving([binary, "run", config], f"http://127.0.0.1:{port}/shop", directory) as server:
+        # It listens before it has made its store.
+        health = f"http://127.0.0.1:{port}/healthz"
+        httpx.get(health, timeout=_START_SECONDS, trust_env=False).raise_for_status()
+        yield server
 
 
 def nginx(directory: Path, shop: Server) -> contextlib.AbstractContextManager[Server]:
