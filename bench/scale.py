@@ -76,7 +76,8 @@ async def _start_delegations(store: Path, count: int) -> list[str]:
     async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
         acme = await gate.connect(SUPPLIER, token="opaque", scopes=HELD, http=http)
         for id in ids:
-            await acme.delegate("chairs", hold="1250.00 USD", id=id, key=id, **terms)
+            terms.update({"id": id, "key": id})
+            await acme.delegate("chairs", hold="1250.00 USD", **terms)
     await gate.close()
     return ids
 
