@@ -90,6 +90,13 @@ def test_the_engine_asks_for_rows_and_gives_a_refusal_as_a_step():
     assert step["error"]["code"] == "not_found"
 
 
+def test_the_engine_takes_no_array_for_an_object():
+    input = {"command": {"open_store": {}}, "now": 1}
+    assert "reads" in core.engine.run({"config": {"store": {"kind": "sqlite"}}, "input": input})
+    step = core.engine.run({"config": {"store": ["sqlite", None, None]}, "input": input})
+    assert "invalid type: sequence" in step["error"]["message"]
+
+
 def test_threads_share_the_engine():
     with ThreadPoolExecutor(8) as threads:
         read = threads.map(lambda n: core.money.parse(f"{n} JPY").minor_units, range(500))
