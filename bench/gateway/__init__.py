@@ -47,7 +47,7 @@ def memory(directory: Path) -> Figures:
 def _rate(directory: Path) -> Figures:
     """Guarded calls a second, beside the peers' unguarded ones."""
     directory.mkdir()
-    rounds, count = 9, 6400
+    rounds, count = 7, 3200
     with (
         servers.shop(directory) as shop,
         servers.gateway(directory, shop) as gateway,
