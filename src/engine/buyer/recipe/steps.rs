@@ -103,7 +103,10 @@ impl Answers {
 }
 
 fn identity(call: &RecipeCall) -> [u8; 16] {
-    blob::digest(json::write(&(call.step, &call.key, &call.subject)))
+    // An undo's key names its order. A search may save newer content for that order while the undo
+    // is under way, and that must not make it look like another undo, which has yet to be made.
+    let subject = (call.step != RecipeStep::Undo).then_some(&call.subject);
+    blob::digest(json::write(&(call.step, &call.key, subject)))
 }
 
 /// What the steps are told of one delegation. Each is JSON text but the key and the id.

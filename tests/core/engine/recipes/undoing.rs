@@ -172,3 +172,23 @@ fn the_read_backs_of_a_supplier_whose_identity_is_revoked_free_nothing() {
         ("escalated identity_revoked".into(), [1000, 0])
     );
 }
+
+#[test]
+fn an_undo_is_not_made_again_because_a_search_saved_newer_content_meanwhile() {
+    let mut story = Story::proven(json!({}), &[]);
+    story.pay(json!({ "settle": "manual" })).unwrap();
+    story.revoke();
+    let Story { host, psp } = &mut story;
+    let (store, mut changed) = (host.store.clone(), 0);
+    host.run_due(&mut |kind, action| {
+        for (key, row) in store.borrow_mut().iter_mut() {
+            if action["step"] == "undo" && key.starts_with("orders/") && row.contains("paid") {
+                *row = row.replace("paid", "settled");
+                changed += 1;
+            }
+        }
+        psp.answer(kind, action)
+    });
+    assert_eq!((changed, story.psp.charges[1].refunds), (2, 1));
+    assert_eq!(story.status(), "compensated observed");
+}
