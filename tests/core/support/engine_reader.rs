@@ -32,9 +32,14 @@ pub fn feed(data: &[u8]) {
     }
 }
 
-/// Every request of a buyer's work, a supplier's, and their operators'.
+/// The requests of a buyer's work, a supplier's, their operators', a recipe's and a gateway's.
 pub fn seeds() -> Vec<Vec<u8>> {
-    let requests = [buyers_requests(), suppliers_requests()].concat();
+    let requests = [
+        buyers_requests(),
+        suppliers_requests(),
+        super::recipe_readers::requests(),
+    ]
+    .concat();
     let opened = requests.into_iter().map(|it| open(it).to_string().into());
     opened.collect()
 }

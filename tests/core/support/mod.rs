@@ -8,6 +8,8 @@ pub mod host;
 pub mod keys;
 pub mod ledger;
 pub mod readers;
+pub mod recipe_readers;
+pub mod statement_reader;
 pub mod wire;
 
 use holdback::error::Result;

@@ -18,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::gate::Buyer;
 use super::keys::{NEXT_KEY, OVERSIGHT_KEY, SUPPLIER_KEY, encode, receipt, receipt_claims};
 use super::ledger::{LEASE, Supplier, compensate, envelope, intent, message};
-use super::{HOUR, START, SUPPLIER, parse};
+use super::{HOUR, START, SUPPLIER, parse, recipe_readers, statement_reader};
 
 pub struct Reader {
     pub name: &'static str,
@@ -40,7 +40,7 @@ macro_rules! protocol_reader {
     };
 }
 
-pub const READERS: [Reader; 11] = [
+pub const READERS: [Reader; 15] = [
     Reader {
         name: "blob",
         feed: feed_blob,
@@ -79,6 +79,26 @@ pub const READERS: [Reader; 11] = [
         name: "engine",
         feed: super::engine_reader::feed,
         seeds: super::engine_reader::seeds,
+    },
+    Reader {
+        name: "step",
+        feed: recipe_readers::feed_step,
+        seeds: recipe_readers::step_seeds,
+    },
+    Reader {
+        name: "relay",
+        feed: recipe_readers::feed_relay,
+        seeds: recipe_readers::relay_seeds,
+    },
+    Reader {
+        name: "approval",
+        feed: recipe_readers::feed_signed,
+        seeds: recipe_readers::signed_seeds,
+    },
+    Reader {
+        name: "statement",
+        feed: statement_reader::feed,
+        seeds: statement_reader::seeds,
     },
 ];
 
@@ -281,7 +301,7 @@ fn scenario_steps(protocol: &str) -> Vec<Value> {
         fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/host-test/scenarios")).or_else(|_| {
             fs::read_dir(concat!(
                 env!("CARGO_MANIFEST_DIR"),
-                "/../host-test/scenarios"
+                "/../../host-test/scenarios"
             ))
         });
     let mut paths: Vec<_> = folder.unwrap().map(|entry| entry.unwrap().path()).collect();
