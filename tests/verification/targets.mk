@@ -9,9 +9,20 @@ RUNS ?= 10000
 SEED ?= 0
 EXTRA_FAULTS ?= 0
 EXTRA_AWAITED ?= 0
+EXTRA_MINUTES ?= 0
+END ?= 1000000000
+LIVES ?= 10000000
 
 search: rust
 	$(CARGO) run $(VERIFICATION) -- search $(EXTRA_FAULTS) $(EXTRA_AWAITED) $(ONLY)
+
+search-recipes: rust
+	$(CARGO) run $(VERIFICATION) -- search-recipes $(EXTRA_FAULTS) $(EXTRA_MINUTES) $(ONLY)
+
+# From SEED up to END, or until it has LIVES. To resume, give the last END that it printed as SEED.
+# With one seed, it prints that seed's transcript.
+simulate-lives: rust
+	$(CARGO) run $(VERIFICATION) -- lives $(SEED) $(END) $(LIVES)
 
 # With RUNS=1, it prints that seed's transcript.
 simulate: rust
@@ -20,7 +31,8 @@ simulate: rust
 simulate-finance: rust
 	$(CARGO) run $(VERIFICATION) -- finance $(RUNS) $(SEED)
 
-READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine
+READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine \
+	step relay approval statement
 SECONDS ?= 300
 
 fuzz: rust

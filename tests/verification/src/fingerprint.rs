@@ -32,6 +32,10 @@ impl<T> Hash for Aside<T> {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
+pub fn is_set_aside(key: &str) -> bool {
+    TABLES_SET_ASIDE.iter().any(|it| key.starts_with(it))
+}
+
 pub fn hash_of(value: &impl Hash) -> u64 {
     let mut hasher = std::hash::DefaultHasher::new();
     value.hash(&mut hasher);
@@ -85,7 +89,7 @@ impl Hash for Store {
         for (key, value) in self.entries() {
             if key.starts_with("barred_suppliers/") {
                 key.hash(hasher);
-            } else if !TABLES_SET_ASIDE.iter().any(|it| key.starts_with(it)) {
+            } else if !is_set_aside(key) {
                 (key, value).hash(hasher);
             }
         }

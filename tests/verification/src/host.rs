@@ -3,17 +3,16 @@
 //! A command runs until it needs something that takes time, such as a response. It is then left
 //! with whatever it waits for, and a later move resumes it.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use holdback::engine::store::{Batch, Source, Writes};
+use holdback::engine::store::{Batch, Read, Source, Writes};
 use holdback::engine::{
     self, Action, Answer, Command, Config, HostState, Input, Job, Next, Notice, Reply, Step,
 };
 
 use crate::moves::Mishap;
 use crate::setting::Flaw;
-use crate::store::{self, Store};
+use crate::store::Store;
 use crate::world::{World, deal_named_in};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,16 +78,24 @@ impl Failure {
 }
 
 impl Host {
-    fn fetch(&self, source: &Source) -> Vec<engine::store::Row> {
-        let one = |key, value: Option<&str>| Vec::from_iter(value.map(|it| store::row((key, it))));
-        match source {
-            Source::Get(key) => one(key, self.store.get(key)),
-            Source::Recall(key) => one(key, self.memory.get(key)),
-            Source::Scan { start, end, limit } => {
-                let entries = self.store.scan(start, end).take(*limit);
-                entries.map(store::row).collect()
+    /// A step, with nothing between its reads. One that watches a topic still asks for them in rounds.
+    pub fn decide(&self, mut input: Input) -> Step {
+        loop {
+            let at_once = |read: &Read| Some(self.fetch(&read.source));
+            let step = engine::run_reading(&self.config, input.clone(), &at_once);
+            if step.reads.is_empty() {
+                return step;
             }
-            Source::Sql(_) => panic!("the engine asks a key-value store for SQL"),
+            for read in step.reads {
+                input.rows.insert(read.id, self.fetch(&read.source));
+            }
+        }
+    }
+
+    pub fn fetch(&self, source: &Source) -> Vec<engine::store::Row> {
+        match source {
+            Source::Recall(key) => self.memory.fetch(&Source::Get(key.clone())),
+            other => self.store.fetch(other),
         }
     }
 }
@@ -186,26 +193,16 @@ impl World {
     fn decide(&mut self, side: Side, input: &Input) -> (Step, bool) {
         let now = self.read_clock(side);
         let host = self.host(side);
-        let mut rows = BTreeMap::new();
-        loop {
-            let input = Input {
-                rows: rows.clone(),
-                now,
-                host: HostState {
-                    has_worker: true,
-                    ..HostState::default()
-                },
-                ..input.clone()
-            };
-            let step = engine::run(&host.config, input);
-            if step.reads.is_empty() {
-                let outlasts_the_store = step.retry_store_after.is_some();
-                return (step, outlasts_the_store);
-            }
-            for read in step.reads {
-                rows.insert(read.id, host.fetch(&read.source));
-            }
-        }
+        let step = host.decide(Input {
+            now,
+            host: HostState {
+                has_worker: true,
+                ..HostState::default()
+            },
+            ..input.clone()
+        });
+        let outlasts_the_store = step.retry_store_after.is_some();
+        (step, outlasts_the_store)
     }
 
     fn commit(&mut self, side: Side, batch: &Batch) -> bool {
@@ -303,7 +300,7 @@ impl World {
 }
 
 /// Nobody here pages through a list, and a search copies a store at almost every move.
-fn is_read_here(key: &str) -> bool {
+pub fn is_read_here(key: &str) -> bool {
     const LISTINGS: [&str; 6] = [
         "journal_",
         "delegation_tags",
@@ -320,7 +317,7 @@ fn closes_a_hold(batch: &Batch) -> bool {
     has("delegations/") && has("journal/") && !has("requests/")
 }
 
-fn going_on(next: Next, answer: Option<Answer>) -> Input {
+pub fn going_on(next: Next, answer: Option<Answer>) -> Input {
     Input {
         next: Some(next),
         answer,

@@ -9,11 +9,14 @@
 //! all, in every order, for one delegation. [`simulation`] picks among them from a seed, for many.
 //!
 //! [`finance`] is a second simulation, of budgets and of all that moves money besides a close.
+//! [`recipes`] is a second world, with its own search and simulation: a supplier that knows nothing
+//! of Holdback, reached from a program or through the gateway.
 
 pub mod auditor;
 pub mod configurations;
 pub mod finance;
 pub mod moves;
+pub mod recipes;
 pub mod search;
 pub mod setting;
 pub mod simulation;
@@ -31,6 +34,7 @@ mod host;
 mod keys;
 mod network;
 mod operator;
+mod provider;
 mod rows;
 mod server;
 mod store;

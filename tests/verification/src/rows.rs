@@ -141,6 +141,11 @@ pub fn parse<T: DeserializeOwned>(value: &str) -> T {
     serde_json::from_str(value).unwrap_or_else(|cause| panic!("{cause}: {value}"))
 }
 
+/// One of the engine's inputs, from its JSON.
+pub fn decode<T: DeserializeOwned>(value: serde_json::Value) -> T {
+    parse(&value.to_string())
+}
+
 impl Store {
     pub fn table<T: DeserializeOwned>(&self, name: &str) -> Vec<T> {
         let (start, end) = (format!("{name}/"), format!("{name}/~"));

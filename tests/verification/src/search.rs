@@ -8,6 +8,7 @@
 //! is lost as in a crash, and is due again at the next move.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::Hash;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -46,14 +47,14 @@ pub struct Configuration {
 }
 
 #[derive(Debug)]
-pub struct Report {
+pub struct Report<V = Violation> {
     pub states: usize,
     pub transitions: usize,
     pub depth: usize,
     /// What `reaches` names and no run reached.
     pub missed: Vec<&'static str>,
     /// The first violation found, and a shortest way to it.
-    pub failure: Option<(Violation, String)>,
+    pub failure: Option<(V, String)>,
 }
 
 #[derive(Clone, Hash)]
@@ -273,24 +274,35 @@ impl Model for Search {
     }
 }
 
-pub fn search(bounds: &Configuration) -> Report {
-    let checker = Search::new(bounds)
-        .checker()
-        .finish_when(HasDiscoveries::AnyFailures)
-        .spawn_bfs()
-        .join();
-    let search = checker.model();
-    let reached = search.reached.load(Relaxed);
+/// Goes breadth first, and stops at the first failure.
+pub(crate) fn explore<M>(model: M) -> impl Checker<M>
+where
+    M: Model + Send + Sync + 'static,
+    M::State: Clone + PartialEq + Hash + Send + Sync,
+    M::Action: Clone + PartialEq,
+{
+    let checker = model.checker().finish_when(HasDiscoveries::AnyFailures);
+    checker.spawn_bfs().join()
+}
+
+/// Those that are `wanted`, and whose bit is not set in `reached`.
+pub fn missed(wanted: &[&'static str], milestones: &[&str], reached: u64) -> Vec<&'static str> {
     let is_missed = |name: &&str| {
-        let bit = MILESTONES.iter().position(|known| known == name);
+        let bit = milestones.iter().position(|known| known == name);
         bit.is_none_or(|bit| reached & (1 << bit) == 0)
     };
+    wanted.iter().copied().filter(is_missed).collect()
+}
+
+pub fn search(bounds: &Configuration) -> Report {
+    let checker = explore(Search::new(bounds));
+    let search = checker.model();
     let path = checker.discoveries().into_values().next();
     Report {
         states: checker.unique_state_count(),
         transitions: checker.state_count(),
         depth: checker.max_depth(),
-        missed: bounds.reaches.iter().copied().filter(is_missed).collect(),
+        missed: missed(&bounds.reaches, &MILESTONES, search.reached.load(Relaxed)),
         failure: path.map(|path| search.replay(&path.into_actions())),
     }
 }
@@ -299,13 +311,22 @@ pub fn search(bounds: &Configuration) -> Report {
 /// were reached, must lead to the same states. Gives how many pairs were compared, or the two
 /// transcripts of a pair that differs.
 pub fn check_merging(bounds: &Configuration, walks: u64) -> Result<usize, String> {
-    const LONGEST_WALK: usize = 60;
     let search = Search::new(bounds);
-    let mut first_visits: HashMap<u64, (BTreeSet<u64>, Vec<Move>)> = HashMap::new();
+    compare_merged(&search, walks, |path| search.follow(path).transcript())
+}
+
+pub(crate) fn compare_merged<M: Model<State: Clone + Hash, Action: Clone + PartialEq>>(
+    search: &M,
+    walks: u64,
+    transcript: impl Fn(&[M::Action]) -> String,
+) -> Result<usize, String> {
+    const LONGEST_WALK: usize = 60;
+    let start = search.init_states().remove(0);
+    let mut first_visits: HashMap<u64, (BTreeSet<u64>, Vec<M::Action>)> = HashMap::new();
     let mut compared = 0;
     for seed in 0..walks {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut state, mut path) = (search.start(false), Vec::new());
+        let (mut state, mut path) = (start.clone(), Vec::new());
         for _ in 0..LONGEST_WALK {
             let hash = hash_of(&state);
             let steps = search.next_steps(&state);
@@ -315,7 +336,7 @@ pub fn check_merging(bounds: &Configuration, walks: u64) -> Result<usize, String
                 .or_insert_with(|| (successors.clone(), path.clone()));
             compared += usize::from(*first_path != path);
             if *expected != successors {
-                let [one, other] = [&*first_path, &path].map(|it| search.follow(it).transcript());
+                let [one, other] = [&*first_path, &path].map(|it| transcript(it));
                 return Err(format!("{one}\n\nwas merged with\n\n{other}"));
             }
             let Some((made, next)) = random.choice(steps) else {

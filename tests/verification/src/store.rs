@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
-use holdback::engine::store::{Batch, Entry, Row, Value};
+use holdback::engine::store::{Batch, Entry, Row, Source, Value};
 
 /// A clone shares its entries until one of the two changes.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +32,23 @@ impl Store {
         };
     }
 
+    /// One of the engine's reads. A store remembers nothing for a host.
+    pub fn fetch(&self, source: &Source) -> Vec<Row> {
+        match source {
+            Source::Get(key) => Vec::from_iter(self.get(key).map(|value| row((key, value)))),
+            Source::Scan { start, end, limit } => {
+                self.scan(start, end).take(*limit).map(row).collect()
+            }
+            Source::Recall(_) => Vec::new(),
+            Source::Sql(_) => panic!("the engine asks a key-value store for SQL"),
+        }
+    }
+
+    /// Whether all is as the batch expects.
+    pub fn admits(&self, batch: &Batch) -> bool {
+        (batch.expect.iter()).all(|entry| self.get(&entry.key) == entry.value.as_deref())
+    }
+
     /// False on a conflict.
     pub fn commit(&mut self, batch: &Batch) -> bool {
         self.commit_only(batch, |_| true)
@@ -39,8 +56,7 @@ impl Store {
 
     /// As `commit`, and forgets the keys that are not `wanted`.
     pub fn commit_only(&mut self, batch: &Batch, wanted: fn(&str) -> bool) -> bool {
-        let holds = |entry: &Entry| self.get(&entry.key) == entry.value.as_deref();
-        if !batch.expect.iter().all(holds) {
+        if !self.admits(batch) {
             return false;
         }
         for Entry { key, value } in batch.set.iter().filter(|it| wanted(&it.key)) {
@@ -51,7 +67,7 @@ impl Store {
 }
 
 /// An entry as the engine is given it.
-pub fn row((key, value): (&str, &str)) -> Row {
+fn row((key, value): (&str, &str)) -> Row {
     let columns = [("key", key), ("value", value)];
     Row::from(columns.map(|(name, text)| (name.to_owned(), Value::from(text))))
 }

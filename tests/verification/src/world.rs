@@ -264,6 +264,10 @@ pub(crate) fn deal_named_in(text: &str) -> Option<usize> {
     words.find_map(|word| Some(word.strip_prefix('d')?.parse::<usize>().ok()? - 1))
 }
 
+pub(crate) fn id_of(deal: usize) -> String {
+    format!("d{}", deal + 1)
+}
+
 /// A configuration with nothing but a store.
 pub(crate) fn bare_config() -> Config {
     Config {

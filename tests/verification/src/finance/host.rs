@@ -3,18 +3,18 @@
 use std::sync::{Arc, LazyLock};
 
 use holdback::engine::buyer::{RecipeCall, RecipeStep};
-use holdback::engine::store::{Batch, Source, Writes};
-use holdback::engine::{self, Action, Answer, Config, HostState, Input, Next, Step};
+use holdback::engine::store::{Batch, Writes};
+use holdback::engine::{self, Action, Answer, Config, HostState, Input, Step};
 use serde_json::{Value, json};
 
 use super::auditor::{Commit, Intent};
 use super::company::{self, PROVIDER};
 use super::{Flaw, World};
 use crate::clock::{HOUR, MINUTE};
+use crate::host::going_on;
 use crate::keys::{self, Key, OVERSIGHT};
-use crate::rows::parse;
+use crate::rows::{decode, parse};
 use crate::setting::BUYER;
-use crate::store;
 
 static CONFIG: LazyLock<Config> = LazyLock::new(|| {
     let steps = ["call", "find", "undo", "verify", "fee", "price"];
@@ -42,10 +42,6 @@ enum Phase {
     /// The step, and when it was decided.
     Committing(Box<Step>, u64),
     Acting(Box<Action>),
-}
-
-fn decode<T: serde::de::DeserializeOwned>(value: Value) -> T {
-    parse(&value.to_string())
 }
 
 impl World {
@@ -134,15 +130,7 @@ impl World {
         // Reads are no snapshot, so sometimes only one is fetched before others move.
         let fetched = [1, usize::MAX, usize::MAX][self.random.usize(..3)];
         for read in step.reads.into_iter().take(fetched) {
-            let entries: Vec<_> = match &read.source {
-                Source::Get(key) => Vec::from_iter(self.store.get(key).map(|it| (&**key, it))),
-                Source::Scan { start, end, limit } => {
-                    self.store.scan(start, end).take(*limit).collect()
-                }
-                Source::Recall(_) => Vec::new(),
-                Source::Sql(_) => panic!("the engine asks a key-value store for SQL"),
-            };
-            (process.input.rows).insert(read.id, entries.into_iter().map(store::row).collect());
+            (process.input.rows).insert(read.id, self.store.fetch(&read.source));
         }
         Some(process)
     }
@@ -165,22 +153,18 @@ impl World {
         if process.name.contains(r#""verify":{"#) && step.reply.is_some() {
             self.verified = Some(json!(step.reply));
         }
-        let going_on = |next: Next| Input {
-            next: Some(next),
-            ..Input::default()
-        };
         for job in step.jobs {
             if self.processes.iter().all(|twin| twin.name != job.key) {
                 self.processes.push(Process {
                     name: job.key,
-                    input: going_on(job.next),
+                    input: going_on(job.next, None),
                     intent: None,
                     signer: process.signer,
                     phase: Phase::Deciding,
                 });
             }
         }
-        process.input = going_on(step.next?);
+        process.input = going_on(step.next?, None);
         process.phase = step
             .action
             .map_or(Phase::Deciding, |it| Phase::Acting(Box::new(it)));
@@ -243,7 +227,7 @@ impl World {
             intent,
             decided_at,
             has_lost_a_price: self.has_lost_a_price,
-            costs: self.provider.costs(),
+            costs: self.costs(),
         });
         self.judge(verdict);
         true

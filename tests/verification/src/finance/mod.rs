@@ -16,6 +16,7 @@ use std::fmt;
 use fastrand::Rng;
 
 use crate::clock::{HOUR, MINUTE, SECOND};
+use crate::provider::Provider;
 use crate::store::Store;
 use auditor::{Auditor, Verdict, Violation};
 
@@ -86,7 +87,7 @@ struct World {
     has_lost_a_price: bool,
     /// Each order that the company has tried to place, and its hold as last asked for.
     orders: BTreeMap<String, u64>,
-    provider: provider::Provider,
+    provider: Provider,
     auditor: Auditor,
     /// The latest reply to the operator's `verify`.
     verified: Option<serde_json::Value>,
@@ -104,7 +105,7 @@ pub fn run(seed: u64, flaw: Option<Flaw>, keeps_transcript: bool) -> Run {
         losses: [0, 0, 10, 30][random.usize(..4)],
         has_lost_a_price: false,
         orders: BTreeMap::new(),
-        provider: provider::Provider::default(),
+        provider: Provider::default(),
         auditor: Auditor::default(),
         verified: None,
         run: Run {

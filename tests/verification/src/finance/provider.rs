@@ -7,61 +7,37 @@ use serde_json::{Value, json};
 
 use super::auditor::GREATEST_FEE;
 use super::{Flaw, World};
+use crate::provider::{Charge, Payment, Refund};
 use crate::rows::parse;
 use crate::setting::dollars;
+use crate::world::{deal_named_in, id_of};
 
 pub const FEE_CAP: u64 = 200;
 
-#[derive(Default)]
-pub struct Provider {
-    charges: Vec<Charge>,
-}
-
-struct Charge {
-    order: String,
-    key: String,
-    price: u64,
-    fee: u64,
-    refund: Refund,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Refund {
-    None,
-    Pending,
-    Made,
-}
-
-impl Provider {
-    /// What it has kept for each order.
-    pub fn costs(&self) -> BTreeMap<String, u64> {
+impl World {
+    /// What the provider has kept for each order.
+    pub(super) fn costs(&self) -> BTreeMap<String, u64> {
         let mut costs = BTreeMap::new();
-        for charge in &self.charges {
-            *costs.entry(charge.order.clone()).or_default() += match charge.refund {
-                Refund::Made => charge.fee,
-                Refund::None | Refund::Pending => charge.price,
-            };
+        for charge in &self.provider.charges {
+            *costs.entry(id_of(charge.deal)).or_default() += charge.cost();
         }
         costs
     }
-}
 
-impl World {
     /// What the step returns.
     pub(super) fn provide(&mut self, call: &RecipeCall) -> Value {
-        let charges = &mut self.provider.charges;
         match call.step {
             RecipeStep::Call => return self.charge(call),
             RecipeStep::Find => {
-                let found = (0..charges.len()).filter(|id| charges[*id].key == call.key);
+                let found = self.provider.under(&call.key);
                 return found.map(|id| json!({ "id": id })).collect();
             }
             _ => {}
         }
         let id = parse::<Value>(&call.subject)["id"].as_u64();
-        let charge = &mut charges[id.expect("the subject is a charge") as usize];
-        if call.step == RecipeStep::Undo && charge.refund == Refund::None {
-            charge.refund = Refund::Pending;
+        let charge = &mut self.provider.charges[id.expect("the subject is a charge") as usize];
+        if call.step == RecipeStep::Undo {
+            charge.begin_refund();
         }
         if charge.refund == Refund::Pending && self.random.u32(..3) > 0 {
             charge.refund = Refund::Made;
@@ -90,10 +66,12 @@ impl World {
         let price = quote * [100, 100, 80, 140, 300][self.random.usize(..5)] / 100;
         self.log(format_args!("    the provider charges {price} for {order}"));
         self.provider.charges.push(Charge {
-            order,
+            deal: deal_named_in(&order).expect("it is an id"),
             key: call.key.clone(),
+            made_at: self.now,
             price,
             fee: [0, 0, FEE_CAP / 2, GREATEST_FEE][self.random.usize(..4)],
+            payment: Payment::Made,
             refund: Refund::None,
         });
         json!({ "id": self.provider.charges.len() - 1 })
