@@ -9,8 +9,9 @@ generate:
 	cp ../../out/holdback.wasm internal/engine/holdback.wasm
 
 # The tests read files outside the module, which Go's cache of results does not watch.
+# Under the race detector, and beside other suites, a package can outlast the usual ten minutes.
 test:
-	go test -race -count=1 -parallel=8 ./...
+	go test -race -count=1 -timeout=30m -parallel=8 ./...
 	go -C ../../examples/go test -count=1 ./...
 
 lint:
