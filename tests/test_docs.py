@@ -13,6 +13,7 @@ PAGES = pytest.mark.parametrize("page", LISTED)
 
 BLOCK = re.compile(r"(?:<!-- (from|run): (\S+) -->\n)?^```(\w*)\n(.*?)^```$", re.S | re.M)
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)")
+COMMAND = re.compile(r"^(cargo|go|holdback|holdback-gateway|make|npm|pip|python) +[a-z-]", re.M)
 PINS = {
     "Python": "sdk/python/tests/surface.txt",
     "JavaScript": "sdk/js/test/api.txt",
@@ -42,6 +43,7 @@ def anchors(path):
 def test_every_snippet_is_an_excerpt_or_is_run_from_the_page(page):
     for how, path, language, snippet in BLOCK.findall((ROOT / page).read_text()):
         if language == "text":
+            assert not COMMAND.search(snippet), f"no test runs these commands:\n{snippet}"
             continue
         assert how, f"no test runs this snippet:\n{snippet}"
         source = (ROOT / path).read_text()
