@@ -170,7 +170,8 @@ func TestARowThatHoldsAnothersStateIsRefused(t *testing.T) {
 	location := sqliteFile(t)
 	supplier := connect(ctx, newGate(t, location, holdback.GateConfig{}), new(shop).open(t))
 	first, second := order(ctx, supplier, "hang"), order(ctx, supplier, "hang")
-	const overwrite = "UPDATE holdback_delegations SET state = (SELECT state FROM holdback_delegations WHERE id = $1) WHERE id = $2"
+	// Without a new version, the save of the stream's next event could put the right state back.
+	const overwrite = "UPDATE holdback_delegations SET version = version + 1, state = (SELECT state FROM holdback_delegations WHERE id = $1) WHERE id = $2"
 	must(direct(t, location).Exec(overwrite, second.ID(), first.ID()))
 	is(t, first.Revoke(ctx, ""), holdback.ErrCorruptState)
 }

@@ -164,7 +164,7 @@ for (const [name, fresh, damage] of [
       for (const { id } of [damaged, sound]) await (await clerk.get(id)).revoke();
       await alter(
         gate.store,
-        `UPDATE holdback_delegations SET state = ${damage} WHERE id = '${damaged.id}'`,
+        `UPDATE holdback_delegations SET state = ${damage}, version = version + 1 WHERE id = '${damaged.id}'`,
       );
       await until(
         "the other to close",
@@ -202,7 +202,7 @@ for (const [name, fresh, damage] of [
       const copy = `(SELECT state FROM holdback_delegations WHERE id = '${second.id}')`;
       await alter(
         gate.store,
-        `UPDATE holdback_delegations SET state = ${copy} WHERE id = '${first.id}'`,
+        `UPDATE holdback_delegations SET state = ${copy}, version = version + 1 WHERE id = '${first.id}'`,
       );
       await assert.rejects(first.revoke(), CorruptState);
       assert.equal((await second.refresh()).obligation, "open");
