@@ -48,6 +48,8 @@ struct CardReading {
 struct ToolsReading {
     /// Absent until the server has said which revision it speaks.
     protocol: Option<Protocol>,
+    /// Only `server/discover` says whether it makes tasks, so that is asked of a known revision too.
+    is_discovered: bool,
     tools: Tools,
     cursor: Option<String>,
     pages: u32,
@@ -74,6 +76,7 @@ impl Discovery {
     pub fn of_tools(url: &str, protocol: Option<Protocol>) -> Self {
         let reading = ToolsReading {
             protocol,
+            is_discovered: protocol == Some(Protocol::McpCore),
             tools: Tools::default(),
             cursor: None,
             pages: 0,
@@ -136,7 +139,7 @@ impl Discovery {
                 Ok(access.http(request, limits::CARD, time, cx.now))
             }
             Reading::Tools(reading) => {
-                let (protocol, rpc) = match reading.protocol {
+                let (protocol, rpc) = match reading.protocol.filter(|_| reading.is_discovered) {
                     None => (Protocol::Mcp, Rpc::discover()),
                     Some(protocol) => (protocol, Rpc::list_tools(reading.cursor.as_deref())),
                 };
@@ -254,7 +257,7 @@ impl ToolsReading {
     fn take(&mut self, heard: &Heard, url: &str) -> Result<Option<Offer>> {
         let fail = |why: &str| unreachable(format!("cannot list the tools at {url}: {why}"));
         let response = heard.json().filter(|_| heard.is_success());
-        let Some(protocol) = self.protocol else {
+        let Some(protocol) = self.protocol.filter(|_| self.is_discovered) else {
             // An older server may answer a question that it does not know in any way at all.
             if matches!(heard, Heard::NotStarted { .. })
                 || matches!(heard.status(), Some(429 | 502..))
@@ -265,11 +268,10 @@ impl ToolsReading {
             let tasks = capabilities
                 .and_then(|it| it.get("extensions")?.get("io.modelcontextprotocol/tasks"));
             self.tools.makes_no_tasks = capabilities.is_some() && tasks.is_none();
-            let is_newer = response.is_some_and(mcp::speaks_newer_revision);
-            self.protocol = Some(if is_newer {
-                Protocol::Mcp
-            } else {
-                Protocol::McpCore
+            self.is_discovered = true;
+            (self.protocol).get_or_insert(match response.is_some_and(mcp::speaks_newer_revision) {
+                true => Protocol::Mcp,
+                false => Protocol::McpCore,
             });
             return Ok(None);
         };

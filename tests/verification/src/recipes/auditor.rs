@@ -161,12 +161,6 @@ impl Auditor {
         });
     }
 
-    /// A program has listed an MCP server's tools again, without asking whether it makes tasks. So
-    /// it no longer knows that it makes none.
-    pub fn see_tools_listed_again(&mut self) {
-        self.terms.makes_tasks = true;
-    }
-
     pub fn see(
         &mut self,
         number: usize,

@@ -362,10 +362,6 @@ impl World {
                 self.read_step(call).map(|ask| (ask, Channel::Step, limit))
             }
             Action::Http(http) => {
-                let lists_tools = (http.body.as_ref()).is_some_and(|it| it.contains("tools/list"));
-                if lists_tools && process.life.is_some() {
-                    self.auditor.see_tools_listed_again();
-                }
                 wire::read_rpc(&http).map(|(ask, channel)| (ask, channel, http.not_after))
             }
             Action::Relay(relay) => {
