@@ -95,6 +95,10 @@ impl Gate {
         Some(reply.not_started? == NotStarted::ForNow)
     }
 
+    pub fn has_work_to_show(&self) -> bool {
+        self.task.id.is_some() || self.has_standing_order()
+    }
+
     fn has_standing_order(&self) -> bool {
         let mut orders = self.recipe.iter().flat_map(|it| &it.orders);
         orders.any(|it| it.fee.is_none())

@@ -145,6 +145,10 @@ impl Calling {
                 self.until = limit.min(cx.now + SECOND) + PATIENCE;
                 self.wait(cx, gate, words::unknown(gate))
             }
+            // The worker's repeat of the key was refused, and the first send may yet land.
+            Course::Pending if of_kind(Kind::Result).is_none() && !gate.has_work_to_show() => {
+                self.wait(cx, gate, words::unknown(gate))
+            }
             Course::Stands | Course::Pending if may_replay => {
                 if self.call.plane.tells_of(gate) {
                     collect::save(cx, first, None)?;

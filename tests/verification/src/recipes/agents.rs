@@ -152,7 +152,6 @@ impl World {
 
     fn answer_call(&mut self, life: usize, was_paused: bool, reply: &Reply) {
         let wish = self.lives[life].call.wish;
-        self.note_refused_repeat(reply);
         if let Some(charge) = order_in(reply) {
             match reply {
                 Reply::Answer {
@@ -203,18 +202,8 @@ impl World {
         let Some(engine::Reply::Guard(reply)) = &step.reply else {
             return;
         };
-        self.note_refused_repeat(reply);
         if let Some(charge) = order_in(reply) {
             self.show(self.shop.books.charges[charge].deal, Sight::MayBeCollected);
-        }
-    }
-
-    /// A known defect, which the guarantees list: what the shop said in refusing a repeat of the key
-    /// is handed out as the order, and collects the one that the first send may yet place.
-    fn note_refused_repeat(&mut self, reply: &Reply) {
-        if let (Reply::Order { delegation, .. }, None) = (reply, order_in(reply)) {
-            let life = deal_named_in(delegation).expect("it is an id");
-            self.show(life, Sight::MayBeCollected);
         }
     }
 
