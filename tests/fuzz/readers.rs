@@ -2,6 +2,13 @@
 
 #![no_main]
 
+#[allow(dead_code, reason = "the gateway uses the rest")]
+#[path = "../../gateway/src/api/form.rs"]
+mod form;
+mod gateway;
+#[allow(dead_code, reason = "the gateway uses the rest")]
+#[path = "../../gateway/src/json.rs"]
+mod json;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../core/support/mod.rs"]
 mod support;
@@ -13,7 +20,7 @@ use support::readers::{READERS, Reader};
 
 static READER: LazyLock<&Reader> = LazyLock::new(|| {
     let name = env::var("READER").expect("READER names a reader");
-    let reader = READERS.iter().find(|reader| reader.name == name);
+    let reader = (READERS.iter().chain(&gateway::READERS)).find(|reader| reader.name == name);
     reader.expect("READER names a reader")
 });
 

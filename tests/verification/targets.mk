@@ -32,7 +32,7 @@ simulate-finance: rust
 	$(CARGO) run $(VERIFICATION) -- finance $(RUNS) $(SEED)
 
 READERS ?= blob card token jws a2a mcp temporal step-functions oauth host engine \
-	step relay approval statement
+	step relay approval statement gateway-json gateway-form
 SECONDS ?= 300
 
 fuzz: rust
