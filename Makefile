@@ -80,6 +80,7 @@ rm -rf $(1) && mkdir -p $(1)
 $(UV) build --no-create-gitignore --out-dir $(1) sdk/python
 npm pack --silent --pack-destination $(1) ./sdk/js
 cp $(2) $(1)/
+$(RUST_PATH) $(BIN)/python scripts/dist/notices.py >$(1)/THIRD-PARTY.txt
 $(UV) run --no-project scripts/dist/gateway_wheel.py $(2) $(1)
 endef
 

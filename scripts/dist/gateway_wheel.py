@@ -28,6 +28,7 @@ Version: {CRATE["version"]}
 Summary: {CRATE["description"]}
 License-Expression: {CRATE["license"]}
 License-File: LICENSE
+License-File: THIRD-PARTY.txt
 Description-Content-Type: text/markdown
 
 {(ROOT / "gateway/README.md").read_text()}"""
@@ -39,13 +40,14 @@ Tag: py3-none-linux_{platform.machine()}
 """
 
 
-def lay_out(binary: Path, tree: Path) -> None:
+def lay_out(binary: Path, notices: Path, tree: Path) -> None:
     stem = f"holdback_gateway-{CRATE['version']}"
     scripts, info = tree / f"{stem}.data/scripts", tree / f"{stem}.dist-info"
     scripts.mkdir(parents=True)
     shutil.copy(binary, scripts / "holdback-gateway")
     (info / "licenses").mkdir(parents=True)
     shutil.copy(ROOT / "LICENSE", info / "licenses")
+    shutil.copy(notices, info / "licenses")
     (info / "METADATA").write_text(METADATA)
     (info / "WHEEL").write_text(WHEEL)
 
@@ -55,7 +57,7 @@ def main(binary: Path, dist: Path) -> None:
         sys.exit("The gateway's wheel is made only on Linux. Elsewhere, use `cargo install`.")
     with tempfile.TemporaryDirectory() as temporary:
         tree = Path(temporary, "tree")
-        lay_out(binary, tree)
+        lay_out(binary, dist / "THIRD-PARTY.txt", tree)
         subprocess.run(["wheel", "pack", tree, "--dest-dir", temporary], check=True)
         [untagged] = Path(temporary).glob("*.whl")
         subprocess.run(["auditwheel", "repair", untagged, "--wheel-dir", dist], check=True)

@@ -132,3 +132,13 @@ def test_the_gateways_wheel_claims_no_older_system_than_its_binary_runs_on(machi
     needed = max(int(minor) for minor in re.findall(rb"GLIBC_2\.(\d+)", binary))
     claimed = min(int(minor) for minor in re.findall(r"manylinux_2_(\d+)", wheel.name))
     assert claimed >= needed
+
+
+def test_the_gateways_wheel_has_the_licences_of_what_it_links(machine):
+    [wheel] = machine.dist.glob("holdback_gateway-*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        [name] = [name for name in archive.namelist() if name.endswith("/THIRD-PARTY.txt")]
+        notices = archive.read(name).decode()
+    assert re.search(r"(?m)^ed25519-dalek \S+ \(BSD-3-Clause\)$", notices)
+    assert "Redistribution and use in source and binary forms" in notices
+    assert "proptest" not in notices
