@@ -225,6 +225,14 @@ impl Recipe {
         self.orders.iter().find(|it| it.reference == reference)
     }
 
+    /// The one order of a call whose answer did not say that it had gone through.
+    pub fn pending_order(&self) -> Option<&Order> {
+        match (self.answer, &self.orders[..]) {
+            (Verdict::Unknown, [order]) => Some(order),
+            _ => None,
+        }
+    }
+
     /// A correction has given back so much, which the orders' own undoing must not give again.
     pub(super) fn take_credit(&mut self, mut credit: u64) {
         for order in self.orders.iter_mut().filter(|it| !it.is_cleared()) {

@@ -3,6 +3,9 @@
 //! It must give exactly the order of a call that was done, and nothing for a key that was never
 //! used. That is tried before each search and never remembered, so no proof can outlive the code,
 //! the account or the upstream that it was made on.
+//!
+//! A call whose answer named an order that was still pending is done once that order is. It can
+//! then prove its own search, so a supplier that never answers "done" at once needs no person.
 
 use super::derive;
 use super::questions::about;
@@ -42,30 +45,44 @@ pub(super) fn holds(cx: &mut Context, steps: &Steps, gate: &Gate, began_at: Mill
         let Some(known) = known_call(cx, steps, gate, &call)? else {
             continue;
         };
-        let unused = derive(&[&gate.terms.delegator, &gate.terms.id, "unused"]);
-        let fresh = About {
-            key: unused.clone(),
-            task_id: known.task_id.as_ref().and(Some(unused)),
-            result: None,
-            request: known.request.clone(),
-            opened_at: known.opened_at,
-        };
         let gives_its_order = match (&steps.find(&known)?[..], &call.reference) {
             ([(found, _)], Some(reference)) => found == reference,
             (found, None) => !found.is_empty(),
             _ => false,
         };
         if gives_its_order {
-            // A `find` that reads the answer may fail when it has none, and that lists nothing.
-            let reads_the_answer = known.result.is_some();
-            let listed = match reads_the_answer {
-                true => or_none(steps.find(&fresh))?.unwrap_or_default(),
-                false => steps.find(&fresh)?,
-            };
-            return Ok(listed.is_empty());
+            return lists_nothing_else(steps, gate, &known);
         }
     }
-    Ok(false)
+    Ok(gives_its_own_order_done(steps, gate)? && lists_nothing_else(steps, gate, &steps.about)?)
+}
+
+fn gives_its_own_order_done(steps: &Steps, gate: &Gate) -> Run<bool> {
+    let Some(pending) = gate.recipe.as_ref().and_then(|it| it.pending_order()) else {
+        return Ok(false);
+    };
+    match &steps.find(&steps.about)?[..] {
+        [(found, content)] if *found == pending.reference => steps.is_done(content),
+        _ => Ok(false),
+    }
+}
+
+/// Whether `find` lists nothing for the request of `known` under a key that was never used.
+fn lists_nothing_else(steps: &Steps, gate: &Gate, known: &About) -> Run<bool> {
+    let unused = derive(&[&gate.terms.delegator, &gate.terms.id, "unused"]);
+    let fresh = About {
+        key: unused.clone(),
+        task_id: known.task_id.as_ref().and(Some(unused)),
+        result: None,
+        request: known.request.clone(),
+        opened_at: known.opened_at,
+    };
+    // A `find` that reads the answer may fail when it has none, and that lists nothing.
+    let listed = match known.result {
+        Some(_) => or_none(steps.find(&fresh))?.unwrap_or_default(),
+        None => steps.find(&fresh)?,
+    };
+    Ok(listed.is_empty())
 }
 
 /// The newest calls that were done before `by`.

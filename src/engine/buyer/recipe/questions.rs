@@ -2,15 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::steps::{About, Answers, Ending, Pause, Run, Steps, failure, or_none};
+use super::steps::{About, Answers, Ending, Pause, Run, Steps, failure};
 use super::undo::undo;
 use super::verdict::Work;
-use super::{RecipeCall, RecipeStep, key_of, orders, proof, usable};
+use super::{RecipeCall, RecipeStep, orders, proof, usable};
 use crate::engine::buyer::call::Errand;
 use crate::engine::buyer::delegation::{self, Advancing, Event, Loaded};
 use crate::engine::buyer::exchange::Exchange;
 use crate::engine::buyer::{Reply, Stage, due, result};
 use crate::engine::context::{Context, Flow, Then};
+use crate::engine::store::tables::{StoredRequest, StoredResult};
 use crate::engine::{Action, Answer, worker};
 use crate::error::{Error, Result};
 use crate::gate::recipe::{Finding, Found, Hindrance, Question, Verdict};
@@ -53,15 +54,9 @@ impl From<Finding> for Report {
 pub(super) fn about(cx: &mut Context, gate: &Gate) -> Flow<About> {
     let id = &gate.terms.id;
     let (request, stored) = (delegation::request(cx, id), delegation::result(cx, id));
-    Ok(About {
-        key: key_of(&gate.terms.delegator, id),
-        request: request?.ok_or_else(|| Error::corrupt("its request is not stored"))?,
-        opened_at: gate.opened_at,
-        task_id: gate.task.id.clone(),
-        result: stored?
-            .and_then(|it| result::read(gate, &it))
-            .map(|it| it.into_text()),
-    })
+    let request = request?.ok_or_else(|| Error::corrupt("its request is not stored"))?;
+    let result = stored?.and_then(|it| result::read(gate, &it));
+    Ok(About::of(gate, request, result.map(|it| it.into_text())))
 }
 
 impl Job {
@@ -83,11 +78,8 @@ impl Job {
             // Only this command knows what came of it.
             cx.outlast_store_failure();
         }
-        // Asked for together with the state.
-        let _ = (
-            delegation::request(cx, &self.id),
-            delegation::result(cx, &self.id),
-        );
+        cx.store.prefetch::<StoredRequest>(&[(&self.id).into()]);
+        cx.store.prefetch::<StoredResult>(&[(&self.id).into()]);
         let loaded = delegation::load(cx, &self.id)?;
         let gate = &loaded.gate;
         if self.ticket == Ticket::Resend {
@@ -110,15 +102,7 @@ impl Job {
 
     /// Makes the first call of a delegation that this step opens.
     pub(super) fn first_call(self, cx: &mut Context, gate: &Gate, request: String) -> Flow {
-        let key = key_of(&gate.terms.delegator, &self.id);
-        let about = About {
-            key,
-            request,
-            opened_at: gate.opened_at,
-            task_id: None,
-            result: None,
-        };
-        match self.run(cx, gate, about) {
+        match self.run(cx, gate, About::of(gate, request, None)) {
             Err(Pause::Step(call)) => Ok(self.ask(cx, gate, *call)),
             _ => Err(Error::invalid("the recipe cannot make this call").into()),
         }
@@ -236,10 +220,13 @@ pub(super) fn commit(
             .as_ref()
             .is_some_and(|it| it.answer == Verdict::Done)
     };
-    if let (Some(Finding::Appraised(reading)), false, true) =
-        (report.finding, was_done(gate), was_done(&saved))
-    {
-        proof::note_done(cx, gate, reading.reference);
+    if !was_done(gate) && was_done(&saved) {
+        let pending = gate.recipe.as_ref().and_then(|it| it.pending_order());
+        match (report.finding, pending) {
+            (Some(Finding::Appraised(reading)), _) => proof::note_done(cx, gate, reading.reference),
+            (_, Some(order)) => proof::note_done(cx, gate, Some(order.reference.clone())),
+            _ => {}
+        }
     }
     Ok(saved)
 }
@@ -346,8 +333,7 @@ fn search(
     for (reference, content) in &listed {
         orders.push(Found {
             reference: reference.clone(),
-            // An order is undone whether or not it can be told to be done.
-            is_done: or_none(steps.is(RecipeStep::Done, content, true))? == Some(true),
+            is_done: steps.is_done(content)?,
             price: steps.amount(RecipeStep::Price, content)?,
         });
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::questions::{Report, appraise, commit};
 use super::steps::{About, Answers, Pause, Steps};
 use super::verdict::Work;
-use super::{declared, key_of, orders, usable};
+use super::{declared, orders, usable};
 use crate::engine::buyer::delegation::{self, Event, Loaded};
 use crate::engine::buyer::result;
 use crate::engine::buyer::transport::Progress;
@@ -75,13 +75,7 @@ impl Appraisal {
 
         let mut report = Report::default();
         if let (Some(result), Some(kept), Ok(recipe)) = (result, &gate.recipe, usable(cx, gate)) {
-            let about = About {
-                key: key_of(&gate.terms.delegator, &gate.terms.id),
-                request: request.to_owned(),
-                opened_at: gate.opened_at,
-                task_id: gate.task.id.clone(),
-                result: Some(result.into_text()),
-            };
+            let about = About::of(gate, request.to_owned(), Some(result.into_text()));
             let steps = Steps {
                 name: &kept.name,
                 recipe,

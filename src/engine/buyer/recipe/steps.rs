@@ -5,12 +5,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Recipe, RecipeCall, RecipeStep};
+use super::{Recipe, RecipeCall, RecipeStep, key_of};
 use crate::clock::{MINUTE, Millis};
 use crate::engine::context::Stop;
 use crate::engine::supplier::Handled;
 use crate::engine::{Answer, Cause};
 use crate::error::Error;
+use crate::gate::Gate;
 use crate::gate::recipe::{Amount, Found};
 use crate::json::Json;
 use crate::{blob, json, limits, money};
@@ -119,6 +120,18 @@ pub(super) struct About {
     pub result: Option<String>,
 }
 
+impl About {
+    pub fn of(gate: &Gate, request: String, result: Option<String>) -> Self {
+        Self {
+            key: key_of(&gate.terms.delegator, &gate.terms.id),
+            request,
+            opened_at: gate.opened_at,
+            task_id: gate.task.id.clone(),
+            result,
+        }
+    }
+}
+
 pub(super) struct Steps<'a> {
     pub name: &'a str,
     pub recipe: &'a Recipe,
@@ -185,6 +198,11 @@ impl Steps<'_> {
             true => self.read(self.call(step, order), "true or false", |it| it.read()),
             false => Ok(default),
         }
+    }
+
+    /// Of an order that `find` gave. One that cannot be told to be done can still be undone.
+    pub fn is_done(&self, order: &str) -> Run<bool> {
+        Ok(or_none(self.is(RecipeStep::Done, order, true))? == Some(true))
     }
 
     pub fn reference(&self, order: &str) -> Run<String> {

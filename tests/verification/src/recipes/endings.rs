@@ -76,12 +76,9 @@ impl World {
         }
     }
 
-    /// Only an answer that says "done" can prove a `find`, so this one is paid for at once.
     fn order_cleanly(&mut self) {
-        let pays_slowly = std::mem::take(&mut self.setting.pays_slowly);
         self.make(Kind::Order.at(0));
         self.come_to_rest();
-        self.setting.pays_slowly = pays_slowly;
     }
 
     fn is_unsettled(&self) -> bool {
