@@ -78,12 +78,17 @@ pub(crate) struct Unknown(Vec<(u32, Vec<u8>)>);
 #[derive(Default)]
 pub(crate) struct Writer {
     bytes: Vec<u8>,
+    /// Where each value is encoded first, since its length goes before it.
+    scratch: Vec<u8>,
     failed: bool,
 }
 
 impl Writer {
     pub fn put(&mut self, number: u32, value: &impl Serialize) {
-        self.put_encoded(number, postcard::to_allocvec(value).ok().as_deref());
+        let encoded = postcard::to_extend(value, std::mem::take(&mut self.scratch)).ok();
+        self.put_encoded(number, encoded.as_deref());
+        self.scratch = encoded.unwrap_or_default();
+        self.scratch.clear();
     }
 
     pub fn put_back(&mut self, unknown: &Unknown) {

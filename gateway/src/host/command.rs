@@ -252,7 +252,7 @@ impl Host {
             Source::Sql(statement) => self.0.store.read(statement).await?,
             Source::Recall(key) => {
                 let value = lock(&self.0.memory).get(&key).cloned();
-                Vec::from_iter(value.map(|it| Row::from([("value".to_owned(), it.into())])))
+                Vec::from_iter(value.map(|it| Row::from_iter([("value", it.into())])))
             }
             Source::Get(_) | Source::Scan { .. } => bail!("this store speaks only SQL"),
         };

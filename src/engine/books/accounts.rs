@@ -133,8 +133,13 @@ pub(super) fn admit_all(
 }
 
 /// Asks for the rows that [`super::book`] will need, beside other reads.
-pub(crate) fn prefetch(cx: &mut Context, accounts: &[Account]) -> Flow<()> {
-    Balance::of_all(cx, accounts).map(drop)
+pub(crate) fn prefetch(cx: &mut Context, accounts: &[Account]) {
+    for (name, period) in accounts {
+        cx.store.prefetch::<Budget>(&[name.into()]);
+        if !period.is_empty() {
+            cx.store.prefetch::<Period>(&[name.into(), period.into()]);
+        }
+    }
 }
 
 /// An account, as it was read.

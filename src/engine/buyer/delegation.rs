@@ -148,7 +148,7 @@ pub(crate) fn apply_to(
     {
         let barred = cx.store.get::<BarredSupplier>(&[(&row.supplier).into()]);
         if closes {
-            books::prefetch(cx, &gate.accounts())?;
+            books::prefetch(cx, &gate.accounts());
         }
         if barred?.is_some() {
             step = step_after(cx, true)?;
@@ -159,9 +159,8 @@ pub(crate) fn apply_to(
 
 /// Asks for the rows that [`apply_to`] reads before a close, so that they come with other reads.
 pub(super) fn prefetch_close(cx: &mut Context, gate: &Gate) {
-    let supplier = (&gate.terms.supplier).into();
-    let _ = cx.store.get::<BarredSupplier>(&[supplier]);
-    let _ = books::prefetch(cx, &gate.accounts());
+    (cx.store).prefetch::<BarredSupplier>(&[(&gate.terms.supplier).into()]);
+    books::prefetch(cx, &gate.accounts());
 }
 
 /// Whether this host has the client that the delegation's protocol needs.

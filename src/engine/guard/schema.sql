@@ -3,7 +3,7 @@
 CREATE TABLE IF NOT EXISTS holdback_names (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
-);
+) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdback_responses (
     id TEXT PRIMARY KEY,
@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS holdback_uncollected (
     route TEXT NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (route, id)
-);
+) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdback_observations (
     recency BIGINT NOT NULL,

@@ -141,8 +141,7 @@ impl Sending {
         if let Some(step) = appraisal.take(cx, answer) {
             return Ok(self.perform(step, Waiting::Recipe(heard, appraisal)));
         }
-        // Asked for together with the state.
-        let _ = self.calling.call.route.uncollected(cx, &self.id);
+        self.calling.call.route.prefetch_uncollected(cx, &self.id)?;
         let loaded = delegation::load(cx, &self.id)?;
         let shown = self.calling.call.plane.read(&loaded.gate, &heard);
         self.save(cx, &loaded, heard, shown, appraisal)

@@ -129,6 +129,12 @@ impl Route {
         Ok(())
     }
 
+    pub(super) fn prefetch_uncollected(&self, cx: &mut Context, id: &str) -> Result<()> {
+        let route = self.digest(cx)?;
+        cx.store.prefetch::<Uncollected>(&[route.into(), id.into()]);
+        Ok(())
+    }
+
     pub(super) fn uncollected(&self, cx: &mut Context, id: &str) -> Flow<Option<Uncollected>> {
         let route = self.digest(cx)?;
         cx.store.get(&[route.into(), id.into()])

@@ -105,7 +105,7 @@ impl Examined {
     /// `sound` is the row that the state itself would be saved in.
     fn columns<T: Record>(&mut self, stored: T, sound: T, unknown: &[&str]) {
         let stored = stored.into_row();
-        for (name, value) in sound.into_row() {
+        for (name, value) in sound.into_row().0 {
             let found = cell(&stored, &name);
             if *found != value && NOT_COPIES.iter().chain(unknown).all(|it| *it != name) {
                 let (found, value) = (json::write(found), json::write(&value));

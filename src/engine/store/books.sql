@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS holdback_periods (
     spent BIGINT NOT NULL,
     written_off BIGINT NOT NULL,
     PRIMARY KEY (budget, period)
-);
+) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdback_units (
     code TEXT PRIMARY KEY,
@@ -62,4 +62,4 @@ CREATE TABLE IF NOT EXISTS holdback_journal_tags (
     at BIGINT NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (tag, at, id)
-);
+) WITHOUT ROWID;

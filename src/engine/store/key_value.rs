@@ -43,21 +43,26 @@ pub struct Entry {
 }
 
 fn path(name: &str, values: &[Value]) -> String {
-    let mut path = format!("{name}/");
+    let mut path = String::with_capacity(128);
+    path.extend([name, "/"]);
     for value in values {
-        // Writing to a string cannot fail.
-        let _ = match value {
-            Value::Null => write!(path, "/"),
+        match value {
+            Value::Null => {}
             // Only counts and times are ever in a key, and padded they sort as numbers do.
-            Value::Integer(number) => write!(path, "{number:016}/"),
-            Value::Text(text) => write!(path, "{}/", utf8_percent_encode(text, ESCAPED)),
-        };
+            Value::Integer(number) => drop(write!(path, "{number:016}")),
+            Value::Text(text) => path.extend(utf8_percent_encode(text, ESCAPED)),
+        }
+        path.push('/');
     }
     path
 }
 
-fn parse(value: &str) -> Result<Row> {
-    json::read(value).map_err(|_| Error::corrupt("an entry of the store is no row"))
+fn parse(entry: &Row) -> Result<Row> {
+    let row = match cell(entry, "value") {
+        Value::Text(value) => json::read(value).ok(),
+        _ => None,
+    };
+    row.ok_or_else(|| Error::corrupt("an entry of the store is no row"))
 }
 
 /// Where `values`, which are an index's first columns, stand in its mirror image.
@@ -74,12 +79,15 @@ fn mirrored_path(index: &Index, values: &[Value]) -> String {
     path(&format!("{}.back", index.name), &Vec::from_iter(mirrored))
 }
 
-fn index_keys(table: &Table, row: Option<&Row>) -> Vec<String> {
+/// The index keys that `row` has, less those that `other` has too.
+fn index_keys(table: &Table, row: Option<&Row>, other: Option<&Row>) -> Vec<String> {
     let mut keys = Vec::new();
     for index in table.indexes {
-        for entry in row.iter().flat_map(|row| index.entries(row)) {
-            keys.push(path(index.name, &entry));
-            keys.extend(index.both_ways.then(|| mirrored_path(index, &entry)));
+        let [entries, others] =
+            [row, other].map(|it| it.map_or(Vec::new(), |it| index.entries(it)));
+        for entry in entries.iter().filter(|it| !others.contains(it)) {
+            keys.push(path(index.name, entry));
+            keys.extend(index.both_ways.then(|| mirrored_path(index, entry)));
         }
     }
     keys
@@ -135,8 +143,7 @@ impl Store<'_> {
 
     fn row_at(&mut self, key: String) -> Flow<Option<Row>> {
         let entry = self.fetch(key.clone(), Source::Get(key))?.first();
-        let value = entry.map(|it| column::<String>(it, "value")).transpose()?;
-        Ok(value.as_deref().map(parse).transpose()?)
+        Ok(entry.map(parse).transpose()?)
     }
 
     pub(super) fn scan_by_key(&mut self, table: &Table, scan: &Scan) -> Flow<Page<Row>> {
@@ -169,7 +176,7 @@ impl Store<'_> {
         }
         // The row may have moved or gone between the scan and this read.
         let row = self.row_at(value)?;
-        Ok(row.filter(|row| index_keys(table, Some(row)).contains(&key)))
+        Ok(row.filter(|row| index_keys(table, Some(row), None).contains(&key)))
     }
 
     pub(super) fn into_batch(mut self) -> Batch {
@@ -190,7 +197,7 @@ impl Store<'_> {
         let key = path(table.name, &values_of(&row, table.key));
         let entry = self.fetched.get(&key).and_then(|rows| rows.first());
         let stored = entry.and_then(|entry| String::read(cell(entry, "value")));
-        let before = stored.as_deref().and_then(|value| parse(value).ok());
+        let before = entry.and_then(|entry| parse(entry).ok());
         let mut expect = |key: &str, value| {
             let key = key.to_owned();
             batch.expect.push(Entry { key, value });
@@ -206,7 +213,11 @@ impl Store<'_> {
             }
             ChangeKind::Update { .. } => {
                 expect(&key, stored);
-                Some(before.clone().into_iter().flatten().chain(row).collect())
+                let mut after = before.clone().unwrap_or_default();
+                for (name, value) in row.0 {
+                    after.set(name, value);
+                }
+                Some(after)
             }
             // The step decided on these very totals, so any bound holds while they are unchanged.
             ChangeKind::Add { .. } => {
@@ -219,26 +230,21 @@ impl Store<'_> {
             }
         };
 
-        let old = index_keys(table, before.as_ref());
-        let new = index_keys(table, after.as_ref());
-        let mut set = |key: &String, value| {
-            let key = key.clone();
-            batch.set.push(Entry { key, value });
-        };
-        for left in old.iter().filter(|it| !new.contains(it)) {
+        let mut set = |key, value| batch.set.push(Entry { key, value });
+        for left in index_keys(table, before.as_ref(), after.as_ref()) {
             set(left, None);
         }
-        for entered in new.iter().filter(|it| !old.contains(it)) {
+        for entered in index_keys(table, after.as_ref(), before.as_ref()) {
             set(entered, Some(key.clone()));
         }
-        set(&key, after.as_ref().map(json::write));
+        set(key, after.as_ref().map(json::write));
     }
 }
 
 fn added(table: &Table, mut totals: Row, increments: &Row) -> Row {
-    for (name, total) in &mut totals {
+    for (name, total) in &mut totals.0 {
         if let (Value::Integer(total), Value::Integer(by)) = (total, cell(increments, name))
-            && !table.key.contains(&name.as_str())
+            && !table.key.contains(&&**name)
         {
             *total += by;
         }

@@ -163,6 +163,10 @@ impl Store<'_> {
     /// A script's only parameter is the time.
     fn run_script(&mut self, statements: impl Iterator<Item = String>, now: Millis) {
         for text in statements {
+            let text = match self.config.kind {
+                StoreKind::Postgres => text.replace(" WITHOUT ROWID", ""),
+                _ => text,
+            };
             let parameters = text.matches('?').map(|_| Value::from(now)).collect();
             (self.script).push(Statement::new(self.config, "schema", &text, parameters));
         }

@@ -86,7 +86,7 @@ pub(crate) struct Scan {
     pub newest_first: bool,
     pub after: Option<Cursor>,
     pub limit: usize,
-    /// It has no filter and few rows, so a host need not hand it to a thread.
+    /// It has no filter and few rows: see [`Statement::lookup`].
     pub is_short: bool,
 }
 
@@ -195,6 +195,11 @@ impl<'a> Store<'a> {
             false => self.get_by_key(T::TABLE, key)?.as_ref().map(T::read),
         };
         Ok(row.transpose()?)
+    }
+
+    /// Asks for a row that a later read will need, so that it is fetched with this round's.
+    pub fn prefetch<T: Record>(&mut self, key: &[Value]) {
+        let _ = self.get::<T>(key);
     }
 
     /// Reads `row` again, after all that this step has read so far, to see if its `version` holds.
@@ -313,11 +318,11 @@ impl<'a> Store<'a> {
         bound: Option<Bound>,
     ) {
         let retagged = retagged(table, &unchanged, &row);
-        row.retain(|name, value| table.key.contains(&&**name) || cell(&unchanged, name) != value);
-        let is_versioned = unchanged.contains_key("version");
+        row.retain(|name, value| table.key.contains(&name) || cell(&unchanged, name) != value);
+        let is_versioned = unchanged.names().any(|it| it == "version");
         unchanged.retain(|name, _| match is_versioned {
             true => name == "version",
-            false => !table.key.contains(&&**name),
+            false => !table.key.contains(&name),
         });
         self.changes.push(Change {
             table,
@@ -336,14 +341,21 @@ impl<'a> Store<'a> {
     /// Adds to totals of `row`, which was read in this step. In SQL, many of these commit at once
     /// without a conflict, as long as each finds the `version` unchanged and, before its own
     /// increments, the `bound` kept.
-    pub fn add<T: Record>(&mut self, row: &T, increments: &[(&str, i64)], bound: Option<Bound>) {
+    pub fn add<T: Record>(
+        &mut self,
+        row: &T,
+        increments: &[(&'static str, i64)],
+        bound: Option<Bound>,
+    ) {
         let (mut key, unchanged) = split_key(T::TABLE, row.clone().into_row());
-        key.extend((increments.iter()).map(|&(name, by)| (name.to_owned(), by.into())));
+        for &(name, by) in increments {
+            key.set(name, by.into());
+        }
         self.change(T::TABLE, key, ChangeKind::Add { unchanged, bound });
     }
 
     fn change(&mut self, table: &'static Table, row: Row, kind: ChangeKind) {
-        let retagged = retagged(table, &Row::new(), &row);
+        let retagged = retagged(table, &Row::default(), &row);
         self.changes.push(Change {
             table,
             row,
@@ -372,7 +384,7 @@ impl<'a> Store<'a> {
             statement.name += "_in_version_1";
             statement.sql = format!("{views} {}", statement.sql);
         }
-        let id = format!("{} {}", statement.name, json::write(&statement.parameters));
+        let id = [&statement.name, " ", &json::write(&statement.parameters)].concat();
         self.fetch(id, Source::Sql(statement))
     }
 
@@ -426,8 +438,8 @@ fn retagged(table: &Table, before: &Row, after: &Row) -> [Vec<Vec<Value>>; 2] {
 
 /// A row's key, and its `version` if it has one.
 fn split_key(table: &Table, mut row: Row) -> (Row, Row) {
-    let version = Row::from_iter(row.remove_entry("version"));
-    row.retain(|name, _| table.key.contains(&&**name));
+    let version = Row::from_iter(row.remove("version").map(|it| ("version", it)));
+    row.retain(|name, _| table.key.contains(&name));
     (row, version)
 }
 

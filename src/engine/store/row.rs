@@ -1,10 +1,10 @@
 //! Rows as a host gives them, and as the typed records of `tables`.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{self, Deserializer, Visitor};
-use serde::{Deserialize, Serialize};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::tables::Table;
 use crate::error::{Error, Result};
@@ -22,8 +22,70 @@ pub enum Value {
     Text(String),
 }
 
-/// A row's values, by column.
-pub type Row = BTreeMap<String, Value>;
+/// A column's name. The engine's own are not copied.
+type Name = Cow<'static, str>;
+
+/// A row's values, by column. In JSON it is an object. Rows are short, so a list is quicker than a
+/// map.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Row(pub(crate) Vec<(Name, Value)>);
+
+impl Row {
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &**name)
+    }
+
+    pub(super) fn retain(&mut self, keep: impl Fn(&str, &Value) -> bool) {
+        self.0.retain(|(name, value)| keep(name, value));
+    }
+
+    pub(super) fn remove(&mut self, name: &str) -> Option<Value> {
+        let place = self.names().position(|it| it == name)?;
+        Some(self.0.remove(place).1)
+    }
+
+    pub(super) fn set(&mut self, name: impl Into<Name>, value: Value) {
+        let name = name.into();
+        match self.0.iter_mut().find(|(it, _)| *it == name) {
+            Some((_, old)) => *old = value,
+            None => self.0.push((name, value)),
+        }
+    }
+}
+
+impl<N: Into<Name>> FromIterator<(N, Value)> for Row {
+    fn from_iter<I: IntoIterator<Item = (N, Value)>>(cells: I) -> Self {
+        let cells = cells.into_iter();
+        Self(cells.map(|(name, value)| (name.into(), value)).collect())
+    }
+}
+
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+impl<'de> Deserialize<'de> for Row {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(RowVisitor)
+    }
+}
+
+struct RowVisitor;
+
+impl<'de> Visitor<'de> for RowVisitor {
+    type Value = Row;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Row, A::Error> {
+        let cells = std::iter::from_fn(|| map.next_entry::<String, Value>().transpose());
+        cells.collect()
+    }
+}
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -148,7 +210,8 @@ impl<T: Into<Value>> From<Option<T>> for Value {
 
 /// A column that the row lacks reads as null, so a later version can add one.
 pub(crate) fn cell<'r>(row: &'r Row, name: &str) -> &'r Value {
-    row.get(name).unwrap_or(&Value::Null)
+    let found = row.0.iter().find(|(it, _)| it == name);
+    found.map_or(&Value::Null, |(_, value)| value)
 }
 
 pub(crate) fn column<T: Column>(row: &Row, name: &str) -> Result<T> {
@@ -189,9 +252,7 @@ macro_rules! record {
             }
 
             fn into_row(self) -> $crate::engine::store::Row {
-                let mut row = $crate::engine::store::Row::new();
-                $(row.insert(stringify!($field).to_owned(), self.$field.into());)*
-                row
+                $crate::engine::store::Row(vec![$((stringify!($field).into(), self.$field.into())),*])
             }
         }
     };

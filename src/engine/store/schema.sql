@@ -1,4 +1,6 @@
 -- The schema, in both dialects. `tables.rs` describes each table, and must say the same.
+-- A table of short rows is WITHOUT ROWID, or SQLite would store its key twice. PostgreSQL is not
+-- given those words.
 
 CREATE TABLE IF NOT EXISTS holdback_meta (
     name TEXT PRIMARY KEY,
@@ -81,7 +83,7 @@ CREATE TABLE IF NOT EXISTS holdback_delegation_tags (
     opened_at BIGINT NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (tag, opened_at, id)
-);
+) WITHOUT ROWID;
 
 CREATE TABLE IF NOT EXISTS holdback_keys (
     delegator TEXT NOT NULL,
@@ -128,7 +130,7 @@ CREATE TABLE IF NOT EXISTS holdback_done_calls (
     id TEXT NOT NULL,
     reference TEXT,
     PRIMARY KEY (recipe, supplier, recency, id)
-);
+) WITHOUT ROWID;
 
 -- The supplier's side.
 

@@ -19,8 +19,7 @@ const LIMIT_IDLING: &str = "SELECT set_config('idle_in_transaction_session_timeo
 /// One SQL statement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Statement {
-    /// What it does, and a hash: equal names have equal `sql`. A name that begins with `get_` reads
-    /// one row by its key, and one with `list_` reads a short run of an index and skips no row.
+    /// What it does, and a hash: equal names have equal `sql`.
     pub name: String,
     /// In the store's dialect.
     pub sql: String,
@@ -32,6 +31,10 @@ pub struct Statement {
     pub columns: Vec<&'static str>,
     /// If it changes no row, the transaction must be rolled back.
     pub guard: bool,
+    /// It reads one row by its key, or a short run of an index. That takes less time than handing it
+    /// to a thread would. Its `columns` are in order. In JSON it is left out unless it is true.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lookup: bool,
 }
 
 impl Statement {
@@ -58,6 +61,7 @@ impl Statement {
             parameters,
             columns: Vec::new(),
             guard: false,
+            lookup: false,
         }
     }
 
@@ -68,6 +72,10 @@ impl Statement {
 
     pub(super) fn guarding(self, guard: bool) -> Self {
         Self { guard, ..self }
+    }
+
+    fn looking_up(self, lookup: bool) -> Self {
+        Self { lookup, ..self }
     }
 }
 
@@ -176,7 +184,9 @@ impl Store<'_> {
         let conditions = Clauses::all_equal(table.key, key.to_vec());
         let text = select(table, columns, &conditions);
         let statement = self.statement("get", table, &text, conditions.parameters);
-        Ok(self.fetch_sql(statement.giving(columns))?.first())
+        Ok(self
+            .fetch_sql(statement.giving(columns).looking_up(true))?
+            .first())
     }
 
     pub(super) fn scan_by_sql(
@@ -242,9 +252,9 @@ impl Store<'_> {
             names(order, &between),
             scan.limit
         );
-        let verb = if scan.is_short { "list" } else { "scan" };
-        let statement = self.statement(verb, table, &text, conditions.parameters);
-        let rows = self.fetch_sql(statement.giving(&selected))?.to_vec();
+        let statement = self.statement("scan", table, &text, conditions.parameters);
+        let statement = statement.giving(&selected).looking_up(scan.is_short);
+        let rows = self.fetch_sql(statement)?.to_vec();
         let last = rows.last().filter(|_| rows.len() >= scan.limit);
         let next = last.map(|row| Cursor(values_of(row, rest)));
         Ok(Page { rows, next })
@@ -345,18 +355,16 @@ impl Store<'_> {
                 .insert_by_sql(table, row, unless, &(on_conflict + " NOTHING"))
                 .guarding(true),
             ChangeKind::Put => {
-                let others = row
-                    .keys()
-                    .filter(|name| !table.key.contains(&name.as_str()));
+                let others = row.names().filter(|name| !table.key.contains(name));
                 let sets: Vec<_> = others.map(|it| format!("{it} = excluded.{it}")).collect();
                 let ending = format!("{on_conflict} UPDATE SET {}", sets.join(", "));
                 self.insert_by_sql(table, row, None, &ending)
             }
             ChangeKind::Update { unchanged, bound } => {
-                let (mut conditions, mut changed) = conditions_of(table, row, unchanged);
+                let (mut conditions, changed) = conditions_of(table, row, unchanged);
                 conditions.within(bound);
                 let mut sets = Clauses::default();
-                while let Some((name, value)) = changed.pop_first() {
+                for (name, value) in changed.0 {
                     sets.push(format!("{name} = ?"), [value]);
                 }
                 self.update_by_sql(table, sets, conditions)
@@ -365,13 +373,13 @@ impl Store<'_> {
                 let (mut conditions, increments) = conditions_of(table, row, unchanged);
                 conditions.within(bound);
                 let mut sets = Clauses::default();
-                for (name, by) in increments {
+                for (name, by) in increments.0 {
                     sets.push(format!("{name} = {name} + ?"), [by]);
                 }
                 self.update_by_sql(table, sets, conditions)
             }
             ChangeKind::Delete(unchanged) => {
-                let guard = !unchanged.is_empty();
+                let guard = !unchanged.0.is_empty();
                 let (conditions, _) = conditions_of(table, row, unchanged);
                 let text = format!(
                     "DELETE FROM holdback_{}{}",
@@ -390,7 +398,7 @@ impl Store<'_> {
         unless: Option<(&Table, Value)>,
         ending: &str,
     ) -> Statement {
-        let (names, mut parameters): (Vec<_>, Vec<_>) = row.into_iter().unzip();
+        let (names, mut parameters): (Vec<_>, Vec<_>) = row.0.into_iter().unzip();
         let marks = marks(names.len());
         let source = match unless {
             None => format!("VALUES ({marks})"),
@@ -447,9 +455,9 @@ fn select(table: &Table, columns: &[&str], conditions: &Clauses) -> String {
 
 /// The conditions that find the row as it was read, and the columns of `row` that are not its key.
 fn conditions_of(table: &Table, mut row: Row, unchanged: Row) -> (Clauses, Row) {
-    let key = (table.key.iter()).map(|column| row.remove(*column).unwrap_or_default());
+    let key = (table.key.iter()).map(|column| row.remove(column).unwrap_or_default());
     let mut conditions = Clauses::all_equal(table.key, key.collect());
-    for (column, value) in unchanged {
+    for (column, value) in unchanged.0 {
         conditions.equal(&column, value);
     }
     (conditions, row)

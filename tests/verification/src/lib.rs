@@ -38,3 +38,7 @@ mod provider;
 mod rows;
 mod server;
 mod store;
+
+/// With the system's allocator, a quarter of a run goes to allocating.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

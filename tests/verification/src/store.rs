@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Included};
 use std::sync::Arc;
 
-use holdback::engine::store::{Batch, Entry, Row, Source, Value};
+use holdback::engine::store::{Batch, Entry, Row, Source};
 
 /// A clone shares its entries until one of the two changes.
 #[derive(Clone, Debug, Default)]
@@ -68,6 +68,5 @@ impl Store {
 
 /// An entry as the engine is given it.
 fn row((key, value): (&str, &str)) -> Row {
-    let columns = [("key", key), ("value", value)];
-    Row::from(columns.map(|(name, text)| (name.to_owned(), Value::from(text))))
+    Row::from_iter([("key", key.into()), ("value", value.into())])
 }

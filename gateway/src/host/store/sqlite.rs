@@ -3,6 +3,7 @@
 //! One thread writes. Transactions that wait for the disk together share one commit, and one that
 //! conflicts is rolled back alone.
 
+use std::borrow::Cow;
 use std::fs::OpenOptions;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
@@ -63,8 +64,9 @@ impl Sqlite {
 
     /// A lookup takes less time than handing it to a thread would, unless the file is locked.
     pub fn read_at_once(&self, statement: &Statement) -> Option<Vec<Row>> {
-        let is_lookup = statement.name.starts_with("get_") || statement.name.starts_with("list_");
-        is_lookup.then(|| self.readers.query(statement, Duration::ZERO).ok())?
+        statement
+            .lookup
+            .then(|| self.readers.query(statement, Duration::ZERO).ok())?
     }
 
     pub async fn read(&self, statement: Statement) -> Result<Vec<Row>> {
@@ -97,8 +99,10 @@ impl Readers {
 
 fn rows(connection: &Connection, statement: &Statement) -> rusqlite::Result<Vec<Row>> {
     let mut prepared = bind(connection, statement)?;
-    let names = prepared.column_names();
-    let names: Vec<_> = names.into_iter().map(String::from).collect();
+    let names: Vec<Cow<str>> = match statement.lookup {
+        true => Vec::from_iter(statement.columns.iter().map(|&it| it.into())),
+        false => Vec::from_iter(prepared.column_names().map(|it| it.to_owned().into())),
+    };
     let row = |row: &rusqlite::Row| {
         let cells = names.iter().enumerate();
         (cells.map(|(index, name)| Ok((name.clone(), cell(row.get_ref(index)?))))).collect()
@@ -241,6 +245,7 @@ mod tests {
             parameters: vec![number.into()],
             columns: Vec::new(),
             guard: true,
+            lookup: false,
         }
     }
 

@@ -42,8 +42,7 @@ class SqliteStore:
 
     async def read(self, read: Mapping[str, Any], /) -> list[dict[str, Any]]:
         statement = read["sql"]
-        # The rows of one key take less time than handing them to a thread would.
-        if statement["name"].startswith(("get_", "list_")):
+        if statement.get("lookup"):
             try:
                 return self._lookups.query(statement)
             except sqlite3.OperationalError as error:
