@@ -1,5 +1,6 @@
 """The ready recipes: Stripe's own client on localstripe, and a stand-in for a UCP merchant."""
 
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import httpx
 import pytest
 import stripe
 from agent import code, settled
-from gateways import DELEGATOR, http, until
+from gateways import DELEGATOR, ROOT, http, until
 from shop import Server
 
 import holdback.sync
@@ -101,8 +102,6 @@ def test_a_payment_is_made_once_within_the_budget(gateway, agent, account):
         agent.payment_intents.create(account.bill(46000))
     with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
         agent.payment_intents.update(intent.id, {"amount": 99000})
-    with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
-        agent.payment_intents.capture(intent.id, {"metadata": {"holdback_key": ""}})
     with pytest.raises(stripe.InvalidRequestError, match="Stripe-Account"):
         agent.payment_intents.create(account.bill(1), {"stripe_account": "acct_2"})
     with pytest.raises(stripe.InvalidRequestError, match="Unexpected colour"):
@@ -112,6 +111,31 @@ def test_a_payment_is_made_once_within_the_budget(gateway, agent, account):
     assert over.value.code == "over_budget"
     assert agent.payment_intents.retrieve(intent.id).amount == 4200
     assert account.charged() == [settled(gateway)["spent"]] == [4200]
+
+
+def test_an_intent_that_no_hold_covers_cannot_be_confirmed_or_captured(agent, account):
+    waiting = account.books.payment_intents.create(account.bill(90000, confirm=False))
+    reserved = account.books.payment_intents.create(account.bill(90000, capture_method="manual"))
+    with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
+        agent.payment_intents.confirm(waiting.id)
+    with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
+        agent.payment_intents.capture(reserved.id)
+    assert account.wire.requests == []
+
+
+def test_the_lines_that_the_recipe_offers_allow_a_payment_in_steps(start_gateway, account):
+    recipe = (ROOT / "gateway/recipes/stripe-payments.toml").read_text()
+    lines = "".join(re.findall(r"^#   (.*\n)", recipe, re.M))
+    config = STRIPE.replace("https://api.stripe.com", account.wire.url) + f"pass = [{lines}]"
+    gateway = start_gateway(config, env={"STRIPE_SECRET_KEY": SECRET})
+    agent = client_at(f"{gateway.url}/stripe", "not a key")
+
+    id = agent.payment_intents.create(account.bill(700, confirm=False, capture_method="manual")).id
+    agent.payment_intents.confirm(id)
+    with pytest.raises(stripe.PermissionError, match="no recipe guards it"):
+        agent.payment_intents.capture(id, {"metadata": {"holdback_key": ""}})
+    assert agent.payment_intents.capture(id).status == "succeeded"
+    assert account.charged() == [settled(gateway)["spent"]] == [700]
 
 
 def test_a_payment_whose_answer_is_lost_is_found_on_a_later_page(gateway, agent, account):
