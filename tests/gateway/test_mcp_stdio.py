@@ -1,6 +1,7 @@
 """`holdback-gateway stdio`: how it ends, and what several of them share."""
 
 import json
+import re
 import signal
 import sys
 
@@ -113,6 +114,50 @@ def test_a_bad_line_gets_an_error_and_the_next_is_served(tmp_path):
         agent.notify("tools/call", **agent.order(DESK)["params"])
         agent.write(order + b"\r")
         assert [content(agent.read())] == shop.orders
+
+
+SECRETS = """
+store = { env = "STORE" }
+callers.ann.token = { env = "CALLER" }
+console.alerts = { url = { env = "HOOK" }, secret = { env = "SIGNER" } }
+console.oidc.issuer = "http://127.0.0.1:1"
+console.oidc.client_id = "us"
+console.oidc.client_secret = { env = "OIDC" }
+console.oidc.view = ["sub:ann"]
+upstreams.other = { command = ["true"], env.KEY = { env = "OTHERS" } }
+[upstreams.api]
+http = "http://127.0.0.1:1"
+oauth = { token_url = "http://127.0.0.1:1", client_id = "us", client_secret = { env = "CLIENT" } }
+headers = { A = { env = "HEADER" }, B = { env = "SHARED" } }
+[upstreams.agent]
+a2a = "http://127.0.0.1:1"
+token = { env = "TOKEN" }
+control_token = { env = "CONTROL" }
+[upstreams.shop]
+env = { SHARED = { env = "SHARED" }, RENAMED = { env = "OWN" } }
+"""
+TELL_ENVIRONMENT = """
+import json, os, sys
+for line in sys.stdin:
+    print(json.dumps({"id": json.loads(line).get("id"), "result": dict(os.environ)}), flush=True)
+"""
+
+
+@pytest.mark.parametrize("is_in_file", [False, True])
+def test_the_server_gets_its_clients_variables_and_no_others_secrets(
+    tmp_path, monkeypatch, is_in_file
+):
+    given = {it: "s" * 32 for it in [*re.findall(r'env = "(\w+)"', SECRETS), "FROM_THE_CLIENT"]}
+    given |= {"STORE": str(tmp_path / "holds.db"), "HOOK": "http://127.0.0.1:1"}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    path, server = tmp_path / "gateway.toml", [sys.executable, "-c", TELL_ENVIRONMENT]
+    path.write_text(whole(SECRETS + f"command = {json.dumps(server)}" * is_in_file))
+    gateway = [str(binary()), "stdio", str(path), "--upstream", "shop"]
+    with Lines(gateway if is_in_file else [*gateway, "--", *server]) as agent:
+        seen = set(agent.ask("ping")["result"]) & {*given, "RENAMED"}
+        assert seen == {"FROM_THE_CLIENT", "SHARED", "OWN", "RENAMED"}
+        until(lambda: "CALLER, CLIENT, CONTROL, HEADER" in agent.log, "the log to name the rest")
 
 
 def test_it_exits_when_the_server_does(tmp_path):

@@ -100,6 +100,7 @@ impl Config {
         config.directory = std::path::absolute(path)?;
         config.directory.pop();
         config.file = file.clone();
+        config.withhold_secrets();
         check::check(&mut config, &mut file);
 
         let mut faults = Vec::new();

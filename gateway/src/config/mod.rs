@@ -10,7 +10,7 @@ mod recipe;
 mod route;
 mod values;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
@@ -118,9 +118,12 @@ pub struct Upstream {
     /// `stdio` serves it. This is the command after `--`, which may be empty.
     #[serde(skip)]
     pub stdio: Option<Vec<String>>,
-    /// Variables for the command, which also inherits the gateway's environment.
+    /// Variables for the command, which also inherits the gateway's environment, less `withheld`.
     #[serde(default)]
     pub env: BTreeMap<String, Located<Secret>>,
+    /// The variables from which the configuration reads a secret for something else.
+    #[serde(skip)]
+    pub withheld: BTreeSet<String>,
     pub a2a: Option<Address>,
     pub http: Option<Address>,
     /// How the gateway writes the bodies of its own HTTP steps.
@@ -185,7 +188,33 @@ pub enum Protocol {
     Http,
 }
 
+impl Config {
+    /// Fills in each upstream's `withheld`. Reading a secret forgets its variable, so this is first.
+    fn withhold_secrets(&mut self) {
+        fn variables<'a>(secrets: impl Iterator<Item = &'a Secret>) -> BTreeSet<String> {
+            (secrets.filter_map(Secret::variable).map(String::from)).collect()
+        }
+        let callers = self.callers.values().map(|it| &*it.token);
+        let upstreams = self.upstreams.values().flat_map(|it| it.secrets());
+        let console = self.console.iter().flat_map(|it| it.secrets());
+        let all = callers.chain(upstreams).chain(console);
+        let all = variables(all.chain([&*self.store]));
+        for upstream in self.upstreams.values_mut() {
+            let mut withheld = &all - &variables(upstream.secrets());
+            withheld.retain(|it| !upstream.env.contains_key(it));
+            upstream.withheld = withheld;
+        }
+    }
+}
+
 impl Upstream {
+    fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let tokens = self.token.iter().chain(&self.control_token);
+        let client = self.oauth.iter().map(|it| &it.client_secret);
+        let named = self.headers.values().chain(self.env.values());
+        tokens.chain(client).chain(named).map(|it| &it.value)
+    }
+
     pub fn protocol(&self) -> Protocol {
         match (&self.a2a, &self.http) {
             (Some(_), _) => Protocol::A2a,

@@ -193,6 +193,14 @@ impl Secret {
         Ok(())
     }
 
+    /// The variable that it is to be read from. There is none once it has been resolved.
+    pub fn variable(&self) -> Option<&str> {
+        match self {
+            Self::Env(name) => Some(name),
+            _ => None,
+        }
+    }
+
     /// The text. It is empty until the secret has been resolved, which loading does.
     pub fn expose(&self) -> &str {
         match self {

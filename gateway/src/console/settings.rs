@@ -68,6 +68,11 @@ pub(super) struct Alerts {
 }
 
 impl Settings {
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let alerts = self.alerts.iter().flat_map(|it| [&it.url, &it.secret]);
+        self.oidc.iter().map(|it| &it.client_secret).chain(alerts)
+    }
+
     /// Resolves its secrets and paths, which start from `directory`, and checks the rest.
     pub fn check(&mut self, directory: &Path) -> Result<()> {
         let resolve = |secret: &mut Secret| secret.resolve(directory).map_err(|why| anyhow!(why));

@@ -142,6 +142,14 @@ impl Front for Mcp {
     fn start(self: Arc<Self>, gateway: Gateway) -> BoxFuture<'static, ()> {
         if self.own.link.pool.is_some() {
             gateway.spawn(tasks::finish_at_shutdown(self.clone(), gateway.clone()));
+            let Upstream { name, config, .. } = &**self.upstream();
+            if !config.withheld.is_empty() {
+                tracing::info!(
+                    upstream = name,
+                    variables = Vec::from_iter(config.withheld.iter().cloned()).join(", "),
+                    "the command does not get these variables, unless its `env` names them"
+                );
+            }
         }
         Box::pin(async move {
             let config = &self.upstream().config;

@@ -194,6 +194,9 @@ impl Pool {
         };
         let mut command = Command::new(program);
         command.args(arguments);
+        for variable in &config.withheld {
+            command.env_remove(variable);
+        }
         command.envs(config.env.iter().map(|(name, it)| (name, it.expose())));
         if given.is_none() {
             command.current_dir(&self.upstream.directory);
