@@ -67,7 +67,8 @@ class Pause:
 
 
 class Server(ThreadingHTTPServer):
-    """Notes every request, and answers by `answer`. With no answer, it hangs up."""
+    """Notes every request, and answers by `answer`. With no answer, it hangs up. Bytes are
+    sent as an event stream."""
 
     request_queue_size = 256
 
@@ -173,9 +174,10 @@ class _Handler(BaseHTTPRequestHandler):
         if (answer := self.server.answer(request)) is None:
             self.close_connection = True
             return
-        content = json.dumps(answer[1]).encode()
+        is_stream = isinstance(answer[1], bytes)
+        content = answer[1] if is_stream else json.dumps(answer[1]).encode()
         self.send_response_only(answer[0])
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.send_header("Set-Cookie", "session=the-gateways")
         self.send_header("Shop-Request", str(len(self.server.requests)))

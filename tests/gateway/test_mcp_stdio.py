@@ -147,7 +147,7 @@ for line in sys.stdin:
 def test_the_server_gets_its_clients_variables_and_no_others_secrets(
     tmp_path, monkeypatch, is_in_file
 ):
-    given = {it: "s" * 32 for it in [*re.findall(r'env = "(\w+)"', SECRETS), "FROM_THE_CLIENT"]}
+    given = dict.fromkeys([*re.findall(r'env = "(\w+)"', SECRETS), "FROM_THE_CLIENT"], "s" * 32)
     given |= {"STORE": str(tmp_path / "holds.db"), "HOOK": "http://127.0.0.1:1"}
     for name, value in given.items():
         monkeypatch.setenv(name, value)

@@ -8,9 +8,9 @@ use http::{Method, Response, StatusCode};
 use super::Visit;
 use super::headers::{self, JSON, LAST_EVENT};
 use super::message::{
-    CALL, CANCELLED, INITIALIZED, INTERNAL_ERROR, INVALID_REQUEST, Message, Rejection,
+    CALL, CANCELLED, DISCOVER, INITIALIZED, INTERNAL_ERROR, INVALID_REQUEST, Message, Rejection,
 };
-use super::reply::{Said, empty};
+use super::reply::{Said, allowing_only, empty};
 use crate::client;
 use crate::front::Incoming;
 
@@ -23,13 +23,15 @@ impl Visit {
             );
             return crate::server::error(StatusCode::NOT_FOUND, &words);
         } else if ![Method::POST, Method::GET, Method::DELETE].contains(&request.method) {
-            return empty(StatusCode::METHOD_NOT_ALLOWED);
+            return allowing_only("GET, POST, DELETE");
         }
         let message = (request.method == Method::POST).then(|| Message::read(&request.body));
-        let checked = check(&request, message.as_ref());
+        let checked = check(&request, message.as_ref(), self.is_on_stdio());
         let message = message.and_then(Result::ok);
         let error = |status, code, words: &str| {
-            let error = Message::error(message.as_ref().and_then(Message::id), code, words);
+            // A response's id is the server's, and the client may have a request with the same.
+            let request = message.as_ref().filter(|it| !it.is_response());
+            let error = Message::error(request.and_then(Message::id), code, words);
             Said::with_status(status, &error).into()
         };
         match checked {
@@ -70,6 +72,12 @@ impl Visit {
 
     async fn post(mut self, message: Message) -> Response<Body> {
         if self.is_on_stdio() {
+            // A passed call needs its tool's headers too. A guarded one gets them when it is judged.
+            if let Some(tool) = headers::name_of(&message).filter(|_| message.is(CALL))
+                && self.upstream().recipes_for(&tool).next().is_none()
+            {
+                self.mcp.own.know_schema(&self.seat, &tool).await;
+            }
             self.seat = self.link().mirrored(&self.seat, &message);
         }
         if message.is(CANCELLED)
@@ -78,7 +86,7 @@ impl Visit {
             self.mcp.sessions.cancel(&self.seat, id);
         }
         // A client may ask what a server speaks, and then choose the handshake after all.
-        let has_chosen = self.seat.is_stateless() && !message.is("server/discover");
+        let has_chosen = self.seat.is_stateless() && !message.is(DISCOVER);
         if self.is_on_stdio() && has_chosen {
             self.mcp.own.lend(&self.seat);
         }
@@ -152,6 +160,7 @@ impl Visit {
 fn check(
     request: &Incoming,
     message: Option<&Result<Message, Rejection>>,
+    is_on_stdio: bool,
 ) -> Result<(), Rejection> {
     let invalid = |words: &str| Rejection(INVALID_REQUEST, words.trim_end_matches('.').to_owned());
     request.check_plain().map_err(|it| invalid(&it.what))?;
@@ -165,5 +174,8 @@ fn check(
     }
     let message = message.as_ref().map_err(Rejection::clone)?;
     message.check()?;
-    headers::check_agreement(&request.headers, message)
+    match is_on_stdio {
+        true => Ok(()),
+        false => headers::check_agreement(&request.headers, message),
+    }
 }

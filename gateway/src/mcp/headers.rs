@@ -58,19 +58,30 @@ pub fn check_single(headers: &HeaderMap) -> Result<(), Rejection> {
     Ok(())
 }
 
-/// The body is what is judged, and a router behind the gateway may go by the headers.
+/// The body is what is judged, and a router behind the gateway may go by the headers. A request of
+/// 2026-07-28 must have them, and any other message may.
 pub fn check_agreement(headers: &HeaderMap, message: &Message) -> Result<(), Rejection> {
-    let differs = |header: &str| {
-        let words = format!("the header {header} does not match the body");
+    let revision = message.get::<String>(REVISION);
+    let are_required = message.is_request() && revision.as_deref().is_some_and(is_stateless);
+    let check = |header: &str, agrees: Option<bool>| {
+        let fault = match agrees {
+            Some(false) => "does not match the body",
+            None if are_required => "is missing",
+            _ => return Ok(()),
+        };
+        let words = format!("the header {header} {fault}");
         Err(Rejection(HEADER_MISMATCH, words))
     };
-    if get(headers, METHOD).is_some_and(|it| Some(it) != message.method()) {
-        return differs("Mcp-Method");
+    if let Some(revision) = &revision {
+        let agrees = get(headers, VERSION).map(|it| it == revision);
+        check("MCP-Protocol-Version", agrees)?;
     }
-    match get(headers, NAME).zip(name_of(message)) {
-        Some((given, name)) if decode(given).as_ref() != Some(&name) => differs("Mcp-Name"),
-        _ => Ok(()),
-    }
+    let agrees = get(headers, METHOD).map(|it| Some(it) == message.method());
+    check("Mcp-Method", agrees)?;
+    subject_of(message).map_or(Ok(()), |name| {
+        let agrees = get(headers, NAME).map(|it| decode(it).as_ref() == Some(&name));
+        check("Mcp-Name", agrees)
+    })
 }
 
 /// Makes the headers say what a request of 2026-07-28 says. `schema` is its tool's.
@@ -78,13 +89,7 @@ pub fn mirror(headers: &mut HeaderMap, request: &Message, schema: Option<&str>) 
     let Some(revision) = request.get::<String>(REVISION) else {
         return;
     };
-    let read = || request.get::<String>(&["params", "uri"]);
-    let prompt = || request.get::<String>(&["params", "name"]);
-    let name = match request.method() {
-        Some("resources/read") => read(),
-        Some("prompts/get") => prompt(),
-        _ => name_of(request),
-    };
+    let name = subject_of(request);
     set(headers, VERSION, Some(&revision));
     set(headers, METHOD, request.method());
     set(headers, NAME, name.map(|it| header_value(&it)).as_deref());
@@ -107,6 +112,15 @@ pub fn name_of(request: &Message) -> Option<String> {
         CALL => request.get(&["params", "name"]),
         method if method.starts_with("tasks/") => request.get(&["params", "taskId"]),
         _ => None,
+    }
+}
+
+/// What `Mcp-Name` repeats.
+fn subject_of(request: &Message) -> Option<String> {
+    match request.method()? {
+        "resources/read" => request.get(&["params", "uri"]),
+        "prompts/get" => request.get(&["params", "name"]),
+        _ => name_of(request),
     }
 }
 

@@ -8,10 +8,10 @@ use axum::body::Body;
 use bytes::Bytes;
 use holdback::engine::Cause;
 pub use holdback::limits::MESSAGE;
-use http::{HeaderMap, Method, Request, Response};
+use http::{HeaderMap, Method, Request, Response, StatusCode};
 
 use super::headers::{self, EVENT_STREAM, LAST_EVENT, SESSION, VERSION};
-use super::message::{CALL, METHOD_NOT_FOUND, Message};
+use super::message::{CALL, HEADER_MISMATCH, METHOD_NOT_FOUND, Message};
 use super::object::{Object, Raw};
 use super::pool::Pool;
 use super::reply::{Audience, Said};
@@ -20,7 +20,9 @@ use crate::client::{self, Failed};
 use crate::lock;
 use crate::upstream::Upstream;
 
-const RESUME_AFTER: Duration = Duration::from_secs(1);
+/// Unless the server says when.
+pub const RESUME_AFTER: Duration = Duration::from_secs(1);
+pub const SOONEST_RESUME: Duration = Duration::from_millis(10);
 /// How often in a row a stream is resumed that brings nothing new.
 const FRUITLESS_RESUMES: u8 = 3;
 const MOST_TOOLS: usize = 10_000;
@@ -115,7 +117,14 @@ impl Link {
         } else {
             String::from_utf8_lossy(&client::read(body, MESSAGE).await?).into_owned()
         };
-        Ok(Said::from_upstream(head, body))
+        let said = Said::from_upstream(head, body);
+        // A tool's schema may have changed, so the next call lists the tools first.
+        if said.status == StatusCode::BAD_REQUEST
+            && said.message().and_then(|it| it.error_code()) == Some(HEADER_MISMATCH)
+        {
+            lock(&self.schemas).clear();
+        }
+        Ok(said)
     }
 
     /// The request has been accepted, so no failure here says that it did not start.
@@ -141,7 +150,10 @@ impl Link {
                 if event.id.is_some() && event.id != last {
                     (last, fruitless) = (event.id, 0);
                 }
-                wait = event.retry.unwrap_or(wait);
+                // A server that is still working says when to come back, and need say nothing new.
+                if let Some(retry) = event.retry {
+                    (wait, fruitless) = (retry.max(SOONEST_RESUME), 0);
+                }
                 match Message::parse(&event.data) {
                     Some(response) if response.answers(id.as_deref()) => return Ok(response),
                     Some(other) if !other.is_response() => {

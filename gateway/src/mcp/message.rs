@@ -10,6 +10,7 @@ use crate::json::{fold, quote};
 
 pub const CALL: &str = "tools/call";
 pub const LIST: &str = "tools/list";
+pub const DISCOVER: &str = "server/discover";
 pub const INITIALIZE: &str = "initialize";
 pub const INITIALIZED: &str = "notifications/initialized";
 pub const CANCELLED: &str = "notifications/cancelled";
@@ -23,6 +24,8 @@ pub const METHOD_NOT_FOUND: i64 = -32601;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 pub const HEADER_MISMATCH: i64 = -32020;
+pub const MISSING_CAPABILITY: i64 = -32021;
+pub const UNSUPPORTED_REVISION: i64 = -32022;
 
 const OURS: &str = "holdback-";
 const ENVELOPE: &[&str] = &["jsonrpc", "id", "method", "params", "result", "error"];
@@ -92,9 +95,13 @@ impl Message {
         Self::of(envelope().with(&["id"], &id).with(&["result"], result))
     }
 
+    /// Unlike JSON-RPC's, MCP's schema has no null id: an error about no request leaves it out.
     pub fn error(id: Option<&RawValue>, code: i64, words: &str) -> Self {
-        let error = json!({ "code": code, "message": words });
-        Self::of(envelope().with(&["id"], &id).with(&["error"], &error))
+        let mut members = envelope();
+        if let Some(id) = id {
+            members.set(&["id"], &id);
+        }
+        Self::of(members.with(&["error"], &json!({ "code": code, "message": words })))
     }
 
     fn of(members: Object) -> Self {
@@ -166,6 +173,10 @@ impl Message {
 
     pub fn with(self, path: &[&str], value: &impl Serialize) -> Self {
         Self::of(self.members.with(path, value))
+    }
+
+    pub fn error_code(&self) -> Option<i64> {
+        self.get(&["error", "code"])
     }
 
     /// The task that a response has made, in the shape of either revision.

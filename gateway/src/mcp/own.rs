@@ -12,7 +12,7 @@ use tokio::sync::{Mutex, watch};
 
 use super::headers::{self, SESSION, STATEFUL, STATELESS};
 use super::link::{Link, Seat};
-use super::message::{CALL, INITIALIZE, INITIALIZED, LIST, Message, REVISION};
+use super::message::{CALL, DISCOVER, INITIALIZE, INITIALIZED, LIST, Message, REVISION};
 use super::object::{Object, Raw};
 use super::reply::{Audience, Said};
 use crate::client::{self, Failed};
@@ -172,7 +172,7 @@ impl Connection {
 
     async fn discover(&self) -> Result<Seat, Failed> {
         let seat = Seat::new(None, Some(STATELESS), None);
-        let request = Message::request("server/discover", &json!({}));
+        let request = Message::request(DISCOVER, &json!({}));
         let result = self.ask(&seat, request).await?.result()?;
         let revisions: Vec<String> = result.read(&["supportedVersions"]).unwrap_or_default();
         match revisions.iter().any(|it| it == STATELESS) {

@@ -17,9 +17,12 @@ use tokio_util::sync::DropGuard;
 
 use super::headers::{self, SESSION};
 use super::link::{MESSAGE, Seat};
-use super::message::{INITIALIZE, INVALID_REQUEST, Message, new_id};
+use super::message::{
+    DISCOVER, INITIALIZE, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, Message, REVISION,
+    UNSUPPORTED_REVISION, new_id,
+};
 use super::process::{Process, Replies, Unsent};
-use super::reply::{Said, empty, events};
+use super::reply::{Said, allowing_only, empty, events};
 use super::sse;
 use crate::client::Failed;
 use crate::lock;
@@ -64,13 +67,13 @@ impl Pool {
         let message = Message::parse(&text);
         let opens = message.as_ref().is_some_and(|it| it.is(INITIALIZE));
         let refuse = |status, words| {
-            let id = message.as_ref().and_then(Message::id);
+            let id = (message.as_ref().filter(|it| it.is_request())).and_then(Message::id);
             Ok(Said::with_status(status, &Message::error(id, INVALID_REQUEST, words)).into())
         };
         let (tenant, may_start) = match (&self.agents, seat.session()) {
             (Some(agents), _) if seat.caller.is_some() => (Tenant::Session(agents.clone()), true),
             (_, Some(session)) => (Tenant::Session(session.to_owned()), false),
-            _ if method != Method::POST => return Ok(empty(StatusCode::METHOD_NOT_ALLOWED)),
+            _ if method != Method::POST => return Ok(allowing_only("POST")),
             _ if opens => (Tenant::Session(new_id()), true),
             _ if seat.is_stateless() => (self.stateless_tenant(seat, message.as_ref()), true),
             _ => return refuse(StatusCode::BAD_REQUEST, "Missing session ID"),
@@ -97,14 +100,18 @@ impl Pool {
                 (Ok(replies), Tenant::Session(id)) if opens => {
                     // Nobody could ever name a new session whose handshake failed or was cut.
                     let trial = (may_start && !self.is_agents(&id)).then(|| process.on_trial());
-                    let (mut response, has_failed) = answer(replies).await?;
+                    let (mut response, has_failed) = answer(request, replies).await?;
                     if !has_failed {
                         headers::set(response.headers_mut(), SESSION, Some(&id));
                         trial.map(DropGuard::disarm);
                     }
                     Ok(response)
                 }
-                (Ok(replies), _) => Ok(answer(replies).await?.0),
+                (Ok(replies), _) => match answer(request, replies).await {
+                    // Older servers exit at a method that they do not know.
+                    Err(_) if request.is(DISCOVER) => refuse(StatusCode::BAD_REQUEST, EXITED),
+                    answered => Ok(answered?.0),
+                },
                 (Err(Unsent::IdInUse), _) => {
                     refuse(StatusCode::BAD_REQUEST, "another request has that id")
                 }
@@ -205,11 +212,25 @@ impl Pool {
     }
 }
 
+/// Over HTTP, 2026-07-28 gives some errors a status of their own.
+fn status_of(request: &Message, response: &Message) -> StatusCode {
+    let is_stateless =
+        || (request.get::<String>(REVISION)).is_some_and(|it| headers::is_stateless(&it));
+    match response.error_code().filter(|_| is_stateless()) {
+        Some(MISSING_CAPABILITY | UNSUPPORTED_REVISION) => StatusCode::BAD_REQUEST,
+        // Only an older server lacks it, and a 400 is what makes a client try the handshake.
+        Some(_) if request.is(DISCOVER) => StatusCode::BAD_REQUEST,
+        Some(METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
+        _ => StatusCode::OK,
+    }
+}
+
 /// The response to a request, and whether it begins with an error.
-async fn answer(mut replies: Replies) -> Result<(Response<Body>, bool), Failed> {
+async fn answer(request: &Message, mut replies: Replies) -> Result<(Response<Body>, bool), Failed> {
     let first = replies.next().await.ok_or_else(|| Failed::other(EXITED))?;
     if first.is_response() {
-        return Ok((Said::of(&first).into(), first.has("error")));
+        let said = Said::with_status(status_of(request, &first), &first);
+        return Ok((said.into(), first.has("error")));
     }
     let rest = stream::unfold(replies, |mut replies| async {
         Some((replies.next().await?, replies))

@@ -20,6 +20,7 @@ use super::object::Raw;
 
 const PROGRESS_ASKED: &[&str] = &["params", "_meta", "progressToken"];
 const PROGRESS_TOLD: &[&str] = &["params", "progressToken"];
+const CANCELS: &[&str] = &["params", "requestId"];
 const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
 /// How many messages may wait for one reader, or for the process.
@@ -254,6 +255,18 @@ impl Routes {
             return Some((pending.reader.clone(), pending.restore(message, &["id"])));
         }
         let subscription = ["params", "_meta", SUBSCRIPTION];
+        // The server has ended a subscription. On a process of its own a client sees that itself.
+        if message.is(CANCELLED)
+            && let Some(key) = message.key_at(CANCELS)
+            && self
+                .pending
+                .get(&key)
+                .is_some_and(|it| it.original.is_some())
+        {
+            let pending = self.pending.remove(&key)?;
+            let message = pending.restore(message, &subscription);
+            return Some((pending.reader.clone(), pending.restore(message, CANCELS)));
+        }
         if let Some(key) = message.key_at(&subscription) {
             let pending = self.pending.get(&key)?;
             let message = pending.restore(message, &subscription);

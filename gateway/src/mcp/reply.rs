@@ -8,7 +8,9 @@ use bytes::Bytes;
 use futures_util::{Stream, StreamExt};
 use holdback::engine;
 use holdback::engine::guard::mcp::rejects_session;
-use http::header::{CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{
+    ALLOW, CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE,
+};
 use http::response::Parts;
 use http::{HeaderMap, HeaderName, HeaderValue, Response, StatusCode};
 use tokio::sync::mpsc;
@@ -18,6 +20,7 @@ use super::headers::{EVENT_STREAM, JSON};
 use super::message::Message;
 use super::object::Object;
 use crate::client::{self, Failed};
+use crate::upstream::forbid_buffering;
 
 /// A client that reads nothing for this long is told no more, so that it holds up no order.
 const STALLED: Duration = Duration::from_secs(10);
@@ -77,9 +80,7 @@ impl Said {
     /// An error's own words are left out, since they may quote an argument.
     pub fn result(&self) -> Result<Object, Failed> {
         let message = self.message();
-        let code = message
-            .as_ref()
-            .and_then(|it| it.get::<i64>(&["error", "code"]));
+        let code = message.as_ref().and_then(Message::error_code);
         let result = message.and_then(|it| it.get(&["result"]));
         match (result, code, self.status.as_u16()) {
             (Some(result), None, 200..300) => Ok(result),
@@ -168,10 +169,17 @@ pub fn empty(status: StatusCode) -> Response<Body> {
     response
 }
 
+pub fn allowing_only(methods: &'static str) -> Response<Body> {
+    let mut response = empty(StatusCode::METHOD_NOT_ALLOWED);
+    (response.headers_mut()).insert(ALLOW, HeaderValue::from_static(methods));
+    response
+}
+
 pub fn events(written: impl Stream<Item = Bytes> + Send + 'static) -> Response<Body> {
     let mut response = Response::new(Body::from_stream(written.map(Ok::<_, Infallible>)));
     let headers = response.headers_mut();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(EVENT_STREAM));
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-cache"));
+    forbid_buffering(headers);
     response
 }

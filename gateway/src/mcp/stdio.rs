@@ -15,8 +15,8 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufR
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::headers::{self, EVENT_STREAM, SESSION};
-use super::link::{MESSAGE, Seat};
+use super::headers::{self, EVENT_STREAM, LAST_EVENT, SESSION};
+use super::link::{MESSAGE, RESUME_AFTER, SOONEST_RESUME, Seat};
 use super::message::{INITIALIZE, INITIALIZED, INTERNAL_ERROR, INVALID_REQUEST, Message, REVISION};
 use super::reply::Said;
 use super::sse::Events;
@@ -24,7 +24,6 @@ use crate::front::{Front, Incoming};
 use crate::gateway::Gateway;
 use crate::{client, lock};
 
-const LISTEN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 /// For the last answers to be written, and for the server to hear that the session is over.
 const FAREWELL: Duration = Duration::from_secs(1);
 
@@ -229,15 +228,29 @@ impl Agent {
 
     /// Passes on what a server over HTTP says unasked, for as long as it keeps the session.
     async fn listen(self: Arc<Self>) {
-        let seat = self.seat();
+        let (mut seat, mut wait) = (self.seat(), RESUME_AFTER);
         while self.seat().session() == seat.session() && !self.left.is_cancelled() {
             let response = self.visit(seat.clone(), Method::GET, Bytes::new()).await;
             if client::media_type(response.headers()) == EVENT_STREAM {
-                self.write_all(response.into_body()).await;
-            } else if !response.status().is_server_error() {
+                let mut events = events(response.into_body());
+                while let Ok(Some(event)) = events.next().await {
+                    // A server that closes the stream keeps what it has to say for the next.
+                    if let Some(id) = &event.id {
+                        let id = Some(id.as_str()).filter(|it| !it.is_empty());
+                        headers::set(&mut seat.headers, LAST_EVENT, id);
+                    }
+                    wait = event.retry.map_or(wait, |it| it.max(SOONEST_RESUME));
+                    if let Some(message) = Message::parse(&event.data) {
+                        self.write(message).await;
+                    }
+                }
+            } else if response.status().is_server_error() {
+                wait = wait.max(RESUME_AFTER);
+            } else if seat.headers.remove(LAST_EVENT).is_none() {
+                // Asked with no event that it could have forgotten, it offers no stream.
                 return;
             }
-            tokio::time::sleep(LISTEN_AGAIN_AFTER).await;
+            tokio::time::sleep(wait).await;
         }
     }
 
@@ -288,9 +301,13 @@ impl Agent {
     }
 }
 
-fn messages(body: Body) -> impl Stream<Item = Message> {
+fn events(body: Body) -> Events {
     // An event is a message and a few bytes more.
-    let events = stream::unfold(Events::new(body, 2 * MESSAGE), |mut events| async {
+    Events::new(body, 2 * MESSAGE)
+}
+
+fn messages(body: Body) -> impl Stream<Item = Message> {
+    let events = stream::unfold(events(body), |mut events| async {
         Some((events.next().await.ok()??, events))
     });
     events.filter_map(|event| std::future::ready(Message::parse(&event.data)))

@@ -65,6 +65,10 @@ impl Upstream {
         client::strip_hop_by_hop(response.headers_mut());
         // A session that the gateway's credentials opened would let the agent go round it.
         response.headers_mut().remove(SET_COOKIE);
+        // The upstream's own proxy takes this header off.
+        if client::media_type(response.headers()) == "text/event-stream" {
+            forbid_buffering(response.headers_mut());
+        }
         Ok(response)
     }
 
@@ -99,6 +103,11 @@ impl Upstream {
             headers: Vec::new(),
         })
     }
+}
+
+/// For a stream. A proxy before the gateway would keep back a question that the upstream waits on.
+pub fn forbid_buffering(headers: &mut HeaderMap) {
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
 }
 
 fn endpoint(name: &str, settings: &config::Upstream) -> String {
