@@ -195,6 +195,8 @@ class Shop(AgentExecutor):
         async def answer(message: Message) -> None:
             if seen.is_send and not self.answer_when.is_set():
                 await asyncio.to_thread(self.answer_when.wait)
+            if "status" in message and (asked := seen.headers.get("a2a-extensions")):
+                message["headers"] = [*message["headers"], (b"a2a-extensions", asked.encode())]
             if not loses:
                 await send(message)
 

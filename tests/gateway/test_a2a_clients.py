@@ -144,4 +144,5 @@ def test_a_tenant_is_kept_and_only_the_one_whose_tasks_can_be_followed(start_gat
     assert state(Agent(f"{gateway.url}/shop").send("chairs")) == "completed"
     assert {json.loads(it.body)["params"]["tenant"] for it in shop.seen if it.body} == {"north"}
     stream = rpc("SendStreamingMessage", message=message("lamps"), tenant="north")
-    assert "does not stream" in post(gateway, stream).text
+    error = post(gateway, stream).json()["error"]
+    assert (error["code"], "does not stream" in error["message"]) == (-32004, True)

@@ -116,6 +116,21 @@ def test_no_request_gets_round_a_recipe(gateway, shop, way):
     assert len(gateway.holds()) == before
 
 
+@pytest.mark.parametrize(
+    ("body", "version", "code"),
+    [
+        ("{", "1.0", -32700),
+        ([send(ORDER)], "1.0", -32600),
+        ({"jsonrpc": "2.0", "id": 1}, "1.0", -32600),
+        (rpc("SendMessage"), "1.0", -32602),
+        (send(ORDER), "2.0", -32009),
+    ],
+)
+def test_each_fault_has_its_own_code(gateway, shop, body, version, code):
+    refused = refusal(gateway, shop, body, "", {"A2A-Version": version})
+    assert json.loads(refused)["error"]["code"] == code
+
+
 def test_of_two_data_parts_neither_is_taken_for_the_amount(gateway):
     post(gateway, with_parts(CHEAP, DEAR), **bearer("bob"))
     assert gateway.holds()[-1]["amount"] == 2000

@@ -194,10 +194,16 @@ def test_a_refusal_has_its_reason_for_a_program(gateway):
     dear = message("", parts=[{"data": {"total": "500.01"}}])
     over_rpc = post(gateway, rpc("SendMessage", message=dear))
     over_rest = post(gateway, {"message": dear}, "/message:send")
-    assert (over_rpc.status_code, over_rpc.json()["id"], over_rest.status_code) == (200, 7, 402)
+    assert (over_rpc.status_code, over_rpc.json()["id"], over_rest.status_code) == (200, 7, 400)
+    assert over_rest.json()["error"]["status"] == "FAILED_PRECONDITION"
     for [detail] in (over_rpc.json()["error"]["data"], over_rest.json()["error"]["details"]):
         wanted = {"reason": "over_budget", "ordered": "no", "again": "no"}
         assert wanted.items() <= detail["metadata"].items()
+
+
+def test_a_send_that_waits_is_told_which_extensions_were_activated(gateway):
+    send, asked = rpc("SendMessage", message=message("chairs")), {"A2A-Extensions": "urn:example"}
+    assert post(gateway, send, **asked).headers["A2A-Extensions"] == "urn:example"
 
 
 def test_an_agent_that_is_down_at_the_start_is_said_to_be(start_gateway, shop):

@@ -45,6 +45,14 @@ pub struct Heard {
     pub rest: Option<Events>,
 }
 
+pub fn copy_extensions(from: &HeaderMap, to: &mut HeaderMap) {
+    for name in ["a2a-extensions", "x-a2a-extensions"] {
+        for value in from.get_all(name) {
+            to.append(name, value.clone());
+        }
+    }
+}
+
 impl Heard {
     pub async fn of(response: Response<Body>) -> Result<Self, Failed> {
         let (head, body) = response.into_parts();
@@ -186,11 +194,7 @@ impl Exchange {
         let to = self.link.offer.nearest(self.voice.form);
         let mut request = link::own_request(to, operation, &self.voice.id, params)?;
         request.headers_mut().extend(self.control_token());
-        for name in ["a2a-extensions", "x-a2a-extensions"] {
-            for value in self.request.headers.get_all(name) {
-                request.headers_mut().append(name, value.clone());
-            }
-        }
+        copy_extensions(&self.request.headers, request.headers_mut());
         let exchange = async { Heard::of(self.link.upstream.send(request).await?).await };
         client::within(link::READ_WITHIN, exchange).await
     }

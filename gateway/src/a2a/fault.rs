@@ -21,6 +21,10 @@ pub enum Fault {
     Unknown(String),
     /// A version or a binding that the card does not offer.
     Version,
+    /// A body that is not JSON, and why.
+    Unparsed(String),
+    /// JSON that is no JSON-RPC request, and why.
+    NoRequest(&'static str),
 }
 
 impl From<Refusal> for Fault {
@@ -35,6 +39,8 @@ type Kind = (i64, &'static str, &'static str);
 const NOT_FOUND: Kind = (-32001, "TASK_NOT_FOUND", "TaskNotFoundError");
 const UNSUPPORTED: Kind = (-32004, "UNSUPPORTED_OPERATION", "UnsupportedOperationError");
 const VERSION: Kind = (-32009, "VERSION_NOT_SUPPORTED", "VersionNotSupportedError");
+const UNPARSED: Kind = (-32700, "JSON_PARSE", "JSONParseError");
+const NO_REQUEST: Kind = (-32600, "INVALID_REQUEST", "InvalidRequestError");
 const NO_METHOD: Kind = (-32601, "METHOD_NOT_FOUND", "MethodNotFoundError");
 const INVALID: Kind = (-32602, "INVALID_PARAMS", "InvalidParamsError");
 const INTERNAL: Kind = (-32603, "INTERNAL_ERROR", "InternalError");
@@ -49,6 +55,13 @@ impl Fault {
         let why = why.as_ref();
         let what = format!("The gateway cannot take the request: {why}.");
         Self::new(Reason::Invalid, what)
+    }
+
+    pub fn no_streams() -> Self {
+        let what = "The agent does not stream: send the message without a stream.";
+        let mut refusal = Refusal::new(Reason::NotAllowed, what);
+        refusal.again = Again::Changed;
+        refusal.into()
     }
 
     /// The same words for a task that is another's as for one that does not exist.
@@ -87,6 +100,8 @@ impl Fault {
                 Reason::NoRecipe,
                 format!("The gateway relays only A2A's own operations, and {name} is not one."),
             ),
+            Self::Unparsed(why) => Self::invalid(why).refusal(),
+            Self::NoRequest(why) => Self::invalid(why).refusal(),
             Self::Version => Refusal::new(
                 Reason::Invalid,
                 "The card does not offer that version of A2A over that binding, or the \
@@ -98,15 +113,17 @@ impl Fault {
     /// The HTTP status and the body.
     pub fn spell(&self, voice: &Voice) -> (u16, String) {
         let refusal = self.refusal();
-        let (status, (code, reason, name)) = match (self, refusal.reason) {
-            (Self::Unknown(_), _) => (404, NO_METHOD),
-            (Self::Version, _) => (400, VERSION),
-            (_, Reason::NotFound) => (refusal.status(), NOT_FOUND),
-            (_, Reason::Invalid | Reason::KeyReused) => (refusal.status(), INVALID),
-            (_, Reason::Unavailable | Reason::NotStarted | Reason::Unknown) => {
-                (refusal.status(), INTERNAL)
-            }
-            _ => (refusal.status(), UNSUPPORTED),
+        // A2A fixes the statuses of its own errors, so they are not those of a plain API's refusal.
+        let (status, rpc_status, (code, reason, name)) = match (self, refusal.reason) {
+            (Self::Unknown(_), _) => (404, "NOT_FOUND", NO_METHOD),
+            (Self::Version, _) => (400, "FAILED_PRECONDITION", VERSION),
+            (Self::Unparsed(_), _) if !voice.form.is_rest => (400, "INVALID_ARGUMENT", UNPARSED),
+            (Self::NoRequest(_), _) => (400, "INVALID_ARGUMENT", NO_REQUEST),
+            (_, Reason::NotFound) => (404, "NOT_FOUND", NOT_FOUND),
+            (_, Reason::Invalid | Reason::KeyReused) => (400, "INVALID_ARGUMENT", INVALID),
+            (_, Reason::Unavailable | Reason::NotStarted) => (503, "UNAVAILABLE", INTERNAL),
+            (_, Reason::Unknown) => (409, "ABORTED", INTERNAL),
+            _ => (400, "FAILED_PRECONDITION", UNSUPPORTED),
         };
         let message = server::words_for_http(&refusal);
         let metadata = metadata(&refusal);
@@ -121,7 +138,7 @@ impl Fault {
                 json!({"code": code, "type": name, "message": message, "data": metadata})
             }
             (true, false) => json!({"error": {
-                "code": status, "status": rpc_status(status), "message": message, "details": details,
+                "code": status, "status": rpc_status, "message": message, "details": details,
             }}),
             (false, is_legacy) => {
                 let data = if is_legacy { metadata } else { details };
@@ -149,16 +166,4 @@ fn metadata(refusal: &Refusal) -> Value {
         other => (name, other.to_string().into()),
     };
     Value::Object(members.into_iter().map(as_text).collect())
-}
-
-/// The name of the `google.rpc.Code`.
-fn rpc_status(status: u16) -> &'static str {
-    match status {
-        400 => "INVALID_ARGUMENT",
-        403 => "PERMISSION_DENIED",
-        404 => "NOT_FOUND",
-        409 => "ABORTED",
-        503 => "UNAVAILABLE",
-        _ => "FAILED_PRECONDITION",
-    }
 }

@@ -78,7 +78,15 @@ impl Voice {
     }
 }
 
-pub fn is_legacy(version: &str) -> bool {
+/// Whether a request in this form may name that version. Of a later major one nothing is known.
+pub fn is_version_of(form: Form, version: &str) -> bool {
+    match form.is_legacy {
+        true => is_legacy(version),
+        false => version.trim().split('.').next() == Some("1"),
+    }
+}
+
+fn is_legacy(version: &str) -> bool {
     version.trim().is_empty() || version.trim().starts_with("0.")
 }
 
@@ -102,8 +110,9 @@ impl Asked {
     ) -> Result<Self, Fault> {
         let body = match body.trim_ascii() {
             [] => Json::Null,
-            _ => Json::strict(body).map_err(Fault::invalid)?,
+            _ => Json::parse(body).map_err(Fault::Unparsed)?,
         };
+        body.check_deeply().map_err(Fault::invalid)?;
         let query = url::form_urlencoded::parse(query.as_bytes());
         let query = query.map(|(name, value)| (name.into_owned(), Json::from(&*value)));
         let query = Json::Object(query.collect());
@@ -185,13 +194,13 @@ fn read_method(form: Form, method: &Method, body: &Json) -> Result<Operation, Fa
         return Err(Fault::Unknown(format!("{method} at this path")));
     }
     if matches!(body, Json::Array(_)) {
-        return Err(Fault::invalid("A2A has no batches"));
+        return Err(Fault::NoRequest("A2A has no batches"));
     }
     (body.check_spelling(&["jsonrpc", "id", "method", "params"])).map_err(Fault::invalid)?;
     let name = body.get("method").and_then(Json::as_str);
-    let name = name.ok_or_else(|| Fault::invalid("it has no JSON-RPC method"))?;
+    let name = name.ok_or(Fault::NoRequest("it has no JSON-RPC method"))?;
     if body.get("id").and_then(Json::as_text).is_none() {
-        return Err(Fault::invalid("it has no JSON-RPC id"));
+        return Err(Fault::NoRequest("it has no JSON-RPC id"));
     }
     if !matches!(body.get("params"), None | Some(Json::Object(_))) {
         return Err(Fault::invalid("its params are not an object"));

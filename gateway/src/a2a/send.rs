@@ -10,11 +10,11 @@ use holdback::engine::{self, CredentialSource};
 use http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, Response, StatusCode};
 
-use super::exchange::{AGAIN, Exchange, Heard, Outcome};
+use super::exchange::{AGAIN, Exchange, Heard, Outcome, copy_extensions};
 use super::fault::Fault;
 use super::link::{self, VERSION};
 use super::message::{self, Message};
-use super::request::{Asked, Operation, is_legacy};
+use super::request::{Asked, Operation, is_version_of};
 use super::stream;
 use crate::client::{self, Failed};
 use crate::config::Recipe;
@@ -55,7 +55,10 @@ impl Exchange {
     ) -> Result<Box<guard::Call>, Fault> {
         let headers = &self.request.headers;
         let mut versions = headers.get_all(VERSION).iter();
-        if versions.any(|it| it.to_str().map(is_legacy).ok() != Some(self.voice.form.is_legacy)) {
+        if versions.any(|it| {
+            !it.to_str()
+                .is_ok_and(|it| is_version_of(self.voice.form, it))
+        }) {
             return Err(Fault::Version);
         }
         if message.task.is_some() {
@@ -64,7 +67,7 @@ impl Exchange {
             ));
         }
         if asked.operation == Operation::Stream && !self.link.offer.can_stream {
-            return Err(Fault::invalid("the agent does not stream"));
+            return Err(Fault::no_streams());
         }
         if !client::media_type(headers).ends_with("json") {
             return Err(Fault::invalid("its Content-Type is not JSON"));
@@ -151,8 +154,11 @@ impl Exchange {
                 let waits = message.blocks && asked.operation == Operation::Send;
                 match task.filter(|_| waits) {
                     Some(task) if is_running => {
-                        self.with_task(asked, message, &task, Some(&heard.text))
-                            .await
+                        let known = Some(&*heard.text);
+                        let mut response = self.with_task(asked, message, &task, known).await?;
+                        // The agent said which extensions it activated when it took the message.
+                        copy_extensions(&heard.head.headers, response.headers_mut());
+                        Ok(response)
                     }
                     Some(_) => self.hand_over(heard, true).await,
                     None => {
