@@ -9,6 +9,7 @@ from a2a_client import Agent, ordered, state
 from a2a_setup import CALLERS, TOKENS, bearer, config, message, money, node, post, rpc, settles
 from a2a_shop import DIALECTS, Shop
 from gateways import http, until
+from shop import Server
 
 
 @pytest.fixture
@@ -133,6 +134,23 @@ def test_an_old_card_that_prefers_grpc_is_given_what_can_be_guarded(start_gatewa
     assert shown == card | own | offered
     refusal = post(gateway, rpc("SendMessage", message=message("chairs"))).json()["error"]
     assert (refusal["code"], shop.sends()) == (-32009, [])
+
+
+def test_admission_goes_by_the_scopes_that_were_granted(start_gateway, shop):
+    granted = {"access_token": "t", "expires_in": 0, "scope": "read"}
+    with (issuer := Server(lambda _: (200, granted))).running():
+        lines = f"""
+            require.send = ["write"]
+            oauth.token_url = "{issuer.url}"
+            oauth.client_id = "us"
+            oauth.client_secret = {{ env = "SECRET" }}
+            oauth.scope = "read write"
+            pass ="""
+        gateway = start_gateway(config(shop).replace("\npass =", lines), env={"SECRET": "s"})
+        refused = post(gateway, rpc("SendMessage", message=message("chairs"))).json()
+        assert ("write" in refused["error"]["message"], shop.sends()) == (True, [])
+        del granted["scope"]
+        assert "result" in post(gateway, rpc("SendMessage", message=message("chairs"))).json()
 
 
 def test_a_tenant_is_kept_and_only_the_one_whose_tasks_can_be_followed(start_gateway, shop):

@@ -112,6 +112,16 @@ def test_an_oauth_token_is_kept_until_it_is_refused(start_gateway, shop):
     assert (code(unsent), settled(gateway)["spent"]) == ("not_started", 300)
 
 
+@pytest.mark.parametrize(("kind", "status"), [("bearer", 201), ("DPoP", 503)])
+def test_only_a_bearer_token_is_sent_as_one(start_gateway, shop, kind, status):
+    issuer = Server(lambda _: (200, {"access_token": "t", "token_type": kind}))
+    client = f'token_url = "{issuer.url}", client_id = "a", client_secret = {{ env = "SECRET" }}'
+    with issuer.running():
+        config = shop.config('timeout = "1s"', upstream=f"oauth = {{ {client} }}")
+        answer = order(start_gateway(config, env={"SECRET": "s"}))
+    assert (answer.status_code, len(shop.requests)) == (status, status == 201)
+
+
 @pytest.mark.parametrize(
     ("store", "made_by"), [("sqlite", "keygen"), ("postgres", "gateway")], indirect=["store"]
 )

@@ -35,6 +35,9 @@ find = { tool = "find_orders", args = "{'reference': key}", orders = "result.ord
 undo = [{ tool = "cancel_order", args = "{'id': order.id}", repeatable = true }]
 verify = { tool = "get_order", args = "{'id': order.id}", undone = "result.status == 'cancelled'" }
 """
+OAUTH_IN_CLEAR = """\
+oauth = { token_url = "http://id.example", client_id = "us", client_secret = { env = "PATH" } }
+"""
 FIND = """find = { tool = "find_orders", args = "{'reference': key}", orders = "result.orders" }"""
 
 
@@ -85,6 +88,7 @@ def test_a_good_one_is_valid_and_checking_makes_no_file(check, tmp_path, text):
         ("pass =", 'token = { env = "UNSET_HERE" }\npass =', 11, "UNSET_HERE is not set"),
         ("pass =", 'token = { env = "EMPTY" }\npass =', 11, "EMPTY is empty"),
         ("pass =", 'token = { file = "absent" }\npass =', 11, "cannot read"),
+        ("pass =", OAUTH_IN_CLEAR + "pass =", 9, "has to be https"),
         ("pass =", 'http = "http://127.0.0.1:1"\npass =', 9, "only one of"),
         ("pass =", 'include = ["strype"]\npass =', 11, "stripe-payments"),
         ("upstreams.shop", "upstreams.metrics", 9, "cannot be healthz or metrics"),

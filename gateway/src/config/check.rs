@@ -8,6 +8,7 @@ use http::{HeaderName, HeaderValue};
 use super::load::File;
 use super::{Budget, Config, Located, Protocol, Secret, Upstream, read_text};
 use crate::host::Location;
+use crate::urls;
 
 /// Paths that the gateway serves itself.
 const RESERVED: [&str; 2] = ["healthz", "metrics"];
@@ -133,6 +134,12 @@ fn check_upstream(name: &str, upstream: &mut Located<Upstream>, directory: &Path
         it.protocol() == Protocol::A2a
             || (it.control_token.is_none() && it.require.is_empty() && it.keys.is_none()),
         "`control_token`, `require` and `keys` are for `a2a`",
+    );
+
+    let is_private = |url: &url::Url| url.scheme() == "https" || urls::is_loopback(url);
+    require(
+        it.oauth.as_ref().is_none_or(|it| is_private(&it.token_url)),
+        "`token_url` is sent the client's secret, so it has to be https, or on loopback",
     );
 
     let secret = it.oauth.as_mut().map(|oauth| &mut oauth.client_secret);

@@ -75,7 +75,7 @@ impl Upstream {
     /// The bearer token, if there is one. Without one from the issuer, nothing is sent.
     pub async fn token(&self) -> Result<Option<String>, Failed> {
         match &self.oauth {
-            Some(oauth) => oauth.get().await.map(Some),
+            Some(oauth) => Ok(Some(oauth.get().await?.text)),
             None => Ok((self.config.token.as_ref()).map(|it| it.expose().to_owned())),
         }
     }
@@ -86,9 +86,12 @@ impl Upstream {
         if self.config.protocol() == Protocol::A2a {
             let control = self.config.control_token.as_ref();
             let control = control.map(|it| it.expose().to_owned());
-            let scopes = self.config.oauth.as_ref().and_then(|it| it.scope.clone());
+            let (token, scopes) = match &self.oauth {
+                Some(oauth) => oauth.get().await.map(|it| (Some(it.text), it.scope))?,
+                None => (self.token().await?, None),
+            };
             for (secret, text) in [
-                (Secret::Token, self.token().await?),
+                (Secret::Token, token),
                 (Secret::ControlToken, control),
                 (Secret::Scopes, scopes),
             ] {

@@ -20,8 +20,16 @@ const ASSUMED_SECONDS: u32 = 300;
 
 pub struct Tokens {
     client: OAuth,
-    /// The token, and when to get another. Calls that need one wait for the same request.
-    current: Mutex<Option<(String, Instant)>>,
+    /// Calls that need one wait for the same request.
+    current: Mutex<Option<Token>>,
+}
+
+#[derive(Clone)]
+pub struct Token {
+    pub text: String,
+    /// What was granted, which may be less than was asked for.
+    pub scope: Option<String>,
+    renew_at: Instant,
 }
 
 impl Tokens {
@@ -30,12 +38,12 @@ impl Tokens {
         Self { client, current }
     }
 
-    pub async fn get(&self) -> Result<String, Failed> {
+    pub async fn get(&self) -> Result<Token, Failed> {
         let current = async {
             let mut current = self.current.lock().await;
             match &*current {
-                Some((token, until)) if Instant::now() < *until => Ok(token.clone()),
-                _ => Ok(current.insert(self.request().await?).0.clone()),
+                Some(token) if Instant::now() < token.renew_at => Ok(token.clone()),
+                _ => Ok(current.insert(self.request().await?).clone()),
             }
         };
         (client::within(ANSWER_WITHIN, current).await)
@@ -45,10 +53,10 @@ impl Tokens {
     /// The upstream has refused this `Authorization`.
     pub async fn forget(&self, shown: &HeaderValue) {
         let mut current = self.current.lock().await;
-        current.take_if(|(token, _)| shown.as_bytes().ends_with(token.as_bytes()));
+        current.take_if(|token| shown.as_bytes().ends_with(token.text.as_bytes()));
     }
 
-    async fn request(&self) -> Result<(String, Instant), Failed> {
+    async fn request(&self) -> Result<Token, Failed> {
         let asked_at = Instant::now();
         let response = client::send(self.grant()?).await?;
         let status = response.status();
@@ -59,9 +67,19 @@ impl Tokens {
             let code = text("error").map(quote).unwrap_or_default();
             return Err(Failed::other(format!("it answered {status} {code}")));
         };
+        // The type is required, but an issuer that leaves it out means a bearer token.
+        if let Some(kind) = text("token_type").filter(|it| !it.eq_ignore_ascii_case("bearer")) {
+            let why = format!("its token's type is {}, and not Bearer", quote(kind));
+            return Err(Failed::other(why));
+        }
         let seconds = text("expires_in").and_then(|it| it.parse().ok());
         let lasts = Duration::from_secs(seconds.unwrap_or(ASSUMED_SECONDS).into());
-        Ok((token.to_owned(), asked_at + lasts.mul_f32(0.8)))
+        let granted = text("scope").filter(|it| !it.is_empty());
+        Ok(Token {
+            text: token.to_owned(),
+            scope: granted.or(self.client.scope.as_deref()).map(String::from),
+            renew_at: asked_at + lasts.mul_f32(0.8),
+        })
     }
 
     fn grant(&self) -> Result<Request<Bytes>, http::Error> {
