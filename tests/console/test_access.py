@@ -212,6 +212,7 @@ def test_the_provider_does_not_let_in_a_stranger_or_another_browsers_sign_in(tea
         ('[console]\npublic_url = "http://holds.example"', "has to be https"),
         ('[console]\nlisen = "127.0.0.1:1"', "unknown field `lisen`"),
         (TEAM.replace("ISSUER", "http://id.example"), "has to be https"),
+        (TEAM.replace("ISSUER", "https://id.example").replace("openid ", ""), "include openid"),
         (TEAM.replace("ISSUER", "https://id.example").replace("group:", ""), "is none of"),
         (
             '[console.alerts]\nurl = "https://chat.example"\nsecret = { file = "secret" }',

@@ -91,6 +91,10 @@ impl Settings {
             resolve_credential(&mut oidc.client_secret)?;
             private_url(&oidc.issuer).context("the console's `issuer`")?;
             ensure!(
+                oidc.scope.split(' ').any(|it| it == "openid"),
+                "the console's `scope` has to include openid, as in \"openid email groups\""
+            );
+            ensure!(
                 [&oidc.view, &oidc.approve, &oidc.rule]
                     .iter()
                     .any(|it| !it.is_empty()),
