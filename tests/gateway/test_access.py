@@ -54,6 +54,7 @@ def test_callers_have_their_own_upstreams_budgets_and_results(start_gateway, sho
     gateway = start_gateway(shop.config(CALLERS.replace("SHOP", shop.url)), env=TOKENS)
     for wrong in ({}, {"Authorization": "Bearer ann"}, {"Authorization": "Bearer"}):
         assert order(gateway, headers=wrong).status_code == 401
+    assert order(gateway, headers=ANN | {"Origin": "https://page.example"}).status_code == 403
     assert gateway.request("GET", "/metrics").status_code == 401
     assert gateway.request("GET", "/healthz").status_code == 200
     assert gateway.request("GET", "/other/orders", headers=BOB).status_code == 404

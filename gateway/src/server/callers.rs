@@ -16,6 +16,14 @@ pub fn identify<'c>(
     config: &'c Config,
     headers: &HeaderMap,
 ) -> Result<&'c str, (StatusCode, &'static str)> {
+    // MCP demands this of every server, with or without tokens.
+    if headers
+        .get(ORIGIN)
+        .is_some_and(|it| !is_ours(config, it.to_str().unwrap_or_default()))
+    {
+        let why = "The gateway serves no web page from another origin.";
+        return Err((StatusCode::FORBIDDEN, why));
+    }
     if config.callers.is_empty() {
         let why = "The gateway has no callers' tokens, so it serves only programs on its machine.";
         return (is_local(config, headers).then_some("")).ok_or((StatusCode::FORBIDDEN, why));
@@ -61,17 +69,14 @@ fn token(headers: &HeaderMap) -> Option<Vec<u8>> {
 /// A web page can make a browser call loopback: from its own origin, or under a name of its own
 /// that it has pointed here.
 fn is_local(config: &Config, headers: &HeaderMap) -> bool {
-    let is_ours = |url: Option<String>| {
-        let url = url.and_then(|it| Url::parse(&it).ok());
-        let is_public =
-            |url: &Url| (config.public_url.as_ref()).is_some_and(|it| it.host() == url.host());
-        url.is_some_and(|url| urls::is_loopback(&url) || is_public(&url))
-    };
-    let text = |name| Some(headers.get(name)?.to_str().ok()?.to_owned());
+    let host = headers.get(HOST).and_then(|it| it.to_str().ok());
     let is_cross_site = (headers.get("sec-fetch-site")).is_some_and(|it| it == "cross-site");
-    is_ours(text(HOST).map(|host| format!("http://{host}")))
-        && match headers.contains_key(ORIGIN) {
-            true => is_ours(text(ORIGIN)),
-            false => !is_cross_site,
-        }
+    host.is_some_and(|host| is_ours(config, &format!("http://{host}")))
+        && (headers.contains_key(ORIGIN) || !is_cross_site)
+}
+
+fn is_ours(config: &Config, url: &str) -> bool {
+    let is_public =
+        |url: &Url| (config.public_url.as_ref()).is_some_and(|it| it.host() == url.host());
+    Url::parse(url).is_ok_and(|url| urls::is_loopback(&url) || is_public(&url))
 }
