@@ -7,8 +7,8 @@ use std::time::Duration;
 use axum::body::Body;
 use bytes::Bytes;
 use holdback::engine::{Answer, Cause};
-use http::header::{CONNECTION, CONTENT_TYPE};
-use http::{HeaderMap, Request, Response};
+use http::header::{ACCEPT_ENCODING, CONNECTION, CONTENT_TYPE};
+use http::{HeaderMap, HeaderValue, Request, Response};
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
@@ -82,8 +82,11 @@ impl std::fmt::Display for Failed {
 
 impl Error for Failed {}
 
-/// Sends a request to its absolute URI, as it is. The response's body streams.
-pub async fn send(request: Request<Bytes>) -> Result<Response<Body>, Failed> {
+/// Sends a request to its absolute URI. The response's body streams.
+pub async fn send(mut request: Request<Bytes>) -> Result<Response<Body>, Failed> {
+    // Without the header a server may use any coding, and the gateway can read none.
+    let identity = HeaderValue::from_static("identity");
+    (request.headers_mut().entry(ACCEPT_ENCODING)).or_insert(identity);
     match CLIENT.request(request.map(Full::new)).await {
         Ok(response) => Ok(response.map(Body::new)),
         Err(error) => {

@@ -238,3 +238,11 @@ def test_two_processes_share_one_file_and_one_key(start_gateway, shop):
 
     assert len({it["item"] for it in shop.orders}) == len(shop.orders) == 8
     assert sum("made the oversight key" in it.log for it in gateways) == 1
+
+
+def test_what_is_about_one_connection_stops_at_the_gateway(start_gateway, shop):
+    hop = {"Connection": "close, X-Hop", "X-Hop": "1", "TE": "trailers", "Keep-Alive": "5"}
+    order(start_gateway(shop.config()), headers=hop | {"Accept-Encoding": "gzip", "X-End": "1"})
+    seen = shop.requests[0].headers
+    assert [it for it in hop if it in seen] == []
+    assert (seen["Accept-Encoding"], seen["X-End"]) == ("identity", "1")
