@@ -54,6 +54,7 @@ def test_callers_have_their_own_upstreams_budgets_and_results(start_gateway, sho
     gateway = start_gateway(shop.config(CALLERS.replace("SHOP", shop.url)), env=TOKENS)
     for wrong in ({}, {"Authorization": "Bearer ann"}, {"Authorization": "Bearer"}):
         assert order(gateway, headers=wrong).status_code == 401
+    assert order(gateway, headers=ANN | {"Origin": "https://page.example"}).status_code == 403
     assert gateway.request("GET", "/metrics").status_code == 401
     assert gateway.request("GET", "/healthz").status_code == 200
     assert gateway.request("GET", "/other/orders", headers=BOB).status_code == 404
@@ -110,6 +111,16 @@ def test_an_oauth_token_is_kept_until_it_is_refused(start_gateway, shop):
     assert grant.args == {"grant_type": "client_credentials", "scope": "orders"}
     assert base64.b64decode(grant.headers["Authorization"][6:]) == b"a+b:s%3A1"
     assert (code(unsent), settled(gateway)["spent"]) == ("not_started", 300)
+
+
+@pytest.mark.parametrize(("kind", "status"), [("bearer", 201), ("DPoP", 503)])
+def test_only_a_bearer_token_is_sent_as_one(start_gateway, shop, kind, status):
+    issuer = Server(lambda _: (200, {"access_token": "t", "token_type": kind}))
+    client = f'token_url = "{issuer.url}", client_id = "a", client_secret = {{ env = "SECRET" }}'
+    with issuer.running():
+        config = shop.config('timeout = "1s"', upstream=f"oauth = {{ {client} }}")
+        answer = order(start_gateway(config, env={"SECRET": "s"}))
+    assert (answer.status_code, len(shop.requests)) == (status, status == 201)
 
 
 @pytest.mark.parametrize(

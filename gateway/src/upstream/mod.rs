@@ -65,13 +65,17 @@ impl Upstream {
         client::strip_hop_by_hop(response.headers_mut());
         // A session that the gateway's credentials opened would let the agent go round it.
         response.headers_mut().remove(SET_COOKIE);
+        // The upstream's own proxy takes this header off.
+        if client::media_type(response.headers()) == "text/event-stream" {
+            forbid_buffering(response.headers_mut());
+        }
         Ok(response)
     }
 
     /// The bearer token, if there is one. Without one from the issuer, nothing is sent.
     pub async fn token(&self) -> Result<Option<String>, Failed> {
         match &self.oauth {
-            Some(oauth) => oauth.get().await.map(Some),
+            Some(oauth) => Ok(Some(oauth.get().await?.text)),
             None => Ok((self.config.token.as_ref()).map(|it| it.expose().to_owned())),
         }
     }
@@ -82,9 +86,12 @@ impl Upstream {
         if self.config.protocol() == Protocol::A2a {
             let control = self.config.control_token.as_ref();
             let control = control.map(|it| it.expose().to_owned());
-            let scopes = self.config.oauth.as_ref().and_then(|it| it.scope.clone());
+            let (token, scopes) = match &self.oauth {
+                Some(oauth) => oauth.get().await.map(|it| (Some(it.text), it.scope))?,
+                None => (self.token().await?, None),
+            };
             for (secret, text) in [
-                (Secret::Token, self.token().await?),
+                (Secret::Token, token),
                 (Secret::ControlToken, control),
                 (Secret::Scopes, scopes),
             ] {
@@ -99,6 +106,11 @@ impl Upstream {
             headers: Vec::new(),
         })
     }
+}
+
+/// For a stream. A proxy before the gateway would keep back a question that the upstream waits on.
+pub fn forbid_buffering(headers: &mut HeaderMap) {
+    headers.insert("x-accel-buffering", HeaderValue::from_static("no"));
 }
 
 fn endpoint(name: &str, settings: &config::Upstream) -> String {
