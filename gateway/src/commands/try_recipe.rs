@@ -95,10 +95,11 @@ fn call_for(front: &Arc<dyn Front>, recipe: &Recipe, args: &Args) -> Result<Call
     Ok(call)
 }
 
+/// As long as a real one, so that a supplier whose field is too short for that fails the trial.
 fn fresh_key() -> Result<String> {
     let mut bytes = [0; 16];
     getrandom::fill(&mut bytes).map_err(|error| anyhow!("{error}"))?;
-    Ok(hex::encode(bytes))
+    Ok(format!("hb-{}", hex::encode(bytes)))
 }
 
 struct Trial<'a> {
