@@ -190,6 +190,13 @@ impl Transition {
 
     pub(super) fn hand_out_send(&mut self, limit: Millis) {
         let (now, gate) = (self.gate.now, &mut self.gate);
+        // Sends that ran out of time are about to be forgotten. Their lease must outlast them, or
+        // the refusal of this one would leave none.
+        let pending = gate.sends.iter().flat_map(|it| &it.pending);
+        let expired = pending.map(|it| it.limit).filter(|it| *it <= now).max();
+        if let (Some(recipe), Some(limit)) = (&mut gate.recipe, expired) {
+            recipe.sent_until = recipe.sent_until.max(limit);
+        }
         let attempt = gate.sends.get_or_insert(Sends::first(now)).add(now, limit);
         if gate.task.phase == Phase::Unsent {
             gate.task.phase = Phase::InDoubt;

@@ -226,3 +226,24 @@ fn a_result_that_shows_neither_an_order_nor_a_refusal_is_relayed_with_a_warning(
     assert_eq!(gateway.money(), [1000, 0]);
     assert_eq!(gateway.wait(LEASE).money(), [0, 1000]);
 }
+
+#[test]
+fn the_refusal_of_a_repeated_send_is_not_handed_out_and_collects_nothing() {
+    let mut gateway = Gateway::with(json!({ "key_lasts": LONG })).proven();
+    gateway.usual["undo_uncollected"] = true.into();
+    gateway.expect(Fate::Answers(failed("other")));
+    gateway.shop.task = json!({ "content": [], "structuredContent": { "error": "declined" } });
+    assert_eq!(gateway.order(), "unknown");
+    assert!(
+        gateway
+            .shop
+            .requests
+            .iter()
+            .any(|it| it["method"] == "tools/call")
+    );
+
+    let key = gateway.shop.relays[0]["key"].as_str().unwrap().to_owned();
+    gateway.shop.books.land(&key);
+    gateway.wait(2 * LONG);
+    assert_eq!((gateway.standing(), gateway.money()), (0, [0, 0]));
+}

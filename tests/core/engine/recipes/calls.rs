@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::provider::{LEASE, Mishap, Story, returned};
 use crate::support::host::assert_refused;
-use crate::support::{HOUR, SECOND};
+use crate::support::{HOUR, MINUTE, SECOND};
 
 #[test]
 fn a_call_that_is_done_is_paid_for_in_two_commits() {
@@ -74,6 +74,46 @@ fn a_pending_payment_is_paid_for_when_it_goes_through_and_freed_when_it_fails() 
 }
 
 #[test]
+fn a_payment_that_was_pending_proves_find_once_it_has_gone_through() {
+    let mut story = Story::new(json!({}), &["done"]);
+    story.psp.payments_are_pending = true;
+    story.pay(json!({ "id": "earlier" })).unwrap();
+    story.pay_with(Mishap::RequestLost);
+    assert_eq!(story.wait(HOUR).status(), "escalated find_unproven");
+    assert_eq!(story.money(), [2000, 0]);
+
+    story.psp.charges[0].is_paid = true;
+    assert_eq!(
+        story.wait(HOUR).status(),
+        "no_compensation_required assumed"
+    );
+    assert_eq!(story.money(), [0, 1000]);
+}
+
+#[test]
+fn a_pending_payment_does_not_prove_a_find_that_lists_it_under_any_key() {
+    let mut story = Story::new(json!({}), &["done"]);
+    (story.psp.payments_are_pending, story.psp.lists_everything) = (true, true);
+    story.pay(json!({})).unwrap();
+    story.psp.charges[0].is_paid = true;
+    assert_eq!(story.wait(HOUR).status(), "escalated find_unproven");
+}
+
+#[test]
+fn an_order_with_no_id_says_so_when_it_is_taken_back() {
+    let mut story = Story::new(json!({}), &[]);
+    story.psp.fixed.insert("call", json!({ "ID": 7 }));
+    story.psp.fixed.insert("find", json!([{ "ID": 7 }]));
+    story.pay(json!({ "settle": "manual" })).unwrap();
+    story.revoke();
+    let explained = story.wait(HOUR).explain();
+    assert!(
+        explained.contains("the recipe needs a `ref`"),
+        "{explained}"
+    );
+}
+
+#[test]
 fn an_unknown_call_is_made_again_only_while_its_key_lasts() {
     for (key_lasts, calls) in [(None, 1), (Some(HOUR), 2)] {
         let mut story = Story::new(json!({ "key_lasts": key_lasts }), &[]);
@@ -109,6 +149,22 @@ fn a_refused_repeat_says_nothing_of_the_first_call() {
     assert_eq!(
         (story.wait(HOUR).runs("call"), story.money()),
         (2, [1000, 0])
+    );
+}
+
+#[test]
+fn a_call_cut_by_a_crash_keeps_its_lease_although_its_repeats_are_refused() {
+    let mut story = Story::proven(json!({ "key_lasts": HOUR }), &[]);
+    let refusal = Mishap::Answers(json!({ "handled": { "not_applied": {} } }));
+    story.psp.mishaps.insert("call", vec![refusal; 100].into());
+    let pay = Story::command(json!({ "send_within": MINUTE }));
+    story.host.step(&json!({ "command": { "buyer": pay } }));
+
+    assert_eq!(story.wait(MINUTE + LEASE - 1).money(), [1000, 0]);
+    assert!(story.runs("call") > 0);
+    assert_eq!(
+        story.wait(HOUR).status(),
+        "no_compensation_required assumed"
     );
 }
 

@@ -103,6 +103,17 @@ fn the_newer_revision_says_everything_in_each_request() {
 }
 
 #[test]
+fn a_server_whose_revision_is_known_is_still_asked_whether_it_makes_tasks() {
+    let mut buyer = newer(json!([{ "name": "buy" }]));
+    connect(&mut buyer, json!({ "revision": "2026-07-28" }));
+    assert_eq!(buyer.names(), ["server/discover", "tools/list"]);
+
+    // A tool that is not known has the tools listed again.
+    (buyer.delegate(json!({ "name": "sell" }), json!({}))).unwrap_err();
+    assert_eq!(buyer.names(), ["server/discover", "tools/list"]);
+}
+
+#[test]
 fn a_question_is_answered() {
     let mut buyer = newer(json!([{ "name": "buy" }]));
     let asked = json!({ "colour": { "method": "elicitation/create" } });
