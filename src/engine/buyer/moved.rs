@@ -28,14 +28,28 @@ pub(super) fn announce(cx: &mut Context, connection: &Connection, moved_from: Op
     for key in by_name.into_iter().chain(moved_from.map(endpoint_key)) {
         cx.remember(key, Some(json::write(connection)));
     }
+    if moved_from.is_some() {
+        // After a move is rolled back, holds would otherwise go to and fro with no backoff.
+        cx.remember(endpoint_key(&offer.peer.endpoint), None);
+    }
 }
 
 /// Where the delegation's supplier now is, if that is somewhere else, and its card.
 pub(super) fn successor(cx: &mut Context, gate: &Gate) -> Flow<Option<(Peer, Option<String>)>> {
     let named = Connection::recall_under(cx, &endpoint_key(&gate.peer.endpoint));
     let namesake = Connection::recall_under(cx, &name_key(&gate.terms.supplier));
-    let found = named?.or(namesake?.filter(|it| is_vouched_for(it, gate)));
-    Ok(found.and_then(|it| {
+    // With no ledger, it would run a repeated send or a request to compensate as new work.
+    let named = named?.filter(|it| gate.terms.ledger.is_none() || it.offer.ledger().is_some());
+    let mut namesake = namesake?.filter(|it| is_vouched_for(it, gate));
+    if let Some(key) = namesake
+        .as_ref()
+        .map(|it| endpoint_key(&it.offer.peer.endpoint))
+        && Connection::recall_under(cx, &key)?.is_some()
+    {
+        // The user has said that the supplier left there.
+        namesake = None;
+    }
+    Ok(named.or(namesake).and_then(|it| {
         let (old, new) = (&gate.peer, it.offer.peer);
         let protocol = match (old.protocol, new.protocol) {
             // A task belongs to the revision that it was made in.

@@ -259,3 +259,40 @@ fn a_hold_follows_its_supplier_only_on_the_users_word() {
         assert_eq!(buyer.pass(MINUTE)["task"] == "completed", follows);
     }
 }
+
+#[test]
+fn a_cooperative_hold_does_not_follow_to_a_server_with_no_ledger() {
+    let mut buyer = Wired::agent(cooperative_card("l-1"));
+    (buyer.on("SendMessage", ok(json!({ "task": task("WORKING") })))).order();
+    let url = "https://new.example/card.json";
+    serve(&mut buyer, url, at(ELSEWHERE, card(json!({}))));
+    (buyer.connect(json!({ "to": { "a2a": { "url": url } }, "moved_from": ENDPOINT }))).unwrap();
+    buyer.on("CancelTask", ok(task("CANCELED")));
+    buyer.script(|it| (it.action["url"] == ENDPOINT).then(|| failed("not_started")));
+    buyer.revoke();
+    buyer.pass(20 * MINUTE);
+    let requests = buyer.requests();
+    assert!(requests.iter().any(|it| it.name == "CancelTask"));
+    assert!(requests.iter().all(|it| it.action["url"] != ELSEWHERE));
+}
+
+#[test]
+fn a_move_that_is_rolled_back_keeps_its_backoff() {
+    let mut buyer = Wired::agent(card(json!({})));
+    (buyer.on("SendMessage", ok(json!({ "task": task("WORKING") })))).order();
+    let url = "https://new.example/card.json";
+    serve(&mut buyer, url, at(ELSEWHERE, card(json!({}))));
+    for (to, from) in [(url, ENDPOINT), (AGENT, ELSEWHERE)] {
+        (buyer.connect(json!({ "to": { "a2a": { "url": to } }, "moved_from": from }))).unwrap();
+    }
+    buyer.requests();
+    let mut calls = 0;
+    buyer.script(move |_| {
+        calls += 1;
+        assert!(calls < 20, "it goes to and fro without waiting");
+        Some(failed("not_started"))
+    });
+    buyer.pass(20 * MINUTE);
+    let requests = buyer.requests();
+    assert!(!requests.is_empty() && requests.iter().all(|it| it.action["url"] == ENDPOINT));
+}
