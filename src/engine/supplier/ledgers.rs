@@ -7,9 +7,9 @@ use crate::engine::store::tables::{
     LEDGERS_BY_TASK, LedgerAuditLine, LedgerIdentity, LedgerRow, StoredEffect,
 };
 use crate::engine::store::{Value, record};
-use crate::engine::worker;
+use crate::engine::{Level, worker};
 use crate::error::{Error, Result};
-use crate::ledger::{EffectKey, Ledger, Message, Step, StoreIdentity, Transition};
+use crate::ledger::{Due, EffectKey, Ledger, Message, Step, StoreIdentity, Transition};
 use crate::{id, json};
 
 record! {
@@ -209,7 +209,10 @@ impl Loaded {
         // A signer that is set up wrongly must not keep the fence from being saved.
         let key = config.signing_key();
         match key.and_then(|key| self.transition.advance(&config.issuer, &key)) {
-            Ok(Some(due)) => undo::start(cx, work, due),
+            Ok(Some(due)) => {
+                warn_if_unreported(cx, self.ledger(), &due);
+                undo::start(cx, work, due);
+            }
             Ok(None) => {}
             Err(error) => {
                 cx.log_error(&format!("work {:?} cannot be undone", work.id), &error);
@@ -217,6 +220,24 @@ impl Loaded {
             }
         }
         Ok(None)
+    }
+}
+
+/// The receipt will rest on the lease alone, and a handler that was stopped can report no late
+/// commit. A chain's undo blocks its key, so it needs no lease.
+fn warn_if_unreported(cx: &mut Context, ledger: &Ledger, due: &Due) {
+    let Due::Reversal { reversal, kind } = due else {
+        return;
+    };
+    let is_chain = (cx.config.ledger.as_ref()).is_some_and(|it| it.is_chain(kind));
+    let effect = ledger.effects.iter().find(|it| it.key == reversal.key);
+    if reversal.number == 1 && !is_chain && effect.is_some_and(|it| !it.doubts.is_empty()) {
+        let (key, id) = (reversal.key, &ledger.id);
+        let warning = format!(
+            "{kind} {key} of work {id:?} never reported, and is being undone. \
+             If it lands later it will stand, so look for it downstream"
+        );
+        cx.log(Level::Warning, warning);
     }
 }
 

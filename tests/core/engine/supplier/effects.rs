@@ -166,3 +166,22 @@ fn a_clock_that_disagrees_neither_prolongs_a_lease_nor_cuts_it_short() {
     assert!(seen_behind.due().is_empty());
     seen_behind.wait(1).take("undo order");
 }
+
+#[test]
+fn an_undo_of_an_effect_that_never_reported_warns_the_operator() {
+    let mut shop = Shop::started();
+    shop.erp.scripted.push(("apply", raised("CancelledError")));
+    assert_refused(
+        shop.run("effect", order(json!({}))),
+        "callback_failed",
+        "order",
+    );
+    shop.compensate();
+    shop.work_for(LEASE);
+    assert!(shop.has_logged("warning", "never reported"));
+
+    let mut reported = Shop::ordered(json!({}));
+    reported.compensate();
+    reported.work_for(LEASE);
+    assert!(!reported.has_logged("warning", "never reported"));
+}
