@@ -25,6 +25,7 @@ pub struct Asked {
     pub key: Option<String>,
     pub again: Option<String>,
     pub is_round: bool,
+    pub request_state: Option<String>,
 }
 
 /// A running command that may ask for relays. Take its turns until it has replied.
@@ -66,6 +67,7 @@ impl Gateway {
             key: asked.key,
             again: asked.again,
             is_round: asked.is_round,
+            request_state: asked.request_state,
             terms,
             unreadable,
             repeat_within: recipe.repeat_within.millis,

@@ -28,6 +28,9 @@ pub struct AgentsUndo<'a> {
     pub step: usize,
     /// The order's `ref`, which the engine may not know.
     pub reference: String,
+    /// Where the step's arguments have its key. The agent's call gets the same one as the worker's
+    /// repeat of it, or the supplier would take them for two.
+    pub key_place: Option<String>,
 }
 
 impl Upstream {
@@ -106,6 +109,7 @@ impl Upstream {
                 recipe,
                 step,
                 reference,
+                key_place: it.args.as_ref().and_then(|args| args.place_of_key()),
             })
         });
         steps.collect()
@@ -208,13 +212,17 @@ fn reference_in(recipe: &Recipe, step: &Step, args: &Json, params: &Json) -> Opt
         let scope = Scope::default().with("args", args).with("params", params);
         return stated.text(&scope).ok();
     }
-    // One tool or path may stand for a whole API. With `{'action': 'cancel', 'id': order.id}` as the
-    // undo, a call that pays for or reads a known order must not be taken for it.
-    if step.args.as_ref().is_some_and(|it| !it.agrees_with(args)) {
-        return None;
-    }
     let default = Expr::compile("order.id").ok();
     let reference = recipe.reference.as_deref().or(default.as_ref())?;
+    // One tool or path may stand for a whole API. With `{'action': 'cancel', 'id': order.id}` as the
+    // undo, a call that pays for or reads a known order must not be taken for it.
+    if step
+        .args
+        .as_ref()
+        .is_some_and(|it| !it.agrees_with(args, reference))
+    {
+        return None;
+    }
     let mut holes = step.request.iter().flat_map(|route| route.holes());
     let found = match holes.find(|hole| hole.is_same_member(reference)) {
         Some(hole) => params.get(hole.source()),

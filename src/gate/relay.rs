@@ -66,16 +66,22 @@ impl Gate {
         };
         // An order that was pending has its answer when it goes through, which is when it is paid
         // for. One that nobody collected has had its wait before that.
+        let has_waited = relayed.ready_at.is_some() && !relayed.is_collected;
         let answered_at = match self.task.phase {
-            Phase::Completed if close.paid && !relayed.is_collected => self.task.since,
+            Phase::Completed if close.paid && has_waited => self.task.since,
             _ => close.at,
         };
         self.now < answered_at.saturating_add(relayed.repeat_within)
     }
 
-    /// Whether a send is on its way, or the worker is going to repeat one under the same key.
+    /// Whether a send is on its way, its answer has yet to be read, or the worker is going to repeat
+    /// it under the same key.
     pub fn may_yet_be_answered(&self) -> bool {
-        matches!(self.course(), Course::InFlight(_)) || self.resend_from().is_some()
+        match self.course() {
+            Course::InFlight(_) => true,
+            Course::Pending => self.wants_appraisal(),
+            _ => self.resend_from().is_some(),
+        }
     }
 
     pub fn is_collected(&self) -> bool {
@@ -95,8 +101,9 @@ impl Gate {
         Some(reply.not_started? == NotStarted::ForNow)
     }
 
+    /// False if all that has come back is the refusal of a repeated send.
     pub fn has_work_to_show(&self) -> bool {
-        self.task.id.is_some() || self.has_standing_order()
+        self.task.id.is_some() || self.has_standing_order() || self.is_completed()
     }
 
     fn has_standing_order(&self) -> bool {
@@ -122,7 +129,9 @@ impl Transition {
     pub fn await_round(&mut self, attempt: u32) {
         self.conclude_send(attempt, true);
         let gate = &mut self.gate;
-        if let (Some(relayed), Some(sends)) = (&mut gate.relayed, &mut gate.sends) {
+        // A step that is saved twice must not reopen a round that has been sent since.
+        let sends = gate.sends.as_mut().filter(|it| it.count == attempt);
+        if let (Some(relayed), Some(sends)) = (&mut gate.relayed, sends) {
             relayed.awaits_round = true;
             let wait = relayed.repeat_within.max(gate.terms.send_within);
             let limit = gate.now.saturating_add(wait);

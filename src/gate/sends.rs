@@ -182,7 +182,10 @@ impl Transition {
             limit = gate
                 .key_lasts_until()
                 .map_or(limit, |until| limit.min(until));
-            gate.recipe.iter_mut().for_each(|it| it.was_repeated = true);
+            if let Some(recipe) = &mut gate.recipe {
+                recipe.was_repeated = true;
+                recipe.has_unseen_task |= !recipe.is_plain;
+            }
         }
         self.hand_out_send(limit);
         Ok(())

@@ -184,6 +184,10 @@ impl Transition {
         if gate.task.id.is_none() {
             gate.task.id = Some(id.to_owned());
             gate.last_error = None;
+            // A repeat under the first send's key has shown its task, in time to see it end.
+            if let Some(recipe) = gate.recipe.as_mut().filter(|_| !gate.task.phase.is_final()) {
+                recipe.has_unseen_task = false;
+            }
             if gate
                 .closing()
                 .is_some_and(|it| it.reason == Reason::NeverStarted)

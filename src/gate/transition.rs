@@ -206,8 +206,8 @@ impl Gate {
     /// Takes the caller's time in place of one that was `by` ahead of it. Nothing that has happened
     /// can be later than now, and what was left of each wait is still left.
     ///
-    /// A send's limit and a surface's cache window are not moved. It may be the caller's clock that
-    /// is wrong, and they must never end early.
+    /// A send's limit, a recipe's lease and a surface's cache window are not moved. It may be the
+    /// caller's clock that is wrong, and they must never end early.
     fn set_back(&mut self, by: Millis) {
         let was_overdue = self.undo_is_overdue();
         self.now -= by;
@@ -215,6 +215,7 @@ impl Gate {
         for retry in self.retries() {
             retry.set_back(by);
         }
+        self.recipe.iter_mut().for_each(|it| it.set_back(now));
         if self.closing().is_some() {
             return;
         }
@@ -222,8 +223,9 @@ impl Gate {
             approval.asked_at = approval.asked_at.min(now);
             approval.decided_at = approval.decided_at.min(now);
         }
-        self.recipe.iter_mut().for_each(|it| it.set_back(now));
-        self.task.since = self.task.since.min(now);
+        if self.recipe.is_none() || !self.task.phase.is_final() {
+            self.task.since = self.task.since.min(now);
+        }
         if let Some(sends) = &mut self.sends {
             sends.first_at = sends.first_at.min(now);
             sends.latest_at = sends.latest_at.min(now);

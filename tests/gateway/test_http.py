@@ -246,3 +246,22 @@ def test_what_is_about_one_connection_stops_at_the_gateway(start_gateway, shop):
     seen = shop.requests[0].headers
     assert [it for it in hop if it in seen] == []
     assert (seen["Accept-Encoding"], seen["X-End"]) == ("identity", "1")
+
+
+def test_an_undo_for_another_amount_is_not_relayed(start_gateway, shop):
+    step = """args = "{'amount': order.total}", repeatable = true"""
+    gateway = start_gateway(shop.config().replace("repeatable = true", step))
+    order(gateway)
+    refused = gateway.request("POST", "/shop/orders/order-1/cancel", json={"amount": "9999.00"})
+    assert (refused.status_code, shop.got("POST /orders/order-1/cancel")) == (403, [])
+
+
+def test_the_agents_undo_and_its_repeat_have_one_key(start_gateway, shop):
+    step = """args = "{'request_id': key}", repeatable = true"""
+    gateway = start_gateway(shop.config().replace("repeatable = true", step))
+    order(gateway)
+    cancel = "POST /orders/order-1/cancel"
+    shop.fail(cancel, (202, {"status": "pending"}))
+    gateway.request("POST", "/shop/orders/order-1/cancel", json={"request_id": "mine"})
+    until(lambda: len(shop.got(cancel)) >= 2, "the repeat")
+    assert len({it.args["request_id"] for it in shop.got(cancel)}) == 1

@@ -90,6 +90,7 @@ impl Exchange {
             key,
             again: again.map(String::from),
             is_round: false,
+            request_state: None,
         };
         let call = message::call_of(&request);
         Ok(self.gateway.prepare(recipe, &call, of_agent).await)

@@ -154,6 +154,7 @@ impl<'a> Exchange<'a> {
             ])
             .to_string(),
             is_round: false,
+            request_state: None,
         };
         Ok((self.gateway.prepare(recipe, &call, asked).await, headers))
     }
@@ -182,7 +183,8 @@ impl<'a> Exchange<'a> {
                 reference: undo.reference,
                 step: undo.step,
             }));
-            match self.run(command, undo.recipe, None, &headers).await {
+            let key_place = undo.key_place.as_deref();
+            match self.run(command, undo.recipe, key_place, &headers).await {
                 (Reply::Unguarded {}, _) => {}
                 (reply, fresh) => return Ok(Some(reply::to_response(reply, fresh))),
             }

@@ -193,6 +193,7 @@ impl<'a> Trial<'a> {
             key: None,
             again: None,
             is_round: false,
+            request_state: None,
             unreadable: None,
             repeat_within: 0,
             undo_uncollected: false,

@@ -26,10 +26,17 @@ impl Expr {
         place_in(self.program.expression(), &wanted)
     }
 
-    /// Whether `value` has every constant that this has, in the same place. A member that is copied
-    /// from a variable may be anything. One that is computed cannot be compared, and never agrees.
-    pub fn agrees_with(&self, value: &Json) -> bool {
-        agrees(self.program.expression(), value)
+    /// The same for the variable `key`, with dots between the names.
+    pub fn place_of_key(&self) -> Option<String> {
+        place_in(self.program.expression(), &["key"]).map(|it| it.join("."))
+    }
+
+    /// Whether `value` has every constant that this has, in the same place. Where this has `free` or
+    /// the step's `key`, it may have anything. Any other member, such as an amount that is copied
+    /// from the order, cannot be compared, and never agrees.
+    pub fn agrees_with(&self, value: &Json, free: &Expr) -> bool {
+        let free = path_of(free.program.expression());
+        agrees(self.program.expression(), value, free.as_deref())
     }
 }
 
@@ -69,18 +76,19 @@ fn place_in(node: &IdedExpr, wanted: &[&str]) -> Option<Vec<String>> {
     })
 }
 
-fn agrees(node: &IdedExpr, value: &Json) -> bool {
+fn agrees(node: &IdedExpr, value: &Json, free: Option<&[&str]>) -> bool {
     match &node.expr {
         Node::Literal(constant) => is_constant(constant, value),
         Node::List(list) => {
             let mut pairs = list.elements.iter().zip(value.items());
-            list.elements.len() == value.items().len() && pairs.all(|(it, item)| agrees(it, item))
+            list.elements.len() == value.items().len()
+                && pairs.all(|(it, item)| agrees(it, item, free))
         }
         Node::Map(_) => entries(node).all(|entry| {
             let member = |name| value.get(name).unwrap_or(&Json::Null);
-            literal(&entry.key).is_some_and(|name| agrees(&entry.value, member(name)))
+            literal(&entry.key).is_some_and(|name| agrees(&entry.value, member(name), free))
         }),
-        _ => path_of(node).is_some(),
+        _ => path_of(node).is_some_and(|path| path == ["key"] || Some(&path[..]) == free),
     }
 }
 

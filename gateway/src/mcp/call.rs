@@ -87,7 +87,15 @@ impl Visit {
                 reference: undo.reference,
                 step: undo.step,
             }));
-            match self.run(command, |_| request.clone(), audience).await {
+            let with_key = |key: &str| match &undo.key_place {
+                Some(place) => {
+                    let mut args = call.args.clone();
+                    args.set_at(place, key.into());
+                    request.clone().with(ARGUMENTS, &arguments_of(&args))
+                }
+                None => request.clone(),
+            };
+            match self.run(command, with_key, audience).await {
                 Ended::Reply(reply) if matches!(*reply, Reply::Unguarded {}) => {}
                 ended => return self.answer(request, ended),
             }
@@ -165,6 +173,7 @@ impl Visit {
             key: recipe.take_key(&mut call.args),
             again: again.filter(|it| !it.is_empty()).map(String::from),
             is_round: has("requestState") || has("inputResponses"),
+            request_state: request.get(&["params", "requestState"]),
             request: Json::object([
                 ("name", call.name.as_str().into()),
                 ("arguments", call.args.clone()),

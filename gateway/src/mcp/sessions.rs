@@ -141,15 +141,10 @@ impl Sessions {
         }
     }
 
-    pub fn home_of(&self, task: &str) -> Option<Seat> {
-        Some(
-            lock(&self.0)
-                .homes
-                .iter()
-                .find(|it| it.task == task)?
-                .seat
-                .clone(),
-        )
+    /// Two copies of a server that counts its tasks give two callers the same id.
+    pub fn home_of(&self, task: &str, asker: &Seat) -> Option<Seat> {
+        let is_theirs = |it: &&Home| it.task == task && it.seat.caller == asker.caller;
+        Some(lock(&self.0).homes.iter().find(is_theirs)?.seat.clone())
     }
 
     /// Those whose result has not come this way.
@@ -181,5 +176,28 @@ struct OnDrop<F: FnMut()>(F);
 impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         (self.0)();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::mcp::headers::{self, SESSION};
+
+    fn seat(caller: &str) -> Seat {
+        let mut headers = http::HeaderMap::new();
+        headers::set(&mut headers, SESSION, Some(caller));
+        let caller = Some(caller.to_owned());
+        Seat { caller, headers }
+    }
+
+    #[test]
+    fn equal_task_ids_do_not_lead_one_caller_to_anothers_session() {
+        let sessions = Sessions::default();
+        for caller in ["ann", "bob"] {
+            sessions.note_task("1".to_owned(), &seat(caller));
+        }
+        let home = |caller| Some(sessions.home_of("1", &seat(caller))?.session()?.to_owned());
+        assert_eq!(["ann", "cy"].map(home), [Some("ann".to_owned()), None]);
     }
 }

@@ -67,7 +67,7 @@ impl Visit {
         audience: &Audience,
     ) -> Option<Said> {
         // A client that was given the task in a replay is in another session than its maker.
-        let home = self.mcp.sessions.home_of(task);
+        let home = self.mcp.sessions.home_of(task, &self.seat);
         let home = home.filter(|it| it.session().is_some() && it.session() != self.seat.session());
         let asking = self.ask_in(home.as_ref().unwrap_or(&self.seat), request, audience);
         let mut said = match self.gone.run_until_cancelled(asking).await? {

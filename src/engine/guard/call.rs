@@ -17,7 +17,7 @@ use crate::engine::context::{Context, Flow, Then, attempt};
 use crate::engine::{Action, Response, books};
 use crate::error::Error;
 use crate::gate::{Course, Gate, NewTerms, Relayed};
-use crate::protocol::StoredRequest;
+use crate::protocol::{StoredRequest, mcp};
 use crate::wit::gate::Obligation;
 use crate::{blob, json};
 
@@ -124,6 +124,10 @@ impl Calling {
             }
             Course::Void if tie == Tie::Key && gate.is_collected() => words::undone(gate).into(),
             Course::Void => return Ok(None),
+            // Nothing was sent, so the question was an earlier hold's: see `open`.
+            Course::AwaitsApproval | Course::Permitted if self.call.is_round => {
+                words::no_question().into()
+            }
             // A request that is already waiting has an older reading of the cost than the hold has.
             Course::AwaitsApproval | Course::Permitted
                 if self.awaited.is_none() && self.costs_more(cx, gate)? =>
@@ -135,7 +139,7 @@ impl Calling {
                 self.wait(cx, gate, words::awaits_approval(gate))
             }
             Course::Permitted => self.send(cx, first, &|it| it.submit())?,
-            Course::AwaitsRound if self.call.is_round => {
+            Course::AwaitsRound if self.answers(of_kind(Kind::Question)) => {
                 self.send(cx, first, &|it| it.begin_round())?
             }
             Course::AwaitsRound if let Some(question) = of_kind(Kind::Question) => {
@@ -166,6 +170,13 @@ impl Calling {
             Course::Undoing => self.wait(cx, gate, words::undoing(gate)),
             Course::Unknown | Course::AwaitsRound => self.wait(cx, gate, words::unknown(gate)),
         }))
+    }
+
+    /// A client that repeats an earlier round, whose answer was this question, bears an older state.
+    /// That round may have ordered, so the client is given the question.
+    fn answers(&self, question: Option<Response>) -> bool {
+        let is_its = |it: Response| mcp::request_state(&it.body) == self.call.request_state;
+        self.call.is_round && question.is_none_or(is_its)
     }
 
     /// The same call can cost more than it did, if its amount is read from a cart that has grown.
@@ -296,7 +307,7 @@ fn hand_out(cx: &mut Context, gate: &Gate, response: Option<Response>) -> Flow {
     Ok(match (response, gate.task.id.clone()) {
         (Some(response), _) => replay(gate, response, words::after_result(gate)),
         (None, Some(task)) => Then::reply(Reply::Task { delegation, task }),
-        (None, None) => match recipe::content(cx, gate)? {
+        (None, None) => match recipe::content(cx, gate)?.filter(|_| gate.has_work_to_show()) {
             Some(order) => Then::reply(Reply::Order { delegation, order }),
             // A person has ruled that it went through.
             None => Refusal {

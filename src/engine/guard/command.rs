@@ -129,6 +129,8 @@ pub struct Call {
     pub again: Option<String>,
     /// It carries the `requestState` or `inputResponses` of an MCP call's later round.
     pub is_round: bool,
+    /// That `requestState`.
+    pub request_state: Option<String>,
     /// `send_within` is the recipe's `timeout`. Leave `id`, `key` and `settle` unset.
     pub terms: Terms,
     /// Why the amount could not be read, if it could not. A repeat is answered all the same.

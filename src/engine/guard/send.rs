@@ -211,7 +211,9 @@ impl Sending {
             self.calling.until = cx.now + PATIENCE;
             return Ok(Then::next(Stage::Judging(Box::new(self.calling))));
         };
-        if !response.truncated {
+        // A question that is saved twice must not replace a later round's.
+        let is_latest = (gate.sends.as_ref()).is_some_and(|it| it.count == self.attempt);
+        if !response.truncated && (is_latest || kind != Kind::Question) {
             stored::keep_response(cx, &self.id, kind, &response);
         }
         Ok(match is_awaited {

@@ -24,7 +24,8 @@ pub(crate) struct Undoing {
     undo: Undo,
     id: String,
     until: Millis,
-    is_relaying: bool,
+    /// The time limit of the relay that it is waiting on.
+    relay_limit: Option<Millis>,
 }
 
 pub(super) fn start(cx: &mut Context, undo: Undo) -> Flow {
@@ -50,7 +51,7 @@ pub(super) fn start(cx: &mut Context, undo: Undo) -> Flow {
         undo,
         id,
         until: cx.now + PATIENCE,
-        is_relaying: false,
+        relay_limit: None,
     };
     undoing.begin(cx, &loaded)
 }
@@ -60,6 +61,11 @@ impl Undoing {
         let gate = loaded.at(cx.now)?;
         if self.is_done(&gate) {
             return self.wait(cx, &gate);
+        }
+        // An undo would be owed for all of the call's orders, and the agent has named only one.
+        let orders = gate.recipe.iter().flat_map(|it| &it.orders);
+        if gate.course() != Course::Undoing && orders.filter(|it| it.fee.is_none()).count() > 1 {
+            return Ok(words::one_of_several(&gate).into());
         }
         let Undo {
             reference, step, ..
@@ -76,7 +82,7 @@ impl Undoing {
             return self.wait(cx, &saved.gate);
         };
         let relay = Relay::of(cx, recipe::undo_key(&gate, reference, *step), limit);
-        self.is_relaying = true;
+        self.relay_limit = Some(limit);
         Ok(Then::act(
             Action::Relay(relay),
             Stage::Undoing(Box::new(self)),
@@ -85,10 +91,10 @@ impl Undoing {
 
     pub(super) fn resume(mut self, cx: &mut Context, answer: Answer) -> Flow {
         cx.watch(delegation::topic(&self.id));
-        if !std::mem::take(&mut self.is_relaying) {
+        let Some(limit) = self.relay_limit.take() else {
             let gate = delegation::load(cx, &self.id)?.at(cx.now)?;
             return self.wait(cx, &gate);
-        }
+        };
         // The upstream's answer exists only in this command, so it waits out a store that is down.
         cx.outlast_store_failure();
         let loaded = delegation::load(cx, &self.id)?;
@@ -101,6 +107,7 @@ impl Undoing {
         let has_ended = matches!(shown, Shown::Result | Shown::Question);
         let finding = Finding::UndoEnded {
             order: self.undo.reference.clone(),
+            limit,
             // An undo that asks a question has not acted, and the agent will make it again.
             unstarted: match shown {
                 Shown::NotStarted { .. } | Shown::Question => step_bit(self.undo.step),

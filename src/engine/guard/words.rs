@@ -1,6 +1,6 @@
 //! What happened, for each way in which a guarded call gives no result.
 
-use super::{Again, Reason, Refusal};
+use super::{Again, Ordered, Reason, Refusal};
 use crate::engine::buyer::transport::Heard;
 use crate::gate::recipe::Verdict;
 use crate::gate::{Course, Gate};
@@ -27,6 +27,15 @@ pub(super) fn no_question() -> Refusal {
     let what = "This call answers a question that is no longer open, or that was asked about other \
                 arguments. Make the call afresh, without the answer.";
     Refusal::new(Reason::Invalid, what)
+}
+
+pub(super) fn one_of_several(gate: &Gate) -> Refusal {
+    let what = "This order is one of several that one call made, and the gateway can undo them only \
+                together. Nothing was undone: ask a person.";
+    Refusal {
+        ordered: Ordered::Earlier,
+        ..Refusal::new(Reason::NotAllowed, what).about(&gate.terms.id)
+    }
 }
 
 pub(super) const KEY_REUSED: &str =

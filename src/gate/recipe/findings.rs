@@ -50,6 +50,8 @@ pub(crate) enum Finding {
     /// An undo's own answer proves nothing, unless it is that the undo did not start.
     UndoEnded {
         order: String,
+        /// The time limit that it was handed out with, which tells it from a later try.
+        limit: Millis,
         /// Those of its steps that were handed out and did not start, a bit each.
         unstarted: u32,
         error: Option<String>,
@@ -66,6 +68,9 @@ impl Transition {
             .hindrance
             .take_if(|it| *it != Hindrance::Unproven)
             .is_some();
+        if recipe.abilities.undo_steps.max(1) != abilities.undo_steps.max(1) {
+            recipe.forget_undo_steps();
+        }
         if std::mem::replace(&mut recipe.abilities, abilities) != abilities || was_unusable {
             let now = self.gate.now;
             recipe.retries().into_iter().for_each(|it| it.restart(now));
@@ -110,15 +115,19 @@ impl Transition {
             Finding::Undone { order, fee } => self.take_undone(&order, fee),
             Finding::UndoEnded {
                 order,
+                limit,
                 unstarted,
                 error,
             } => {
                 let now = self.gate.now;
                 self.change_order(&order, |it| {
-                    it.undo_limit = None;
+                    // A commit that seemed to fail is made again, perhaps after the next try began.
+                    if it.undo_limit.take_if(|own| *own == limit).is_none() {
+                        return;
+                    }
                     it.read_back.hasten(now);
-                    // Only a repeatable undo can have had an earlier attempt that started.
-                    it.set_steps_started(it.steps_started() & !unstarted, now);
+                    let started = it.steps_started() & !unstarted | it.started_earlier;
+                    it.set_steps_started(started, now);
                 });
                 if let Some(error) = error {
                     self.note_failure(&Source::Recipe, error);
@@ -162,6 +171,8 @@ impl Transition {
             verdict => verdict,
         };
         recipe.answer = verdict;
+        // A repeat under the first send's key has brought back that send's own result.
+        recipe.has_unseen_task &= verdict != Verdict::Done;
         recipe.price = price;
         self.clear_error(&Source::Recipe);
         self.record(Event::AnswerRead { verdict });
@@ -277,9 +288,23 @@ impl Transition {
             fee: kept,
         });
         // A credit is never more than what was charged.
-        if let Some(amount) = order.charged.checked_sub(kept).filter(|it| *it > 0) {
+        let amount = self.less_what_stands(order.charged.saturating_sub(kept));
+        if amount > 0 {
             self.credit(reference, amount);
         }
+    }
+
+    /// A correction names no order, so its credit may have been set against one that still stands,
+    /// although it was for the one that is now undone. The charge then moves back to the first.
+    fn less_what_stands(&mut self, mut credit: u64) -> u64 {
+        let orders = self.gate.recipe.iter().flat_map(|it| &it.orders);
+        let standing = orders.filter(|it| self.gate.books.is_corrected && !it.is_cleared());
+        for order in Vec::from_iter(standing.cloned()) {
+            let part = credit.min(self.gate.cost(order.price).saturating_sub(order.charged));
+            self.change_order(&order.reference, |it| it.charged += part);
+            credit -= part;
+        }
+        credit
     }
 
     fn change_order(&mut self, reference: &str, change: impl FnOnce(&mut Order)) {

@@ -36,6 +36,9 @@ pub(crate) struct Recipe {
     pub price: Amount,
     /// A send was made after another that may have started.
     pub was_repeated: bool,
+    /// A send that was never answered may have made a task, or the task is gone. Whatever has ended
+    /// the work since, that task was not seen to end.
+    pub has_unseen_task: bool,
     /// The latest time at which a send that may have started had its outcome, or ran out of time.
     pub sent_until: Millis,
     pub orders: Vec<Order>,
@@ -70,7 +73,8 @@ blob::record!(Recipe {
     34: appraisal,
     36: search,
     38: fence,
-    40: price
+    40: price,
+    42: has_unseen_task
 });
 
 /// What a recipe can do, and what its author states of the supplier.
@@ -170,6 +174,8 @@ pub(crate) struct Order {
     pub undo: Retry,
     /// The steps of its undo that may have started, unless that is the first alone.
     pub steps_started: u32,
+    /// Those that may have started before the latest try, of which its refusal says nothing.
+    pub started_earlier: u32,
 }
 
 blob::record!(Order {
@@ -183,7 +189,8 @@ blob::record!(Order {
     16: charged,
     18: read_back,
     20: undo,
-    60: steps_started
+    60: steps_started,
+    62: started_earlier
 });
 
 /// A price or a fee, as a recipe's step gave it.
@@ -239,6 +246,13 @@ impl Recipe {
             let part = credit.min(order.charged);
             order.charged -= part;
             credit -= part;
+        }
+    }
+
+    /// Steps are known by their place, so after one is added or removed, any may have started.
+    fn forget_undo_steps(&mut self) {
+        for order in self.orders.iter_mut().filter(|it| it.undo_since.is_some()) {
+            (order.steps_started, order.started_earlier) = (u32::MAX, u32::MAX);
         }
     }
 

@@ -45,7 +45,12 @@ impl Gate {
 
     /// Whether the task has completed and, if a recipe has a say, its order has gone through.
     pub(in crate::gate) fn is_completed(&self) -> bool {
-        let is_done = |recipe| self.was_reported_done(recipe) || self.work_is_done(recipe);
+        // Until it has been read, the answer to a relayed call's repeat may be a refusal, which an
+        // agent must not collect as its order.
+        let is_direct = self.relayed.is_some() && self.task.id.is_none();
+        let is_done = |it: &Recipe| {
+            self.work_is_done(it) || (self.was_reported_done(it) && !(is_direct && it.was_repeated))
+        };
         self.task.phase == Phase::Completed && self.recipe.as_ref().is_none_or(is_done)
     }
 
@@ -69,7 +74,8 @@ impl Gate {
         let lease_from = match self.is_one_call(recipe) {
             true => Some(self.in_flight_limit().unwrap_or(0).max(recipe.sent_until)),
             // An agent may go on ordering after `canceled`, and one that was never seen, for ever.
-            false => Some(self.task.since).filter(|_| self.task.phase.is_final()),
+            false => Some(self.task.since)
+                .filter(|_| self.task.phase.is_final() && !recipe.has_unseen_task),
         };
         let lease = lease_from.zip(recipe.abilities.lease);
         let by_lease =
@@ -173,10 +179,11 @@ impl Transition {
         };
         if gate.undo.is_none() && gate.work_is_done(recipe) {
             if !gate.task.phase.is_running() {
-                self.gate
-                    .recipe
-                    .iter_mut()
-                    .for_each(|it| it.answer = Verdict::Done);
+                let is_unseen = !gate.task.phase.is_final() && !gate.is_one_call(recipe);
+                if let Some(recipe) = &mut self.gate.recipe {
+                    recipe.answer = Verdict::Done;
+                    recipe.has_unseen_task |= is_unseen;
+                }
                 self.enter(Phase::Completed);
             }
             if self.gate.terms.settle == Settle::OnCompletion

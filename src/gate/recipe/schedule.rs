@@ -250,6 +250,7 @@ impl Transition {
         order
             .undo
             .hand_out(&gate.terms.id, now, FIRST_WAIT, LONGEST_WAIT);
+        order.started_earlier = order.steps_started();
         order.set_steps_started(order.steps_started() | steps, now);
         order.undo_limit = Some(limit);
         let attempt = order.undo.attempts;

@@ -12,6 +12,8 @@ mod transport;
 
 use serde_json::json;
 
+#[cfg(feature = "guard")]
+pub(crate) use self::read::request_state;
 pub(crate) use self::read::tool_result;
 pub(crate) use self::request::{Rpc, fetch, for_call, send};
 pub(crate) use self::tools::{Tool, Tools};

@@ -80,6 +80,13 @@ pub(crate) fn tool_result(response: Json, stored: Option<Json>) -> Option<String
     Some(text(patch(stored, &wrap("result", &result))))
 }
 
+/// What a response that asks a question wants back with the answer.
+#[cfg(feature = "guard")]
+pub(crate) fn request_state(response: &str) -> Option<String> {
+    let response = Json::parse("", response, crate::limits::MESSAGE).ok()?;
+    Some(response.get("result")?.get("requestState")?.str()?.into())
+}
+
 fn is_tool_result(result: Json) -> bool {
     let members = fields(result, ["content", "structuredContent"]);
     members.iter().any(Option::is_some)

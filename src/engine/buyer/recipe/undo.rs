@@ -56,6 +56,7 @@ pub(super) fn undo(
     let error = error.or((unstarted == allowed).then_some(refusal));
     Ok(Finding::UndoEnded {
         order: order.to_owned(),
+        limit,
         unstarted,
         error: error.map(|why| format!("undo: {}", limits::excerpt(why))),
     })

@@ -80,3 +80,12 @@ fn two_requests_cannot_both_use_one_approval() {
     assert_eq!(gateway.order(), "answer");
     assert!(!other.commit(&loser));
 }
+
+#[test]
+fn an_answer_to_an_old_question_does_not_use_an_approval() {
+    let mut gateway = needing_approval();
+    gateway.order();
+    decide(&mut gateway, "approve");
+    assert_eq!(told(&gateway.call(json!({ "is_round": true }))), "invalid");
+    assert!(gateway.shop.relays.is_empty());
+}

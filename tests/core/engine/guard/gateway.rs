@@ -220,6 +220,21 @@ impl Gateway {
         self
     }
 
+    /// An order lands under the first relay's key.
+    pub fn land_the_first_relay(&mut self) {
+        let key = self.shop.relays[0]["key"].as_str().unwrap();
+        self.shop.books.land(key);
+    }
+
+    /// A command about the one hold, signed with the oversight key.
+    pub fn oversee(&mut self, command: &str, members: Value) {
+        let signed = json!({
+            "id": self.hold()["id"], "by": "cy", "reason": "I rang the shop.",
+            "key": OVERSIGHT_KEY.jwk().to_string(),
+        });
+        (self.run(json!({ "buyer": { command: merge(signed, members) } }))).unwrap();
+    }
+
     /// Another process on the same store takes over.
     pub fn restart(&mut self) {
         self.host = self.host.beside();

@@ -242,8 +242,22 @@ fn the_refusal_of_a_repeated_send_is_not_handed_out_and_collects_nothing() {
             .any(|it| it["method"] == "tools/call")
     );
 
-    let key = gateway.shop.relays[0]["key"].as_str().unwrap().to_owned();
-    gateway.shop.books.land(&key);
+    gateway.land_the_first_relay();
     gateway.wait(2 * LONG);
     assert_eq!((gateway.standing(), gateway.money()), (0, [0, 0]));
+}
+
+#[test]
+fn an_order_that_is_ruled_kept_after_a_refused_repeat_is_not_ordered_again() {
+    let mut gateway = Gateway::with(json!({ "key_lasts": LONG }));
+    gateway.expect(Fate::Answers(failed("other")));
+    gateway.shop.task = json!({ "content": [], "structuredContent": { "error": "declined" } });
+    assert_eq!(gateway.order(), "unknown");
+    gateway.land_the_first_relay();
+
+    gateway
+        .wait(LONG)
+        .oversee("rule", json!({ "verdict": "keep" }));
+    assert_eq!(gateway.order(), "not_allowed");
+    assert_eq!(gateway.standing(), 1);
 }

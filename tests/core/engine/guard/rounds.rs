@@ -10,7 +10,7 @@ fn question() -> Value {
 }
 
 fn round() -> Value {
-    json!({ "is_round": true })
+    json!({ "is_round": true, "request_state": "s" })
 }
 
 fn asked() -> Gateway {
@@ -73,4 +73,47 @@ fn a_round_with_other_arguments_is_refused() {
     let mut gateway = asked();
     let reply = gateway.call(json!({ "is_round": true, "request": chairs(4000) }));
     assert_eq!((told(&reply), gateway.shop.relays.len()), ("invalid", 1));
+}
+
+#[test]
+fn a_question_that_is_saved_twice_does_not_reopen_the_next_round() {
+    let mut gateway = Gateway::new().proven();
+    let call = json!({ "command": gateway.command(json!({})) });
+    let asked = json!({ "next": gateway.host.step(&call)["next"], "answer": question() });
+    gateway.host.step(&asked);
+    let flight = gateway.begin(gateway.command(round()));
+    gateway.host.step(&asked);
+
+    let retry = json!({ "command": gateway.command(round()) });
+    assert!(gateway.host.step(&retry)["action"]["sleep"].is_object());
+    assert_eq!(told(&gateway.finish(flight)), "answer");
+}
+
+#[test]
+fn a_round_that_is_repeated_gets_the_question_that_it_led_to() {
+    let mut gateway = asked();
+    let another = result(json!({ "resultType": "input_required", "requestState": "t" }));
+    gateway
+        .expect(Fate::Orders(another))
+        .call_and_leave(round());
+    assert_eq!(told(&gateway.call(round())), "replay");
+    assert_eq!((gateway.shop.relays.len(), gateway.standing()), (2, 1));
+
+    gateway.call(json!({ "is_round": true, "request_state": "t" }));
+    assert_eq!(gateway.shop.relays.len(), 3);
+}
+
+#[test]
+fn a_question_that_is_saved_twice_does_not_replace_the_next() {
+    let mut gateway = Gateway::new().proven();
+    let call = json!({ "command": gateway.command(json!({})) });
+    let asked = json!({ "next": gateway.host.step(&call)["next"], "answer": question() });
+    gateway.host.step(&asked);
+    let another = result(json!({ "resultType": "input_required", "requestState": "t" }));
+    gateway
+        .expect(Fate::Orders(another))
+        .call_and_leave(round());
+    gateway.host.step(&asked);
+    assert_eq!(told(&gateway.call(round())), "replay");
+    assert_eq!(gateway.standing(), 1);
 }

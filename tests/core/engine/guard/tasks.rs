@@ -144,3 +144,25 @@ fn no_caller_reaches_anothers_task_or_session() {
         assert_eq!(reply["owned"]["owned"], json!(owned));
     }
 }
+
+#[test]
+fn an_order_that_is_found_gives_a_task_that_was_never_seen_no_lease() {
+    let mut gateway = Gateway::new().proven();
+    gateway.usual["plane"] = mcp(json!({ "may_make_task": true }));
+    (gateway.expect(Fate::Lost)).call_and_leave(json!({ "undo_uncollected": true }));
+    assert_eq!(gateway.wait(2 * LONG).money(), [1000, 0]);
+    assert_eq!(
+        (gateway.standing(), &gateway.hold()["escalation"]),
+        (0, &json!("no_lease"))
+    );
+}
+
+#[test]
+fn a_repeats_error_gives_a_task_that_was_never_seen_no_lease() {
+    let mut gateway = Gateway::with(json!({ "key_lasts": LONG })).proven();
+    gateway.usual["plane"] = mcp(json!({ "may_make_task": true }));
+    gateway.shop.task = json!({ "content": [], "isError": true });
+    (gateway.expect(Fate::Answers(failed("other")))).call_and_leave(json!({}));
+    assert_eq!(gateway.wait(2 * LONG).hold()["task"], "failed");
+    assert_eq!(gateway.money(), [1000, 0]);
+}

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::super::recipes::provider::{Mishap, returned};
 use super::gateway::*;
+use crate::support::{HOUR, SECOND};
 
 fn undo(caller: &str, reference: &str) -> Value {
     let undo = json!({
@@ -161,4 +162,62 @@ fn a_step_that_may_have_started_is_repeated_only_if_it_is_repeatable_itself() {
     let runs = |key| keys.iter().filter(|it| **it == key).count();
     assert!(runs(keys[0]) > 1);
     assert_eq!(runs(keys[1]), 1);
+}
+
+#[test]
+fn undoing_one_of_a_calls_orders_leaves_the_other() {
+    let mut gateway = Gateway::new().proven();
+    gateway.expect(Fate::Lost).call_and_leave(json!({}));
+    gateway.land_the_first_relay();
+    let reply = gateway.wait(LONG).run(undo("ada", "2")).unwrap();
+    assert_eq!(
+        (told(&reply), gateway.wait(LONG).standing()),
+        ("not_allowed", 2)
+    );
+}
+
+#[test]
+fn an_outcome_that_is_saved_twice_does_not_erase_a_later_undo() {
+    let mut gateway = ordered(json!({}));
+    gateway.shop.books.refunds_are_pending = true;
+    let relay = gateway.host.step(&json!({ "command": undo("ada", "0") }));
+    let unsent = json!({ "next": relay["next"], "answer": failed("not_started") });
+    // It commits, and the host is told that it failed.
+    gateway.host.step(&unsent);
+    assert_eq!(gateway.wait(15 * SECOND).shop.books.charges[0].refunds, 1);
+    gateway.host.step(&unsent);
+    assert_eq!(gateway.wait(LONG).shop.books.charges[0].refunds, 1);
+}
+
+#[test]
+fn a_correction_and_a_read_back_do_not_credit_one_refund_twice() {
+    let mut gateway = Gateway::new().proven();
+    (gateway.expect(Fate::Answers(failed("other")))).call_and_leave(json!({}));
+    gateway.wait(LONG).shop.books.refunds_are_pending = true;
+    gateway.land_the_first_relay();
+    gateway.land_the_first_relay();
+    assert_eq!(gateway.wait(HOUR).money(), [0, 2000]);
+
+    gateway.shop.books.charges[2].is_refunded = true;
+    gateway.oversee("correct", json!({ "total": "10.00 USD" }));
+    assert_eq!(gateway.wait(HOUR).money(), [0, 1000]);
+    gateway.shop.books.charges[1].is_refunded = true;
+    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
+}
+
+#[test]
+fn an_order_that_a_repeat_brought_back_can_be_returned() {
+    let mut gateway = Gateway::with(json!({ "key_lasts": LONG })).proven();
+    gateway.usual["plane"] = mcp(json!({ "may_make_task": true }));
+    gateway.expect(Fate::Lost).call_and_leave(json!({}));
+    let order = json!({ "id": 1, "paid": true });
+    gateway.shop.task = json!({ "content": [], "structuredContent": order });
+    // So that the repeat brings it back, and not a search.
+    let lost = vec![Mishap::RequestLost; 100];
+    gateway.shop.books.mishaps.insert("find", lost.into());
+    assert_eq!(gateway.wait(LONG).money(), [0, 1000]);
+
+    gateway.shop.books.mishaps.clear();
+    take_back(&mut gateway);
+    assert_eq!(gateway.wait(HOUR).money(), [0, 0]);
 }

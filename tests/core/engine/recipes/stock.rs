@@ -156,3 +156,15 @@ fn a_bare_message_that_the_recipe_reads_as_a_refusal_is_not_paid_for() {
     );
     assert_eq!(agent.wait(0, "d"), "never_started");
 }
+
+#[test]
+fn a_slow_clock_does_not_shorten_a_tasks_lease() {
+    let mut agent = Agent::new();
+    agent.order("d", Some(task("canceled")));
+    assert_eq!(agent.wait(0, "d"), "held");
+    agent.host.now -= HOUR;
+    agent.revoke();
+    agent.host.now += HOUR;
+    assert_eq!(agent.wait(LEASE / 2, "d"), "held");
+    assert_eq!(agent.wait(LEASE, "d"), "compensated");
+}

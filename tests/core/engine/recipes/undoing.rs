@@ -192,3 +192,23 @@ fn an_undo_is_not_made_again_because_a_search_saved_newer_content_meanwhile() {
     assert_eq!((changed, story.psp.charges[1].refunds), (2, 1));
     assert_eq!(story.status(), "compensated observed");
 }
+
+#[test]
+fn a_refund_is_not_made_again_because_a_step_was_put_before_it() {
+    let mut story = revoked(json!({ "undo_steps": [false] }), &[], json!({}));
+    story.psp.refunds_are_pending = true;
+    (story.wait(0)).declare(json!({ "undo_steps": [false, false] }), &[]);
+    assert_eq!(story.wait(HOUR).psp.charges[0].refunds, 1);
+}
+
+#[test]
+fn a_refused_retry_does_not_forget_the_undo_before_it() {
+    let mut story = revoked(json!({ "repeatable": true }), &[], json!({}));
+    story.psp.refunds_are_pending = true;
+    story.wait(0);
+    let refusal = Mishap::Answers(json!({ "handled": { "not_applied": {} } }));
+    story.psp.mishaps.insert("undo", vec![refusal; 100].into());
+    story.wait(MINUTE).declare(json!({}), &[]);
+    story.psp.mishaps.clear();
+    assert_eq!(story.wait(HOUR).psp.charges[0].refunds, 1);
+}

@@ -47,6 +47,7 @@ impl World {
             key: call.is_keyed.then(|| format!("key-{item}")),
             again: call.token_of.and(token).map(|it| it.1),
             is_round: false,
+            request_state: None,
             terms: self.terms_of(life),
             unreadable: None,
             repeat_within: self.setting.repeat_within,
