@@ -38,7 +38,7 @@ SECONDS ?= 300
 fuzz: rust
 	for reader in $(READERS); do \
 		mkdir -p tests/fuzz/corpus/$$reader && READER=$$reader PATH="$$(scripts/tool rust):$$(scripts/tool cargo-fuzz):$$PATH" \
-			cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none readers tests/fuzz/corpus/$$reader -- -max_total_time=$(SECONDS) || exit; \
+			cargo fuzz run --fuzz-dir tests/fuzz --sanitizer none --codegen-units 16 readers tests/fuzz/corpus/$$reader -- -max_total_time=$(SECONDS) || exit; \
 	done
 
 # .cargo/mutants.toml says what is mutated.
