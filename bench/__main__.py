@@ -28,6 +28,12 @@ PARTS: dict[str, Callable[[Path], Figures]] = {
     "reconcile": reconcile.by_statement_size,
     "console": console.by_store_size,
 }
+# These need Linux's perf, so they run only if they are named.
+PROFILES: dict[str, Callable[[Path], Figures]] = {
+    "gateway-profile": gateway.profiles,
+    "lives-profile": lives.profiles,
+    "send-profile": send.profiles,
+}
 
 
 def _round(value: float) -> float:
@@ -47,15 +53,16 @@ def _table(figures: Figures) -> str:
 
 
 def main(parts: list[str]) -> None:
-    if not PARTS.keys() >= set(parts):
-        sys.exit(f"{__doc__}\nThe parts are: {' '.join(PARTS)}")
+    known = PARTS | PROFILES
+    if not known.keys() >= set(parts):
+        sys.exit(f"{__doc__}\nThe parts are: {' '.join(known)}")
     OUT.mkdir(exist_ok=True)
     figures: Figures = {}
     for part in parts or PARTS:
         start = time.monotonic()
         # Not the system's temporary directory, which may be in memory, where a commit is free.
         with tempfile.TemporaryDirectory(dir=OUT) as directory:
-            figures |= PARTS[part](Path(directory))
+            figures |= known[part](Path(directory))
         print(f"{part}: {time.monotonic() - start:.0f} s", file=sys.stderr)
 
     medians = {name: _round(figures[name].median) for name in TARGETS if name in figures}

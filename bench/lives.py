@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sqlite3
 import time
 import uuid
@@ -10,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from bench import profile
 from bench.measure import Contender, Figures, interleave, timed, timed_on
 from bench.workload import BUYER, SUPPLIER
 from holdback import Gate, SigningKey
@@ -26,6 +28,11 @@ def against_dbos(directory: Path) -> Figures:
         times = interleave({"life_us": holdback} | ways, rounds=5, count=4 * _IN_FLIGHT)
     fastest = min((times[way] for way in ways), key=lambda it: it.median)
     return times | {"lives_vs_dbos": fastest / times["life_us"]}
+
+
+def profiles(directory: Path) -> Figures:
+    with asyncio.Runner() as loop, _holdback(loop, directory / "holds.db") as lives:
+        return profile.shares("life", os.getpid(), profile.PYTHON, lambda: lives(2000), directory)
 
 
 def living(gate: Gate, budget: str) -> Callable[[], Awaitable[bool]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import sys
 import uuid
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from a2a.client import ClientConfig, create_client
 from a2a.helpers import new_text_message
 from a2a.types import Role, SendMessageRequest, TaskState
 
+from bench import profile
 from bench.measure import Contender, Figures, interleave, remote, timed_on
 from bench.workload import BUYER, HELD
 from holdback import Gate, SigningKey, Supplier
@@ -23,8 +25,8 @@ def to_completion(directory: Path) -> Figures:
     gate = Gate(directory / "holds.db", delegator=BUYER, oversight=SigningKey.generate())
     stack = contextlib.AsyncExitStack()
     with (
-        _supplier(directory, guarded=False) as plain,
-        _supplier(directory, guarded=True) as guarded,
+        _supplier(directory, guarded=False) as (plain, _),
+        _supplier(directory, guarded=True) as (guarded, _),
         asyncio.Runner() as loop,
     ):
 
@@ -48,11 +50,25 @@ def to_completion(directory: Path) -> Figures:
     return times | {"a2a_overhead": times["send_guarded_us"] / faster}
 
 
+def profiles(directory: Path) -> Figures:
+    gate = Gate(directory / "holds.db", delegator=BUYER, oversight=SigningKey.generate())
+    with _supplier(directory, guarded=True) as (url, pid), asyncio.Runner() as loop:
+        loop.run(gate.set_budget("q4", "10000000.00 USD"))
+        supplier = loop.run(gate.connect(url, token="opaque", scopes=HELD))
+        sends = timed_on(loop, lambda: _guarded(supplier))
+        figures: Figures = {}
+        for side, process in {"send_buyer": os.getpid(), "send_supplier": pid}.items():
+            figures |= profile.shares(side, process, profile.PYTHON, lambda: sends(100), directory)
+        loop.run(gate.close())
+    return figures
+
+
 @contextlib.contextmanager
-def _supplier(directory: Path, *, guarded: bool) -> Iterator[str]:
+def _supplier(directory: Path, *, guarded: bool) -> Iterator[tuple[str, int]]:
+    """Gives its URL and its process's id."""
     job = {"directory": str(directory), "guarded": guarded}
     with remote([sys.executable, "-m", "bench.supplier"], job) as server:
-        yield server.ask("url")
+        yield server.ask("url"), server.pid
 
 
 async def _guarded(supplier: Supplier) -> bool:

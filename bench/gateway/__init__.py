@@ -5,10 +5,12 @@ the same upstream. No call repeats another, and every answer is checked.
 """
 
 import contextlib
+import functools
 import os
 from pathlib import Path
 from typing import Any
 
+from bench import profile
 from bench.gateway import floor, peers, servers
 from bench.measure import Contender, Figure, Figures, Remote, interleave, remote
 
@@ -42,6 +44,22 @@ def memory(directory: Path) -> Figures:
         "gateway_first_tenth_per_s": Figure([tenth / seconds[0]]),
         "gateway_last_tenth_per_s": Figure([tenth / seconds[-1]]),
     }
+
+
+def profiles(directory: Path) -> Figures:
+    with (
+        servers.shop(directory) as shop,
+        servers.gateway(directory, shop) as gateway,
+        _agents(
+            guarded=_crowd(gateway.url, "place_order"), relay=_crowd(gateway.url, "get_order")
+        ) as agents,
+    ):
+
+        def shares(name: str, count: int) -> Figures:
+            work = functools.partial(agents[name], count)
+            return profile.shares(name, gateway.process.pid, profile.GATEWAY, work, directory)
+
+        return shares("guarded", 5000) | shares("relay", 50_000)
 
 
 def _rate(directory: Path) -> Figures:
