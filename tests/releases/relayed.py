@@ -60,6 +60,7 @@ def call(gateway, tool, arguments, upstream="shop"):
     params = {"name": tool, "arguments": arguments, "_meta": meta}
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     headers = {"Authorization": f"Bearer {SECRET}", "MCP-Protocol-Version": REVISION}
+    headers |= {"Mcp-Method": "tools/call", "Mcp-Name": tool}
     return gateway.request("POST", f"/{upstream}", json=request, headers=headers).json()["result"]
 
 
