@@ -75,10 +75,10 @@ def contents(store):
 
 
 async def load_into_postgres(url, file):
-    """The schema is the same text in both dialects, so this is what that release made there."""
+    """The dialects' schemas differ by two words, so this is what that release made there."""
     db = await asyncpg.connect(url)
     for kind, name, sql in rows(file, "SELECT type, name, sql FROM sqlite_master WHERE sql <> ''"):
-        await db.execute(sql)
+        await db.execute(sql.removesuffix(" WITHOUT ROWID"))
         if kind == "table":
             await db.copy_records_to_table(name, records=rows(file, f"SELECT * FROM {name}"))
     await db.close()
