@@ -207,6 +207,43 @@ async def test_rows_that_may_not_be_the_whole_story_change_nothing(office):
         assert found["same"]["kind"] == kind
 
 
+async def test_a_row_that_bills_nothing_neither_agrees_nor_frees(office):
+    found = (await office.found(["req-same,0.00"], *DATES))["same"]
+    assert (found["kind"], found["remedy"]) == ("differs", None)
+
+
+async def test_the_unspent_part_of_a_hold_is_no_refund(office):
+    await office.paid("under", settle="manual")
+    assert (await office.run("accept", "under", "--amount", "80.00 USD")).code == 0
+    found = (await office.found(["req-under,-20.00"], *DATES))["under"]
+    assert (found["kind"], found["remedy"]) == ("differs", None)
+
+
+async def test_a_credit_to_an_account_that_names_no_refund_frees_nothing(office):
+    for header, rows in (
+        ("Type,Amount", ["Invoice,100.00", "Cheque,-100.00"]),
+        ("Details,Amount", ["Chairs,100.00", "Bank transfer,-100.00"]),
+        ("Details,Debit,Credit", ["Chairs,100.00,", "BACS 17,,100.00"]),
+    ):
+        rows = [f"req-same,{it}" for it in rows]
+        found = (await office.found(rows, *DATES, header=f"Date,Ref,{header}"))["same"]
+        assert found["remedy"] is None
+        assert "may be our payment" in found["note"]
+
+
+async def test_a_credit_is_not_counted_twice(office):
+    header = "Date,Ref,Details,Debit,Credit,Amount"
+    rows = ["req-same,Chairs,100.00,,100.00", "req-same,Credit note 4,,30.00,-30.00"]
+    assert '--amount-column "Debit"' in (await office.reconcile(rows, *DATES, header=header)).err
+    found = await office.found(rows, *DATES, "--amount-column", "Debit", header=header)
+    assert found["same"]["remedy"]["total"] == 7000
+
+
+async def test_the_rest_of_an_order_may_be_in_an_unmatched_row(office):
+    found = await office.found(["req-same,60.00", "x,40.00"], *DATES)
+    assert found["same"]["remedy"] is None
+
+
 async def test_an_old_statement_does_not_take_back_a_later_refund(office):
     signed = ("--key", office.oversight, "--reason", "credit note 7")
     assert (await office.run("correct", "same", "30.00 USD", *signed)).code == 0

@@ -160,9 +160,11 @@ impl Case<'_> {
         let (gate, before) = (self.gate, self.ours + sum.credited);
         let was_credited = gate.settlement.is_some_and(|close| {
             let returned = gate.returning.as_ref().map(|it| it.amount);
-            [Some(gate.terms.amount), Some(close.spent), returned].contains(&Some(before))
+            // Of paid work, the part of the hold that was not spent was never billed.
+            let undone = (!close.paid).then_some(gate.terms.amount);
+            [undone, Some(close.spent), returned].contains(&Some(before))
         });
-        sum.charged == before || (sum.charged == 0 && was_credited)
+        sum.charged == before || (sum.charged == 0 && sum.credited > 0 && was_credited)
     }
 
     /// It is held, and will close by itself unless something goes wrong.
@@ -215,6 +217,14 @@ impl Case<'_> {
             if let Some(gap) = &self.statement.gap {
                 return Err(gap.clone());
             }
+            refuse_if(
+                sum.charged == 0,
+                "its rows bill nothing, as a delivery note would, so its charge may be elsewhere",
+            )?;
+            refuse_if(
+                self.has_unknown_charge(self.ours - total),
+                "a row that fits no delegation has the amount that is lacking, and may be the rest",
+            )?;
         }
         self.remedy(total)
     }
@@ -258,11 +268,8 @@ impl Case<'_> {
             gate.total_changed_at() > gate.settlement.map(|close| close.at),
             "its total has changed since it closed, so it is known to have been billed",
         )?;
-        let mut unknown = statement.unknown_charges.iter();
         refuse_if(
-            unknown.any(|it| {
-                number::in_minor_units(it, self.decimals) == Some(self.ours.cast_signed())
-            }),
+            self.has_unknown_charge(self.ours),
             "a row that fits no delegation has the same amount, and may be this order",
         )?;
         refuse_if(
@@ -271,6 +278,11 @@ impl Case<'_> {
             "we lack the kind of name by which the rows match, so one that fits no delegation may be it",
         )?;
         self.remedy(0)
+    }
+
+    fn has_unknown_charge(&self, amount: u64) -> bool {
+        let mut unknown = self.statement.unknown_charges.iter();
+        unknown.any(|it| number::in_minor_units(it, self.decimals) == Some(amount.cast_signed()))
     }
 
     fn has(&self, name: Name) -> bool {

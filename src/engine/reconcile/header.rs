@@ -178,6 +178,19 @@ impl<'a> Header<'a> {
             return Err("which column names the order? Give --match-column".into());
         }
         let first = |wanted| self.with(wanted).first().copied();
+        // Beside a debit and a credit, an amount is usually their difference.
+        if let (Some(debit), Some(_), None) = (
+            first(Use::Charge),
+            first(Use::Credit),
+            &options.amount_column,
+        ) && debit != amount
+        {
+            let (amount, debit) = (self.heading(amount), self.heading(debit));
+            return Err(format!(
+                "\"{amount}\" may include the credits already. Give --amount-column \"{debit}\", \
+                 or --amount-column \"{amount}\" if it does not"
+            ));
+        }
         let date = match &options.date_column {
             Some(heading) => Some(self.named(heading, "--date-column")?),
             None => (self.named("date", "").ok()).or(first(Use::Date)),

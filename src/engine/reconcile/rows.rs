@@ -135,7 +135,7 @@ impl Statement {
         if billed.is_credit() && self.is_our_payment(cells) {
             return Ok(Read::Payment);
         }
-        if billed.is_credit() && self.columns.has_balance && !self.says_refund(cells) {
+        if billed.is_credit() && self.may_list_payments(cells) && !self.says_refund(cells) {
             let why = "is a credit to an account, and may be our payment, since it names no refund";
             billed.caution = Some(why.to_owned());
         }
@@ -284,6 +284,13 @@ impl Statement {
     fn is_our_payment(&self, cells: &[String]) -> bool {
         let says_payment = |it: Words| it.begin_with(PAYMENT) || it.has("payment pmt");
         !self.says_refund(cells) && self.texts(cells).any(says_payment)
+    }
+
+    /// Our payments go by many names, such as "BACS 17" and "Bank transfer".
+    fn may_list_payments(&self, cells: &[String]) -> bool {
+        let columns = &self.columns;
+        let is_account = columns.has_balance || columns.credit.is_some() || columns.kind.is_some();
+        is_account || self.texts(cells).any(|it| it.has(PAYMENT))
     }
 
     fn says_refund(&self, cells: &[String]) -> bool {
