@@ -87,6 +87,13 @@ fn no_simulated_life_breaks_a_promise() {
 }
 
 #[test]
+fn the_seeds_that_freed_a_hold_early_after_a_crash_no_longer_do() {
+    for seed in [5302, 21950] {
+        assert_eq!(simulation::run(seed, None, false).violation, None, "{seed}");
+    }
+}
+
+#[test]
 fn the_simulation_finds_the_planted_flaws_and_the_seed_replays() {
     // A commit that is paused for longer than an order waits to be collected is too rare.
     let flaws = FLAWS.map(|it| it.0).into_iter();

@@ -135,6 +135,9 @@ struct Life {
     first_sent_at: Option<u64>,
     sends: u8,
     is_late: bool,
+    /// A known defect, which the guarantees list: a task that is first heard of after its order has
+    /// completed the work is not followed, and so is never seen to end.
+    task_came_late: bool,
     undo_is_asked_for: bool,
     undo_is_agreed: bool,
     undo_has_arrived: bool,
@@ -178,7 +181,11 @@ impl Auditor {
         match sight {
             Sight::Saved(row) => {
                 return match life.row.replace(row) {
-                    Some(before) => life.check_save(before, row, truth()),
+                    Some(before) => {
+                        life.task_came_late |=
+                            before.is_answered && !before.has_task && row.has_task;
+                        life.check_save(before, row, truth())
+                    }
                     None => self.check_opening(number, now, truth_of),
                 };
             }
@@ -310,7 +317,7 @@ impl Life {
     /// Whether there is a true cause why no recipe could end it.
     fn needs_a_person(&self, terms: Terms, row: Row, truth: Truth) -> bool {
         // A task that was never seen has no lease, and is not fenced while it is wanted.
-        let is_unseen = terms.makes_tasks && !row.has_task;
+        let is_unseen = terms.makes_tasks && (!row.has_task || self.task_came_late);
         let can_be_sure = match is_unseen {
             true => terms.has_fence && self.undo_is_agreed,
             false => terms.has_fence || terms.has_lease,
