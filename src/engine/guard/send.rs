@@ -158,11 +158,16 @@ impl Sending {
         let plane = &self.calling.call.plane;
         let is_awaited = !cx.host.caller_has_gone;
         let report = |transition: &mut Transition| self.report(transition, &shown, &heard);
+        let is_latest =
+            |gate: &Gate| (gate.sends.as_ref()).is_some_and(|it| it.count == self.attempt);
+        // A late refusal says nothing of the repeat that the worker has sent meanwhile.
+        let is_result = |gate: &Gate| is_latest(gate) || gate.has_work_to_show();
         let collect = |transition: &mut Transition| {
             let course = transition.gate().course();
             if is_awaited
                 && plane.tells_of(transition.gate())
                 && matches!(shown, Shown::Result)
+                && is_result(transition.gate())
                 && matches!(course, Course::Stands | Course::Pending)
             {
                 transition.collect();
@@ -198,7 +203,7 @@ impl Sending {
                 });
             }
             (Shown::Question, Course::AwaitsRound) => (Some(Kind::Question), None),
-            (Shown::Result, Course::Stands | Course::Pending) => {
+            (Shown::Result, Course::Stands | Course::Pending) if is_result(&gate) => {
                 (Some(Kind::Result), words::after_result(&gate))
             }
             (Shown::Result, Course::Void) if is_refused => (Some(Kind::Failure), None),
@@ -212,8 +217,7 @@ impl Sending {
             return Ok(Then::next(Stage::Judging(Box::new(self.calling))));
         };
         // A question that is saved twice must not replace a later round's.
-        let is_latest = (gate.sends.as_ref()).is_some_and(|it| it.count == self.attempt);
-        if !response.truncated && (is_latest || kind != Kind::Question) {
+        if !response.truncated && (is_latest(&gate) || kind != Kind::Question) {
             stored::keep_response(cx, &self.id, kind, &response);
         }
         Ok(match is_awaited {

@@ -87,8 +87,9 @@ fn no_simulated_life_breaks_a_promise() {
 }
 
 #[test]
-fn the_seeds_that_freed_a_hold_early_after_a_crash_no_longer_do() {
-    for seed in [5302, 21950] {
+fn the_seeds_that_once_broke_a_promise_do_not() {
+    // Two freed a hold early after a crash, and in the last a late refusal collected an order.
+    for seed in [5302, 21950, 1_263_118] {
         assert_eq!(simulation::run(seed, None, false).violation, None, "{seed}");
     }
 }
