@@ -1,5 +1,7 @@
 //! What the configuration makes of a call: a recipe guards it, it passes, or it is refused.
 
+use std::sync::LazyLock;
+
 use holdback::engine::guard::{AGAIN, Reason, Refusal};
 
 use crate::config::{Cel, Located, Pass, Protocol, Recipe, Route, Step};
@@ -212,8 +214,8 @@ fn reference_in(recipe: &Recipe, step: &Step, args: &Json, params: &Json) -> Opt
         let scope = Scope::default().with("args", args).with("params", params);
         return stated.text(&scope).ok();
     }
-    let default = Expr::compile("order.id").ok();
-    let reference = recipe.reference.as_deref().or(default.as_ref())?;
+    static DEFAULT: LazyLock<Option<Expr>> = LazyLock::new(|| Expr::compile("order.id").ok());
+    let reference = recipe.reference.as_deref().or(DEFAULT.as_ref())?;
     // One tool or path may stand for a whole API. With `{'action': 'cancel', 'id': order.id}` as the
     // undo, a call that pays for or reads a known order must not be taken for it.
     if step
